@@ -1,0 +1,38 @@
+"""Click and rating prediction as scikit-learn estimators, on Cython kernels."""
+
+from importlib.util import find_spec as _find_spec
+
+__version__ = "0.1.0"
+
+if _find_spec("sklearn_recsys._core.scan") is None:
+    raise ImportError(
+        f"The kernels of sklearn_recsys are not built in {__path__[0]}. If that is a source "
+        "checkout, run `pip install -e .` in it, or start Python in another folder."
+    )
+
+from . import datasets
+from .linear import (
+    FOBOSClassifier,
+    FOBOSRegressor,
+    FTRLClassifier,
+    FTRLRegressor,
+    RDAClassifier,
+    RDARegressor,
+)
+from .preprocessing import FieldHasher
+
+__all__ = [
+    "FOBOSClassifier",
+    "FOBOSRegressor",
+    "FTRLClassifier",
+    "FTRLRegressor",
+    "FieldHasher",
+    "RDAClassifier",
+    "RDARegressor",
+    "datasets",
+]
+
+# Pickles then name `sklearn_recsys.FTRLClassifier`, which leaves private modules free to move.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

@@ -1,0 +1,1 @@
+"""What all model families share: input checks, losses, stored state and C helpers."""

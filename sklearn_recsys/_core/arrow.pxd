@@ -1,0 +1,27 @@
+from libc.stdint cimport int64_t, uint8_t
+
+
+cdef extern from "arrow.h":
+    struct ArrowSchema:
+        const char* format
+        void (*release)(ArrowSchema*) noexcept
+
+    struct ArrowArray:
+        int64_t length, offset
+        const void** buffers
+        void (*release)(ArrowArray*) noexcept
+
+    struct ArrowArrayStream:
+        int (*get_schema)(ArrowArrayStream*, ArrowSchema*) noexcept
+        int (*get_next)(ArrowArrayStream*, ArrowArray*) noexcept
+
+
+cdef class TextStream:
+    cdef object capsule
+    cdef ArrowArrayStream* stream
+    cdef ArrowArray chunk
+    cdef char layout
+    cdef int64_t position
+
+    cdef int next_chunk(self) except -1
+    cdef Py_ssize_t next(self, const uint8_t** text) except -1

@@ -1,0 +1,4 @@
+from typing import Any
+
+class TextStream:
+    def __init__(self, column: Any) -> None: ...

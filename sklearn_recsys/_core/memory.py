@@ -1,0 +1,29 @@
+"""Allocation of model tables, refused with their size when they cannot fit."""
+
+import math
+import os
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+CACHE_LINE = 64
+
+
+def check_fits_in_memory(n_bytes: int, what: str, cure: str) -> None:
+    """The system hands out zeroed memory lazily, and would kill the process later instead."""
+    if not hasattr(os, "sysconf"):  # Windows commits memory at once, so NumPy's refusal will do
+        return
+    available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if n_bytes > available:
+        raise MemoryError(
+            f"{what} would take {n_bytes / 2**30:,.1f} GiB, and this machine has "
+            f"{available / 2**30:,.1f} GiB. {cure}"
+        )
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray:
+    """Zeros that start on a cache line."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    buffer = np.zeros(n_bytes + CACHE_LINE, np.uint8)
+    start = -buffer.ctypes.data % CACHE_LINE
+    return buffer[start : start + n_bytes].view(dtype).reshape(shape)

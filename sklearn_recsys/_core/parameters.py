@@ -1,0 +1,56 @@
+"""The values that a parameter accepts, and the error that says so."""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Accepts(NamedTuple):
+    description: str
+    test: Callable[[Any], Any]
+
+    def __or__(self, other: "Accepts") -> "Accepts":
+        return Accepts(
+            f"{self.description} or {other.description}", lambda v: self.test(v) or other.test(v)
+        )
+
+    def check(self, name: str, value: Any) -> None:
+        if not self.test(value):
+            raise ValueError(f"{name} must be {self.description}; got {value!r}.")
+
+
+def _is_number(value: Any, kind: type) -> bool:
+    # The exact types come first because isinstance on an abstract class is slow.
+    return type(value) is int or (isinstance(value, kind) and not isinstance(value, bool))
+
+
+def integer(lowest: int, highest: int = 2**31 - 1) -> Accepts:
+    return Accepts(
+        f"an integer from {lowest:,} to {highest:,}",
+        lambda v: _is_number(v, Integral) and lowest <= v <= highest,
+    )
+
+
+def real(description: str, test: Callable[[float], bool]) -> Accepts:
+    return Accepts(description, lambda v: (type(v) is float or _is_number(v, Real)) and test(v))
+
+
+def one_of(*options: str) -> Accepts:
+    return Accepts(" or ".join(map(repr, options)), lambda v: isinstance(v, str) and v in options)
+
+
+def instance(description: str, *types: type) -> Accepts:
+    return Accepts(description, lambda v: isinstance(v, types))
+
+
+NONE = Accepts("None", lambda v: v is None)
+BOOLEAN = instance("a bool", bool, np.bool_)
+POSITIVE = real("a finite number above 0", lambda v: 0 < v < math.inf)
+NON_NEGATIVE = real("a finite number, 0 or more", lambda v: 0 <= v < math.inf)
+OPEN_FRACTION = real("a number between 0 and 1, exclusive", lambda v: 0 < v < 1)
+RANDOM_STATE = NONE | integer(0, 2**32 - 1) | instance("a RandomState", np.random.RandomState)
+CLASS_WEIGHT = NONE | one_of("balanced") | instance("a dict from class to weight", dict)
+VERBOSE = BOOLEAN | integer(0)

@@ -1,0 +1,16 @@
+from typing import Any
+
+import numpy as np
+
+class Rows:
+    matrix: Any
+    n_rows: int
+    n_features: int
+    longest_row: int
+    n_stored: int
+    def __init__(self, matrix: Any) -> None: ...
+    def used_columns(self) -> np.ndarray: ...
+    def fingerprints(self, order: np.ndarray) -> np.ndarray: ...
+
+class RowReader:
+    def __init__(self, rows: Rows, order: np.ndarray) -> None: ...

@@ -1,0 +1,8 @@
+from typing import Literal
+
+import numpy as np
+
+def all_finite(values: np.ndarray) -> bool: ...
+def compressed_structure(
+    indptr: np.ndarray, indices: np.ndarray, width: int
+) -> Literal["canonical", "unsorted", "bad indptr", "bad index"]: ...

@@ -1,0 +1,57 @@
+"""Single passes over an input's arrays that decide whether a kernel may trust it."""
+
+from libc.math cimport INFINITY, fabs, fabsf
+
+from sklearn_recsys._core.simd cimport vectorized_size
+from sklearn_recsys._core.types cimport index_t, real_t
+
+
+cdef vectorized_size count_unbounded(const real_t* values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, count = 0
+    for i in range(n):
+        if real_t is float:
+            count += not fabsf(values[i]) < <float>INFINITY
+        else:
+            count += not fabs(values[i]) < INFINITY
+    return count
+
+
+def all_finite(const real_t[::1] values):
+    """Whether there is neither NaN nor infinity."""
+    return count_unbounded(&values[0], values.shape[0]) == 0
+
+
+cdef vectorized_size count_descents(const index_t* indices, Py_ssize_t n,
+                                    Py_ssize_t width) noexcept nogil:
+    """How many entries fail to exceed the one before, or -1 if one lies outside the width."""
+    cdef Py_ssize_t i, descents = 0
+    cdef index_t lowest = indices[0], highest = indices[0]
+    for i in range(1, n):
+        descents += indices[i] <= indices[i - 1]
+        lowest = min(lowest, indices[i])
+        highest = max(highest, indices[i])
+    return descents if lowest >= 0 and highest < width else -1
+
+
+def compressed_structure(const index_t[::1] indptr, const index_t[::1] indices, Py_ssize_t width):
+    """Judge the index arrays of a CSR or CSC matrix, whose indptr is not empty."""
+    cdef Py_ssize_t i, start, descents, n_lines = indptr.shape[0] - 1, n = indptr[n_lines]
+    if indptr[0] != 0 or n > indices.shape[0]:
+        return "bad indptr"
+    for i in range(n_lines):
+        if indptr[i] > indptr[i + 1]:
+            return "bad indptr"
+    if n == 0:
+        return "canonical"
+    with nogil:
+        # One flat loop vectorizes where a loop per line would not. A descent is only allowed
+        # where a line starts, so those are taken off afterwards.
+        descents = count_descents(&indices[0], n, width)
+        if descents > 0:
+            for i in range(1, n_lines):
+                start = indptr[i]
+                if 0 < start < indptr[i + 1]:
+                    descents -= indices[start] <= indices[start - 1]
+    if descents < 0:
+        return "bad index"
+    return "unsorted" if descents else "canonical"

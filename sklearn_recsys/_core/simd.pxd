@@ -1,0 +1,21 @@
+from libc.stdint cimport uint64_t
+
+
+cdef extern from "simd.h" nogil:
+    # Cython has no syntax for C attributes, so they travel in the return type.
+    ctypedef void vectorized_void "VECTORIZED void"
+    ctypedef Py_ssize_t vectorized_size "VECTORIZED Py_ssize_t"
+
+    void prefetch(const void* address)
+    uint64_t bits_of(double x)
+    double double_of(uint64_t bits)
+    double vector_expm1(double x)
+    double vector_log1p(double x)
+
+
+cdef inline void prefetch_span(const void* start, Py_ssize_t n_bytes) noexcept nogil:
+    cdef Py_ssize_t offset = 0
+    while offset < n_bytes - 1:
+        prefetch(<const char*>start + offset)
+        offset += 64
+    prefetch(<const char*>start + n_bytes - 1)

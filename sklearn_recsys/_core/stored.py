@@ -1,0 +1,46 @@
+"""The version of the stored format, and checks for what is read back. See doc/storage.md."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+FORMAT_VERSION = 1
+
+
+def check_version(version: Any, owner: str) -> None:
+    if type(version) is not int or version < 1:
+        raise ValueError(f"This stored {owner} is damaged: it has no valid format version.")
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"This {owner} was stored by a newer release, in format {version}, and this release "
+            f"reads formats up to {FORMAT_VERSION}. Upgrade sklearn_recsys to open it."
+        )
+
+
+def require(holds: Any, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def stored_array(
+    state: dict[str, Any],
+    name: str,
+    dtype: DTypeLike,
+    shape: tuple[int | None, ...],
+    *,
+    finite: bool = True,
+) -> np.ndarray:
+    """A checked, writable copy of `state[name]`. None in `shape` stands for any length."""
+    array = state[name]
+    require(
+        isinstance(array, np.ndarray) and np.can_cast(array.dtype, dtype, "equiv"),
+        f"{name} is not an array of {np.dtype(dtype)}",
+    )
+    require(
+        array.ndim == len(shape)
+        and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True)),
+        f"{name} has shape {array.shape}, not {shape}",
+    )
+    require(not finite or np.isfinite(array).all(), f"{name} holds NaN or infinity")
+    return np.array(array, dtype, order="C")

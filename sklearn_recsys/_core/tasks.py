@@ -1,0 +1,177 @@
+"""What classifiers and regressors do on either side of a model: read y, and read raw scores."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
+
+from .estimator import Estimator
+from .objective import Objective
+from .stored import require
+from .targets import (
+    check_amounts,
+    check_vector,
+    check_weights,
+    class_factors,
+    encode_labels,
+    find_classes,
+)
+
+
+class Data(NamedTuple):
+    """Checked input. Targets are float64: an amount, or the index of a class."""
+
+    X: Any
+    targets: np.ndarray
+    weights: np.ndarray | None
+
+
+class Supervised(Estimator):
+    """An estimator that learns from y. Its model has an `objective` and gives `scores`."""
+
+    classes_: np.ndarray
+    n_features_in_: int
+
+    def _check_X(self, X: Any, *, reset: bool) -> Any:
+        raise NotImplementedError
+
+    def _new_objective(self) -> Objective:
+        if is_classifier(self):
+            return Objective("log_loss", len(self.classes_))
+        return Objective(self.loss, huber_delta=float(self.huber_delta))
+
+    def _regression_hint(self) -> str:
+        return "a regressor"
+
+    def _check_data(self, X: Any, y: Any, weights: Any, *, reset: bool) -> Data:
+        """With `reset`, the columns of X are recorded, and the classes unless they are known."""
+        X = self._check_X(X, reset=reset)
+        y = check_vector(y, X.shape[0])
+        weights = None if weights is None else check_weights(weights, len(y))
+        if not is_classifier(self):
+            return Data(X, check_amounts(y, self._new_objective().name), weights)
+        if not hasattr(self, "classes_"):
+            self.classes_ = find_classes(y, self._regression_hint())
+        return Data(X, encode_labels(y, self.classes_).astype(np.float64), weights)
+
+    def _weigh_classes(self, data: Data, training: Data) -> Data:
+        """Fold `class_weight` into the weights of `data`. "balanced" balances `training`."""
+        class_weight = getattr(self, "class_weight", None)
+        if class_weight is None:
+            return data
+        factors = class_factors(
+            class_weight, self.classes_, training.targets.astype(np.intp), training.weights
+        )[data.targets.astype(np.intp)]
+        return data._replace(weights=factors if data.weights is None else factors * data.weights)
+
+    def _check_validation_data(
+        self, X_val: Any, y_val: Any, weights: Any, training: Data
+    ) -> Data | None:
+        if X_val is None and y_val is None and weights is None:
+            return None
+        if X_val is None or y_val is None:
+            raise ValueError("Validation rows need both X_val and y_val.")
+        data = self._weigh_classes(self._check_data(X_val, y_val, weights, reset=False), training)
+        require_some_weight(data, "sample_weight_val")
+        return data
+
+    def _scores(self, X: Any) -> np.ndarray:
+        self._check_fitted()
+        return self._model.scores(self._check_X(X, reset=False))
+
+    def _load_objective(self, state: dict[str, Any]) -> Objective:
+        objective = Objective(**state["objective"])
+        n_classes = len(getattr(self, "classes_", ()))
+        require(objective.n_classes == n_classes, "classes_ does not match the model")
+        require((objective.name == "log_loss") == (n_classes > 1), "the loss does not fit the task")
+        return objective
+
+
+def require_some_weight(data: Data, name: str = "sample_weight") -> None:
+    if data.weights is not None and not data.weights.any():
+        raise ValueError(f"Every weight in {name} is zero. Give some rows a positive weight.")
+
+
+class PredictsClasses(Supervised):
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """Return the raw scores.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes, the log-odds of ``classes_[1]``. Otherwise a score per class.
+        """
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Return the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The columns follow ``classes_``.
+        """
+        scores = self._scores(X)
+        return self._model.objective.probabilities(scores)
+
+    def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
+        """Return the logarithm of each class's probability.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The columns follow ``classes_``.
+        """
+        scores = self._scores(X)
+        return self._model.objective.log_probabilities(scores)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return the most probable class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            One of ``classes_`` for each row.
+        """
+        scores = self._scores(X)
+        return self.classes_[self._model.objective.class_indices(scores)]
+
+
+class PredictsValues(Supervised):
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return the predicted target.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            A value for each row.
+        """
+        scores = self._scores(X)
+        return self._model.objective.values(scores)

@@ -1,0 +1,295 @@
+"""`fit` and `partial_fit` for any model that learns a row at a time."""
+
+import warnings
+from contextlib import nullcontext
+from copy import deepcopy
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_random_state, column_or_1d
+
+from .._core import parameters as accepts
+from .._core.grouping import Groups, fingerprints, hold_out, in_arrival_order, merge_repeats
+from .._core.matrix import check_matrix
+from .._core.objective import Objective
+from .._core.rows import Rows
+from .._core.targets import find_classes
+from .._core.tasks import Data, PredictsClasses, PredictsValues, Supervised, require_some_weight
+from .model import OnlineModel
+from .passes import Passes
+
+MIN_ROWS_TO_HOLD_OUT = 200
+MIN_BATCH_TO_JUDGE = 1000  # a model fresh from zero needs some rows before it can be judged
+
+
+class OnlineEstimator(Supervised):
+    """A family supplies `_new_model`, and names in `_shaping` the parameters that shape it."""
+
+    _model: OnlineModel
+    _shaping: ClassVar[tuple[str, ...]]
+    _accepts: ClassVar = {
+        "max_iter": accepts.integer(1),
+        "tol": accepts.NON_NEGATIVE,
+        "n_iter_no_change": accepts.integer(1),
+        "early_stopping": accepts.BOOLEAN | accepts.one_of("auto"),
+        "validation_fraction": accepts.OPEN_FRACTION,
+        "shuffle": accepts.BOOLEAN,
+        "warm_start": accepts.BOOLEAN,
+        "random_state": accepts.RANDOM_STATE,
+        "verbose": accepts.VERBOSE,
+    }
+
+    def _new_model(
+        self, objective: Objective, settings: dict[str, Any], seed: int, groups: Groups | None
+    ) -> OnlineModel:
+        """A model that has learned nothing. `groups` is what `fit` is about to show it."""
+        raise NotImplementedError
+
+    def _load_model(self, state: dict[str, Any]) -> OnlineModel:
+        settings = dict(state["settings"])
+        for name in self._shaping:
+            self._accepts[name].check(name, settings[name])
+        model = self._new_model(self._load_objective(state), settings, int(state["seed"]), None)
+        model.load(state)
+        return model
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _check_X(self, X: Any, *, reset: bool) -> Any:
+        return check_matrix(self, X, reset=reset)
+
+    def _settings(self) -> dict[str, Any]:
+        values = (getattr(self, name) for name in self._shaping)
+        plain = (value.item() if isinstance(value, np.generic) else value for value in values)
+        return dict(zip(self._shaping, plain, strict=True))
+
+    def _draw_seed(self) -> int:
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _check_unchanged(self) -> None:
+        changed = [name for name, was in self._model.settings.items() if getattr(self, name) != was]
+        if self._new_objective() != self._model.objective:
+            changed.append("the loss")
+        if changed:
+            raise ValueError(
+                f"{' and '.join(changed)} changed since training began, and the learned state "
+                "depends on it. Set it back, or start anew: clone, or fit with warm_start=False."
+            )
+
+    @property
+    def progressive_loss_(self) -> float:
+        """The mean loss of the rows so far, each scored just before it was first learned."""
+        self._check_fitted()
+        loss, weight = self._model.progress
+        return float(loss / weight) if weight else 0.0
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from all rows, in several passes.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Finite numbers. Put a `FieldHasher` in front for raw columns.
+        y : array-like of shape (n_samples,)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            With ``shuffle=True``, a weight of 3 is the same as three copies of the row.
+            Otherwise it scales the row's gradient.
+        X_val, y_val, sample_weight_val : array-like, default=None
+            Rows that choose the number of passes, in place of a split of X.
+
+        Returns
+        -------
+        self
+            The fitted estimator. After an error, it is as it was before the call.
+        """
+        self._check_parameters()
+        with self._all_or_nothing():
+            resumed = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
+            if resumed:
+                self._check_unchanged()
+            else:
+                self._forget()
+            data = self._check_data(X, y, sample_weight, reset=not resumed)
+            validation = self._check_validation_data(X_val, y_val, sample_weight_val, data)
+            data = self._weigh_classes(data, data)
+            require_some_weight(data)
+            self._fit(data, validation, resumed)
+        return self
+
+    def _fit(self, data: Data, validation: Data | None, resumed: OnlineModel | None) -> None:
+        if validation and not self.early_stopping:
+            raise ValueError("X_val is only used for early stopping. Set early_stopping=True.")
+        rows, groups = Rows(data.X), in_arrival_order(data)
+        prints = fingerprints(rows, groups)
+        if self.shuffle:
+            groups, prints = merge_repeats(groups, prints)
+        seed = resumed.seed if resumed else self._draw_seed()
+        start = partial(deepcopy, resumed)
+        if not resumed:
+            start = partial(self._new_model, self._new_objective(), self._settings(), seed, groups)
+        passes = Passes(
+            rows, self.shuffle, self.max_iter, self.tol, self.n_iter_no_change, bool(self.verbose)
+        )
+        # A resumed model has probably learned the rows that a split would hold out.
+        splits = self.early_stopping
+        if splits == "auto":
+            splits = not resumed and self.max_iter > 1 and len(prints) >= MIN_ROWS_TO_HOLD_OUT
+        search = None
+        if validation:
+            held = Rows(validation.X), in_arrival_order(validation)
+            search = passes.search(start(), groups, lambda model: model.mean_loss(*held))
+        elif splits:
+            out = hold_out(prints, self.validation_fraction, np.random.default_rng(seed))
+            held = rows, groups.take(out)
+            search = passes.search(start(), groups.take(~out), lambda model: model.mean_loss(*held))
+        self._model = start()
+        if search:
+            losses = passes.exactly(self._model, groups, search.n_best)
+        else:
+            losses = passes.until_converged(self._model, groups)
+        self.n_iter_ = len(losses)
+        self.train_loss_ = np.array(losses)
+        self.validation_loss_ = np.array(search.losses if search else [])
+        self._warn_if_astray(losses[-1], groups)
+
+    def _partial_fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+        """The caller has checked the parameters, and undoes changes to attributes on failure."""
+        is_new = not self.__sklearn_is_fitted__()
+        data = self._check_data(X, y, sample_weight, reset=is_new)
+        rows, visits = Rows(data.X), in_arrival_order(self._weigh_classes(data, data))
+        if is_new:
+            objective = self._new_objective()
+            self._model = self._new_model(objective, self._settings(), self._draw_seed(), None)
+        else:
+            self._check_unchanged()
+        model = self._model
+        with nullcontext() if is_new else model.undone_on_failure(rows):
+            loss_before, weight_before = model.progress.tolist()
+            model.learn(rows, visits, model.progress)
+            loss, weight = model.progress.tolist()
+            if len(visits.rows) >= MIN_BATCH_TO_JUDGE and weight > weight_before:
+                self._warn_if_astray((loss - loss_before) / (weight - weight_before), visits)
+
+    def _warn_if_astray(self, loss: float, groups: Groups) -> None:
+        """A step that is far too large or too small gives a useless model, but a finite one."""
+        objective = self._model.objective
+        if objective.n_classes:
+            baseline = np.log(objective.n_classes)
+        elif np.ptp(groups.targets) > 0:
+            scores = objective.constant_scores(groups.targets, groups.weights)
+            everywhere = np.tile(scores, (len(groups.rows), 1))
+            baseline = objective.loss().mean(everywhere, groups.targets, groups.weights)
+        else:
+            return
+        if loss > 3 * baseline:
+            warnings.warn(
+                f"The training loss is {loss:.3g}, and a constant prediction has {baseline:.3g}. "
+                "Scale the features (with MaxAbsScaler, or FieldHasher's bins) and any large "
+                "target, or change learning_rate.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+
+
+class OnlineClassifier(ClassifierMixin, PredictsClasses, OnlineEstimator):
+    _accepts: ClassVar = {"class_weight": accepts.CLASS_WEIGHT}
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Learn each row once, in order. How a stream is cut into calls makes no difference.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Finite numbers. Put a `FieldHasher` in front for raw columns.
+        y : array-like of shape (n_samples,)
+            The labels.
+        classes : array-like of shape (n_classes,), default=None
+            Every label that will ever come. The first call needs it.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A factor on each row's gradient.
+
+        Returns
+        -------
+        self
+            The updated estimator. After an error, it is as it was before the call.
+        """
+        self._check_parameters()
+        if self.class_weight == "balanced":
+            raise ValueError(
+                "class_weight='balanced' needs all rows at once. For partial_fit, pass a dict, "
+                "for example from sklearn.utils.compute_class_weight on a sample."
+            )
+        with self._all_or_nothing():
+            self._declare(classes)
+            self._partial_fit(X, y, sample_weight)
+        return self
+
+    def _declare(self, classes: ArrayLike | None) -> None:
+        if not self.__sklearn_is_fitted__():
+            if classes is None:
+                raise ValueError("The first call to partial_fit needs classes, such as [0, 1].")
+            self.classes_ = find_classes(column_or_1d(classes), self._regression_hint())
+        elif classes is not None and set(np.ravel(classes).tolist()) != set(self.classes_.tolist()):
+            raise ValueError(
+                f"classes={classes!r} is not the same as the model's classes, {self.classes_}. "
+                "To add a class, start a new model."
+            )
+
+
+class OnlineRegressor(RegressorMixin, PredictsValues, OnlineEstimator):
+    _accepts: ClassVar = {
+        "loss": accepts.one_of("squared_error", "huber", "poisson"),
+        "huber_delta": accepts.POSITIVE,
+    }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.loss == "poisson"
+        return tags
+
+    def partial_fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Learn each row once, in order. How a stream is cut into calls makes no difference.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Finite numbers. Put a `FieldHasher` in front for raw columns.
+        y : array-like of shape (n_samples,)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A factor on each row's gradient.
+
+        Returns
+        -------
+        self
+            The updated estimator. After an error, it is as it was before the call.
+        """
+        self._check_parameters()
+        with self._all_or_nothing():
+            self._partial_fit(X, y, sample_weight)
+        return self

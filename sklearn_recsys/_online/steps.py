@@ -1,0 +1,36 @@
+"""Step sizes that follow the units of a regression target."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.grouping import Groups
+from .._core.objective import Objective
+
+
+class Units(NamedTuple):
+    """The typical score, and the typical sizes of a change in it and of the loss's slope."""
+
+    offset: float = 0.0
+    score: float = 1.0
+    slope: float = 1.0
+
+
+def units_of(objective: Objective, groups: Groups) -> Units:
+    """Steps in these units treat a price in cents like the same price in millions."""
+    targets, weights = groups.targets, groups.weights
+    mean = float(np.average(targets, weights=weights))
+    spread = float(np.sqrt(np.average((targets - mean) ** 2, weights=weights))) or 1.0
+    if objective.name == "poisson":
+        return Units(float(objective.constant_scores(targets, weights)[0]), 1.0, spread)
+    if objective.name == "huber":  # outliers are why it was chosen, so they must not set the scale
+        median = _weighted_median(targets, weights)
+        spread = 1.5 * _weighted_median(np.abs(targets - median), weights) or spread
+        return Units(median, spread, min(spread, objective.huber_delta))
+    return Units(mean, spread, spread)
+
+
+def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
+    order = np.argsort(values)
+    running = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(running, running[-1] / 2)]])

@@ -1,0 +1,94 @@
+"""The parameters and fitted attributes that the linear estimators share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._core import parameters as accepts
+from .._core.grouping import Groups
+from .._core.objective import Objective
+from .._online.estimator import OnlineClassifier, OnlineEstimator, OnlineRegressor
+from .._online.steps import Units, units_of
+from ._model import DEFAULT_RATES, LinearModel
+from ._rule import Rule
+
+RATE = accepts.real("a number from 1e-100 to 1e100", lambda v: 1e-100 <= v <= 1e100)
+PENALTY = accepts.real("a number from 0 to 1e100", lambda v: 0 <= v <= 1e100)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Linear(OnlineEstimator):
+    """An algorithm supplies `_rules`: its update rule under each schedule."""
+
+    learning_rate: float | str = "auto"
+    beta: float = 1.0
+    l1: float = 0.0
+    l2: float = 0.0
+    fit_intercept: bool = True
+    max_iter: int = 100
+    tol: float = 1e-4
+    n_iter_no_change: int = 3
+    early_stopping: bool | str = "auto"
+    validation_fraction: float = 0.2
+    shuffle: bool = True
+    warm_start: bool = False
+    random_state: int | np.random.RandomState | None = None
+    verbose: int = 0
+
+    _rules: ClassVar[Mapping[str, Callable[..., Rule]]]
+    _shaping: ClassVar[tuple[str, ...]] = ("learning_rate", "beta", "l1", "l2", "fit_intercept")
+    _accepts: ClassVar = {
+        "learning_rate": RATE | accepts.one_of("auto"),
+        "beta": PENALTY,
+        "l1": PENALTY,
+        "l2": PENALTY,
+        "fit_intercept": accepts.BOOLEAN,
+    }
+
+    def _new_model(
+        self, objective: Objective, settings: dict[str, Any], seed: int, groups: Groups | None
+    ) -> LinearModel:
+        units = Units()
+        if groups and not objective.n_classes and settings["learning_rate"] == "auto":
+            units = units_of(objective, groups)
+        rule_type = self._rules[settings.get("schedule", "adagrad")]
+        return LinearModel(objective, settings, seed, rule_type, self.n_features_in_, units)
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """The weights. They are computed from the training state, so writing to them is refused."""
+        self._check_fitted()
+        weights = self._model.coefficients()
+        weights.flags.writeable = False
+        return weights if self._model.objective.n_classes else weights[0]
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        """The constant term of each score."""
+        self._check_fitted()
+        intercepts = self._model.intercepts()
+        intercepts.flags.writeable = False
+        return intercepts
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Scheduled(Linear):
+    """For the algorithms whose papers have a plain schedule beside the AdaGrad form."""
+
+    schedule: str = "adagrad"
+
+    _shaping = (*Linear._shaping, "schedule")
+    _accepts: ClassVar = {"schedule": accepts.one_of(*DEFAULT_RATES)}
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LinearClassifier(OnlineClassifier, Linear):
+    class_weight: dict | str | None = None
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LinearRegressor(OnlineRegressor, Linear):
+    loss: str = "squared_error"
+    huber_delta: float = 1.0

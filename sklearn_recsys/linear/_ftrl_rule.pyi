@@ -1,0 +1,3 @@
+from ._rule import Rule
+
+class FTRL(Rule): ...

@@ -1,0 +1,20 @@
+import numpy as np
+
+from .._core.losses import Loss
+from .._core.rows import Rows
+from ._model import LinearModel
+from ._rule import Rule
+
+class Pass:
+    def __init__(self, model: LinearModel, rows: Rows, order: np.ndarray) -> None: ...
+    def score(self, scores: np.ndarray) -> None: ...
+    def learn(
+        self,
+        loss: Loss,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        largest_score: float,
+        totals: np.ndarray,
+    ) -> bool: ...
+
+def current_weights(rule: Rule, state: np.ndarray, clock: np.ndarray) -> np.ndarray: ...

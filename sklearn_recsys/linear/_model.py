@@ -1,0 +1,114 @@
+"""The learned state of a linear model."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._core.blocks import blocks
+from .._core.grouping import Groups
+from .._core.memory import aligned_zeros, check_fits_in_memory
+from .._core.objective import Objective
+from .._core.rows import Rows
+from .._core.stored import require, stored_array
+from .._online.model import OnlineModel
+from .._online.steps import Units
+from ._kernel import Pass, current_weights
+from ._rule import Rule
+
+DEFAULT_RATES = {"adagrad": 0.1, "invscaling": 0.1, "constant": 0.01}
+
+
+class LinearModel(OnlineModel):
+    """`table` has an entry per feature and a last one for the intercept. See `_kernel.pyx`."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        settings: dict[str, Any],
+        seed: int,
+        rule_type: Callable[..., Rule],
+        n_features: int,
+        units: Units,
+    ) -> None:
+        super().__init__(objective, settings, seed)
+        self.rule_type = rule_type
+        self.fit_intercept = settings["fit_intercept"]
+        self._set_units(units)
+        shape = (n_features + 1, objective.n_outputs, self.rule.n_slots)
+        check_fits_in_memory(
+            8 * shape[0] * shape[1] * shape[2],
+            f"A model of {n_features:,} features and {shape[1]:,} outputs",
+            "Hash the features into fewer columns.",
+        )
+        self.table = aligned_zeros(shape)
+        self.clock = np.zeros(2)
+
+    def _set_units(self, units: Units) -> None:
+        self.units = units
+        self.offset = units.offset if self.fit_intercept else 0.0
+        schedule = self.settings.get("schedule", "adagrad")
+        rate, beta, l1, l2 = (self.settings[name] for name in ("learning_rate", "beta", "l1", "l2"))
+        if rate == "auto":
+            # An AdaGrad step is a change of weight; a plain one is that change per unit of slope.
+            rate = DEFAULT_RATES[schedule] * units.score
+            rate /= 1.0 if schedule == "adagrad" else units.slope
+        decays = schedule == "invscaling"
+        self.rule = self.rule_type(rate, beta * units.slope, l1, l2, decays)
+        self.intercept_rule = self.rule_type(rate, beta * units.slope, 0.0, 0.0, decays)
+
+    @property
+    def steps_per_entry(self) -> int:
+        return self.objective.n_outputs
+
+    def _learn(self, rows: Rows, visits: Groups, largest_score: float, totals: np.ndarray) -> bool:
+        loss = self.objective.loss()
+        limit = min(largest_score, loss.largest_score)
+        walk = Pass(self, rows, visits.rows)
+        return walk.learn(loss, visits.targets, visits.weights, limit, totals)
+
+    def _score(self, rows: Rows, order: np.ndarray, scores: np.ndarray) -> None:
+        Pass(self, rows, order).score(scores)
+
+    def save(self, rows: Rows) -> Any:
+        used = np.append(rows.used_columns(), rows.n_features)
+        return used, self.table.take(used, axis=0), self.clock.copy()
+
+    def restore(self, saved: Any) -> None:
+        used, entries, self.clock = saved
+        self.table[used] = entries
+
+    def _weights(self, rule: Rule, entries: np.ndarray) -> np.ndarray:
+        slots = np.ascontiguousarray(entries.reshape(-1, rule.n_slots).T)
+        return current_weights(rule, slots, self.clock).reshape(entries.shape[:2]) + 0.0  # no -0.0
+
+    def coefficients(self) -> np.ndarray:
+        """Shape (n_outputs, n_features). The state is only read."""
+        features = self.table[:-1]
+        result = np.empty(features.shape[1::-1])
+        for block in blocks(len(features), 64 * self.steps_per_entry):
+            result[:, block] = self._weights(self.rule, features[block]).T
+        return result
+
+    def intercepts(self) -> np.ndarray:
+        return self.offset + self._weights(self.intercept_rule, self.table[-1:])[0]
+
+    def to_state(self) -> dict[str, Any]:
+        seen = np.flatnonzero(self.table.any(axis=(1, 2))).astype(np.uint32)
+        return super().to_state() | {
+            "units": list(self.units),
+            "clock": self.clock.copy(),
+            "seen": seen,
+            "entries": self.table[seen],
+        }
+
+    def load(self, state: dict[str, Any]) -> None:
+        super().load(state)
+        units = Units(*map(float, state["units"]))
+        require(np.isfinite(units).all() and min(units[1:]) > 0, "units are out of range")
+        self._set_units(units)
+        self.clock = stored_array(state, "clock", np.float64, (2,))
+        seen = stored_array(state, "seen", np.uint32, (None,))
+        require((seen < len(self.table)).all(), "a feature index is out of range")
+        shape = (len(seen), *self.table.shape[1:])
+        self.table[seen] = stored_array(state, "entries", np.float64, shape)

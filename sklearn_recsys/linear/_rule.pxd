@@ -1,0 +1,23 @@
+from libc.math cimport copysign, fabs
+
+
+cdef struct Clock:
+    double n_rows  # learned so far
+    double elapsed  # the sum of the steps so far, for rules that need it
+
+
+cdef class Rule:
+    cdef readonly Py_ssize_t n_slots
+    cdef double learning_rate, beta, l1, l2
+    cdef bint decays
+
+    cdef double step_at(self, double t) noexcept nogil
+    cdef void weigh(self, const double* state, Py_ssize_t n, const Clock* clock,
+                    double* weights) noexcept nogil
+    cdef void update(self, double* state, Py_ssize_t n, const Clock* clock, const double* weights,
+                     const double* gradients) noexcept nogil
+    cdef void tick(self, Clock* clock) noexcept nogil
+
+
+cdef inline double soft_threshold(double value, double amount) noexcept nogil:
+    return copysign(max(fabs(value) - amount, 0.0), value)

@@ -1,0 +1,5 @@
+class Rule:
+    n_slots: int
+    def __init__(
+        self, learning_rate: float, beta: float, l1: float, l2: float, decays: bool
+    ) -> None: ...

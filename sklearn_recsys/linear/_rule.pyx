@@ -1,0 +1,35 @@
+"""The interface of an update rule."""
+
+from libc.math cimport sqrt
+
+
+cdef class Rule:
+    """How weights follow from their state, and how a gradient changes that state.
+
+    Each weight has `n_slots` numbers of state, all zero at first. A rule sees only the `n` weights
+    of one row, gathered slot by slot: `state[slot * n + j]`. Its loops can therefore be vectorized,
+    and it never deals with storage, classes or losses.
+    """
+
+    def __init__(self, double learning_rate, double beta, double l1, double l2, bint decays):
+        self.learning_rate = learning_rate
+        self.beta = max(beta, 1e-100)  # so that a feature without gradients never divides 0 by 0
+        self.l1 = l1
+        self.l2 = l2
+        self.decays = decays
+
+    cdef double step_at(self, double t) noexcept nogil:
+        """The step of row t, counted from 1, under a schedule that all weights share."""
+        return self.learning_rate / sqrt(max(t, 1.0)) if self.decays else self.learning_rate
+
+    cdef void weigh(self, const double* state, Py_ssize_t n, const Clock* clock,
+                    double* weights) noexcept nogil:
+        """Write the current weights, with all the regularization that is due."""
+
+    cdef void update(self, double* state, Py_ssize_t n, const Clock* clock, const double* weights,
+                     const double* gradients) noexcept nogil:
+        """Learn one row. The clock does not count it yet."""
+
+    cdef void tick(self, Clock* clock) noexcept nogil:
+        """Count a learned row."""
+        clock.n_rows += 1

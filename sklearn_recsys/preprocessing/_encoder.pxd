@@ -1,0 +1,38 @@
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+cpdef enum Kind:
+    AUTO
+    CATEGORICAL
+    BINNED
+    RAW
+
+
+cdef class Field:
+    cdef readonly str name
+    cdef readonly bint lost_digits
+    cdef Kind kind
+    cdef uint64_t seed
+    cdef Py_ssize_t row, start, stop
+
+
+cdef class Encoder:
+    cdef Py_ssize_t n_features, n_rows, n_stored, size
+    cdef int bins_per_octave
+    cdef list crosses
+    cdef uint64_t[::1] keys
+    cdef double[::1] values
+    cdef int32_t[::1] columns
+    cdef int32_t[::1] ranks
+    cdef int64_t[::1] indptr
+    cdef int32_t[::1] indices
+    cdef float[::1] data
+
+    cdef int reserve(self, Py_ssize_t size) except -1
+    cdef int emit(self, Field field, uint64_t token, double value) except -1
+    cdef int add_amount(self, Field field, double number) except -1
+    cdef int add_integer(self, Field field, bint negative, uint64_t magnitude) except -1
+    cdef int add_float(self, Field field, double number) except -1
+    cdef int add_text(self, Field field, const uint8_t* text, Py_ssize_t size) except -1
+    cdef int add_object(self, Field field, value, bint in_list=*) except -1
+    cdef int add_cross(self, tuple fields) except -1
+    cdef int end_row(self) except -1

@@ -1,0 +1,252 @@
+"""Turns the raw values of one row after another into a canonical CSR matrix.
+
+doc/hashing.md specifies the result, which is part of the stored format.
+"""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+from libc.math cimport fabs, floor, frexp, isinf, isnan
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+from sklearn_recsys._core.mixing cimport mix
+from sklearn_recsys._core.simd cimport bits_of, vectorized_void
+from sklearn_recsys.preprocessing._tokens cimport spells_integer, text_token
+
+import numpy as np
+
+from ._values import plain_value
+
+cdef enum:
+    # Tags keep apart tokens that are made from the same bits.
+    POSITIVE = 1
+    NEGATIVE = 2
+    FRACTION = 3
+    BIN = 4
+    VALUE = 5
+
+    MAX_ROW_SIZE = 10_000_000
+    SHORT_ROW = 256
+
+cdef double TWO_TO_64 = 18446744073709551616.0, TWO_TO_53 = 9007199254740992.0
+cdef double LARGEST_FLOAT32 = 3.4028234663852886e38
+
+
+cdef inline uint64_t tagged(uint64_t tag, uint64_t bits) noexcept nogil:
+    return mix(mix(~tag) ^ bits)
+
+
+cdef inline uint64_t bin_token(double number, int bins_per_octave) noexcept nogil:
+    """Equal slices of each doubling. No logarithm is taken, since libms round it differently."""
+    cdef int exponent = 2000
+    cdef int64_t index = 0
+    cdef double mantissa = 0.5
+    if number != 0:
+        if not isinf(number):
+            mantissa = frexp(fabs(number), &exponent)
+        index = (exponent + 2000) * bins_per_octave + <int>((2 * mantissa - 1) * bins_per_octave)
+    return tagged(BIN, -index if number < 0 else index)
+
+
+cdef vectorized_void count_smaller(const int32_t* columns, Py_ssize_t n,
+                                   int32_t* ranks) noexcept nogil:
+    """Quadratic, but free of branches, so it beats a sort on short rows. Arrays are padded."""
+    cdef Py_ssize_t start, i, lane
+    cdef int32_t counts[16]
+    for start in range(0, n, 16):
+        for lane in range(16):
+            counts[lane] = 0
+        for i in range(n):
+            for lane in range(16):
+                counts[lane] += columns[i] < columns[start + lane]
+        for lane in range(16):
+            ranks[start + lane] = counts[lane]
+
+
+cdef grown(view, Py_ssize_t n_used, Py_ssize_t size):
+    old = np.asarray(view)
+    new = np.empty(size, old.dtype)
+    new[:n_used] = old[:n_used]
+    return new
+
+
+@cython.final
+cdef class Field:
+    """A named column. It remembers where its features lie in the row being built."""
+
+    def __init__(self, str name, Kind kind):
+        cdef bytes text = name.encode()
+        self.name = name
+        self.kind = kind
+        self.seed = mix(text_token(<const uint8_t*><const char*>text, len(text)))
+        self.row = -1
+
+
+@cython.final
+cdef class Encoder:
+    """Call the `add_` methods for a row's values, a field at a time, and then `end_row`."""
+
+    def __init__(self, Py_ssize_t n_rows, Py_ssize_t n_fields, Py_ssize_t n_features,
+                 int bins_per_octave, list crosses):
+        self.n_features = n_features
+        self.bins_per_octave = bins_per_octave
+        self.crosses = crosses
+        self.keys, self.values = np.empty(128, np.uint64), np.empty(128)
+        self.columns, self.ranks = np.empty(128 + 16, np.int32), np.empty(128 + 16, np.int32)
+        self.indptr = np.zeros(n_rows + 1, np.int64)
+        # Room for two features a field. Pages that stay untouched cost nothing.
+        capacity = min(2 * n_rows * (n_fields + len(crosses)), 2**28) + 1
+        self.indices, self.data = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
+
+    cdef int reserve(self, Py_ssize_t size) except -1:
+        if size > MAX_ROW_SIZE:
+            raise ValueError(
+                f"Row {self.n_rows} gives more than {MAX_ROW_SIZE:,} features. "
+                "Shorten its lists, or cross fewer list columns."
+            )
+        if size > self.keys.shape[0]:
+            size = min(2 * size, MAX_ROW_SIZE)
+            self.keys = grown(self.keys, self.size, size)
+            self.values = grown(self.values, self.size, size)
+            self.columns, self.ranks = np.empty(size + 16, np.int32), np.empty(size + 16, np.int32)
+        return 0
+
+    cdef int emit(self, Field field, uint64_t token, double value) except -1:
+        if self.size == self.keys.shape[0]:
+            self.reserve(self.size + 1)
+        if field.row != self.n_rows:
+            field.row, field.start = self.n_rows, self.size
+        self.keys[self.size] = mix(field.seed ^ token)
+        self.values[self.size] = value
+        self.size += 1
+        field.stop = self.size
+        return 0
+
+    cdef int add_amount(self, Field field, double number) except -1:
+        if field.kind != RAW:
+            return self.emit(field, bin_token(number, self.bins_per_octave), 1)
+        if not fabs(number) <= LARGEST_FLOAT32:
+            raise ValueError(
+                f"Column {field.name!r} holds {number} in row {self.n_rows}, which is too large "
+                "for raw_features. Clip it, or move the column to binned_features."
+            )
+        return self.emit(field, tagged(VALUE, 0), number)
+
+    cdef int add_integer(self, Field field, bint negative, uint64_t magnitude) except -1:
+        if field.kind == AUTO or field.kind == CATEGORICAL:
+            self.emit(field, tagged(NEGATIVE if negative else POSITIVE, magnitude), 1)
+        if field.kind != CATEGORICAL:
+            self.add_amount(field, -<double>magnitude if negative else <double>magnitude)
+        return 0
+
+    cdef int add_float(self, Field field, double number) except -1:
+        if isnan(number):
+            return 0
+        if floor(number) == number and fabs(number) < TWO_TO_64:
+            if fabs(number) > TWO_TO_53 and (field.kind == AUTO or field.kind == CATEGORICAL):
+                field.lost_digits = True
+            return self.add_integer(field, number < 0, <uint64_t>fabs(number))
+        if field.kind == CATEGORICAL:  # rounded, so that float32 and float64 chunks agree
+            return self.emit(field, tagged(FRACTION, bits_of(<float>number)), 1)
+        return self.add_amount(field, number)
+
+    cdef int add_text(self, Field field, const uint8_t* text, Py_ssize_t size) except -1:
+        cdef bint negative = False
+        cdef uint64_t magnitude = 0
+        if size == 0:  # some CSV readers give "" where others give a null
+            return 0
+        if spells_integer(text, size, &negative, &magnitude):
+            return self.add_integer(field, negative, magnitude)
+        if field.kind == AUTO or field.kind == CATEGORICAL:
+            return self.emit(field, text_token(text, size), 1)
+        word = (<const char*>text)[:size].decode(errors="replace")
+        try:
+            number = float(word)
+        except ValueError:
+            raise ValueError(
+                f"Column {field.name!r} is declared to hold numbers, but row {self.n_rows} holds "
+                f"{word!r}. Clean it, or take the column out of binned_features and raw_features."
+            ) from None
+        return self.add_float(field, number)
+
+    cdef int add_object(self, Field field, value, bint in_list=False) except -1:
+        cdef Py_ssize_t size
+        cdef const char* text
+        if type(value) is str:
+            text = PyUnicode_AsUTF8AndSize(value, &size)
+            return self.add_text(field, <const uint8_t*>text, size)
+        if type(value) is float:
+            return self.add_float(field, value)
+        if type(value) is int:
+            magnitude = abs(value)
+            if magnitude >> 64:
+                return self.add_object(field, str(value))
+            return self.add_integer(field, value < 0, magnitude)
+        if type(value) is bytes:
+            return self.add_text(field, <const uint8_t*><const char*>value, len(value))
+        if type(value) is list and not in_list:
+            for item in <list>value:
+                self.add_object(field, item, True)
+        elif value is not None:
+            self.add_object(field, plain_value(value, field.name, in_list), in_list)
+        return 0
+
+    cdef int add_cross(self, tuple fields) except -1:
+        """A feature for each way to pick one feature from every field."""
+        cdef Field field
+        cdef Py_ssize_t way, rest, pick, n_ways = 1
+        cdef uint64_t key
+        cdef double value
+        for field in fields:
+            if field.row != self.n_rows:
+                return 0
+            n_ways = min(n_ways * (field.stop - field.start), MAX_ROW_SIZE + 1)
+        self.reserve(self.size + n_ways)
+        for way in range(n_ways):
+            key, value, rest = 0, 1, way
+            for field in fields:
+                pick = field.start + rest % (field.stop - field.start)
+                rest //= field.stop - field.start
+                key = mix(key ^ self.keys[pick])
+                value *= self.values[pick]
+            self.keys[self.size], self.values[self.size] = key, value
+            self.size += 1
+        return 0
+
+    cdef int end_row(self) except -1:
+        cdef Py_ssize_t i, n, n_kept = 0
+        cdef int32_t* indices
+        cdef float* data
+        for fields in self.crosses:
+            self.add_cross(fields)
+        n = self.size
+        if self.n_stored + n > self.indices.shape[0]:
+            self.indices = grown(self.indices, self.n_stored, 2 * (self.n_stored + n))
+            self.data = grown(self.data, self.n_stored, 2 * (self.n_stored + n))
+        for i in range(n):
+            self.columns[i] = <int32_t>(((self.keys[i] >> 32) * <uint64_t>self.n_features) >> 32)
+        # Features that collide get the same rank, and so are added up as they are put in order.
+        if n <= SHORT_ROW:
+            count_smaller(&self.columns[0], n, &self.ranks[0])
+        else:
+            np.asarray(self.ranks)[:n] = np.unique(self.columns[:n], return_inverse=True)[1]
+        indices, data = &self.indices[0] + self.n_stored, &self.data[0] + self.n_stored
+        for i in range(n):
+            data[i] = 0
+        for i in range(n):
+            indices[self.ranks[i]] = self.columns[i]
+            data[self.ranks[i]] += <float>self.values[i]
+        for i in range(n):
+            indices[n_kept], data[n_kept] = indices[i], data[i]
+            n_kept += data[i] != 0
+        self.size = 0
+        self.n_stored += n_kept
+        self.n_rows += 1
+        self.indptr[self.n_rows] = self.n_stored
+        return PyErr_CheckSignals() if self.n_rows % 256 == 0 else 0
+
+    def arrays(self):
+        """The data, indices and indptr of the finished rows."""
+        n = self.n_stored
+        indptr = self.indptr.base.astype(np.int32 if n < 2**31 else np.int64, copy=False)
+        return self.data.base[:n], self.indices.base[:n], indptr

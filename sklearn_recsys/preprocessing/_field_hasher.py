@@ -1,0 +1,211 @@
+"""The FieldHasher transformer."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
+
+from .._core import parameters as accepts
+from .._core.estimator import Estimator
+from .._core.frames import as_table, column_names, columns_of, is_records
+from .._core.matrix import check_columns
+from .._core.scan import all_finite
+from ._encoder import Encoder, Field, Kind
+from ._readers import encode_columns, encode_records
+
+KINDS = {
+    "categorical_features": Kind.CATEGORICAL,
+    "binned_features": Kind.BINNED,
+    "raw_features": Kind.RAW,
+}
+
+
+def _is_names(value: Any) -> bool:
+    return (
+        hasattr(value, "__len__")
+        and not isinstance(value, str)
+        and all(isinstance(name, str | np.integer) or type(name) is int for name in value)
+    )
+
+
+NAMES = accepts.NONE | accepts.Accepts("a list of column names", _is_names)
+CROSSES = accepts.NONE | accepts.Accepts(
+    'a list of tuples of two or more column names, such as [("site", "device")]',
+    lambda v: isinstance(v, list | tuple) and all(_is_names(c) and len(c) > 1 for c in v),
+)
+
+
+class _Fields(dict):
+    """The Field of each column name, made on first use."""
+
+    def __missing__(self, key: Any) -> Field:
+        field = self[key] = Field(key, Kind.AUTO) if type(key) is str else self[str(key)]
+        return field
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class FieldHasher(TransformerMixin, Estimator):
+    """Hash raw columns into a sparse matrix.
+
+    It takes pandas, polars or Arrow frames, 2-D arrays and lists of dicts. Each value becomes a
+    feature named by its column and itself; a list gives one for each item, and a missing value
+    none. The result depends on values and column names alone, never on dtypes, so chunks of a
+    stream and single requests agree. Nothing is learned, and `transform` works without `fit`.
+
+    A whole number may be an id or a count. Unless its column is declared, it gives two features:
+    itself, and its bin on a log scale. Any other number gives its bin.
+
+    Parameters
+    ----------
+    n_features : int, default=2**20
+        The number of output columns. Features that collide are added up.
+    categorical_features : list of column names, default=None
+        Columns whose numbers are ids. The columns of an array are named 0, 1, 2 and so on.
+    binned_features : list of column names, default=None
+        Columns whose numbers are counts or amounts, to be binned.
+    raw_features : list of column names, default=None
+        Columns whose numbers pass through as the value of one feature. Scale them first.
+    bins_per_octave : int, default=2
+        The number of bins from any size to its double. With 2, the edges are 1, 1.5, 2, 3, 4, 6...
+    crosses : list of tuples of column names, default=None
+        Each tuple adds a feature for the combination of its columns' values.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of columns, if `fit` was given a table. Later tables must match.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if these are all strings.
+
+    Examples
+    --------
+    >>> from sklearn_recsys import FieldHasher
+    >>> hasher = FieldHasher(categorical_features=["user"], crosses=[("user", "site")])
+    >>> X = hasher.transform([{"user": 17, "site": "news", "tags": ["a", "b"]}, {"user": 4}])
+    >>> X.shape, X.getnnz(axis=1).tolist()
+    ((2, 1048576), [5, 1])
+    """
+
+    n_features: int = 2**20
+    categorical_features: Sequence[str | int] | None = None
+    binned_features: Sequence[str | int] | None = None
+    raw_features: Sequence[str | int] | None = None
+    bins_per_octave: int = 2
+    crosses: Sequence[Sequence[str | int]] | None = None
+
+    _accepts: ClassVar = dict.fromkeys(KINDS, NAMES) | {
+        "n_features": accepts.integer(1),
+        "bins_per_octave": accepts.integer(1, 1024),
+        "crosses": CROSSES,
+    }
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the parameters, and record the columns of a table.
+
+        Parameters
+        ----------
+        X : data frame, 2-D array or list of dicts
+            The raw rows.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            This hasher.
+        """
+        fields, _ = self._declared()
+        with self._all_or_nothing():
+            self._forget()
+            if not is_records(X):
+                table = as_table(X)
+                self._check_names(column_names(table), fields)
+                check_columns(self, table, table.shape[1], reset=True)
+        return self
+
+    def transform(self, X: Any) -> sp.csr_matrix:
+        """Hash the rows.
+
+        Parameters
+        ----------
+        X : data frame, 2-D array or list of dicts
+            The raw rows. In a dict, an absent key is a missing value.
+
+        Returns
+        -------
+        csr_matrix of shape (n_samples, n_features)
+            float32, with sorted and distinct indices.
+        """
+        fields, crosses = self._declared()
+        if is_records(X):
+            records = list(X)
+            shape = len(records), len(records[0])
+            encoder = Encoder(*shape, self.n_features, self.bins_per_octave, crosses)
+            encode_records(encoder, fields, records)
+        else:
+            table = as_table(X)
+            shape, names = table.shape, column_names(table)
+            self._check_as_fitted(table)
+            self._check_names(names, fields)
+            encoder = Encoder(*shape, self.n_features, self.bins_per_octave, crosses)
+            encode_columns(encoder, [fields[name] for name in names], columns_of(table), shape[0])
+        if damaged := [field.name for field in fields.values() if field.lost_digits]:
+            warnings.warn(
+                f"The columns {damaged} hold floats past 2**53. If those are ids, they have lost "
+                "digits: read them as strings or Int64. If not, list them in binned_features.",
+                stacklevel=3,
+            )
+        arrays = encoder.arrays()
+        if self.raw_features is not None and not all_finite(arrays[0]):
+            raise ValueError("A sum or cross of raw_features overflows float32. Scale them down.")
+        return sp.csr_matrix(arrays, shape=(shape[0], self.n_features))
+
+    def _declared(self) -> tuple[_Fields, list[tuple[Field, ...]]]:
+        """The fields that the parameters name, and the crosses among them."""
+        self._check_parameters()
+        fields = _Fields()
+        for parameter, kind in KINDS.items():
+            if (names := getattr(self, parameter)) is not None:
+                for name in dict.fromkeys(map(str, names)):
+                    if name in fields:
+                        raise ValueError(f"Column {name!r} may be in only one of {list(KINDS)}.")
+                    fields[name] = Field(name, kind)
+        crosses = dict.fromkeys(tuple(sorted(map(str, cross))) for cross in self.crosses or ())
+        return fields, [tuple(fields[name] for name in cross) for cross in crosses]
+
+    @staticmethod
+    def _check_names(names: list[str], declared: _Fields) -> None:
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise ValueError(f"X has several columns named {repeated}. Give each its own name.")
+        if absent := sorted(declared.keys() - set(names)):
+            raise ValueError(
+                f"The parameters name the columns {absent}, which X lacks. It has {names[:50]}."
+            )
+
+    def _check_as_fitted(self, table: Any) -> None:
+        if not hasattr(self, "n_features_in_"):
+            return
+        # scikit-learn only warns here, but under other names every feature would be a new one.
+        is_named = any(isinstance(name, str) for name in getattr(table, "columns", ()))
+        if is_named != hasattr(self, "feature_names_in_"):
+            raise ValueError(
+                "FieldHasher hashes column names, but only one of fit and transform was given "
+                "them. Pass named columns to both, or to neither."
+            )
+        check_columns(self, table, table.shape[1], reset=False)

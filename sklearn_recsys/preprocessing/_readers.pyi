@@ -1,0 +1,10 @@
+from collections.abc import Mapping
+from typing import Any
+
+from .._core.frames import Column
+from ._encoder import Encoder, Field
+
+def encode_columns(
+    encoder: Encoder, fields: list[Field], columns: list[Column], n_rows: int
+) -> None: ...
+def encode_records(encoder: Encoder, fields: Mapping[Any, Field], records: list[Any]) -> None: ...

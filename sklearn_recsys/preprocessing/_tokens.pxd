@@ -1,0 +1,40 @@
+"""A 64-bit token for each raw value. Stored models depend on these: they must never change."""
+
+from libc.stdint cimport uint8_t, uint64_t
+
+from sklearn_recsys._core.mixing cimport mix
+
+
+cdef inline uint64_t little_endian(const uint8_t* text, Py_ssize_t size) noexcept nogil:
+    cdef uint64_t word = 0
+    cdef Py_ssize_t i
+    for i in range(size):
+        word |= <uint64_t>text[i] << (8 * i)
+    return word
+
+
+cdef inline uint64_t text_token(const uint8_t* text, Py_ssize_t size) noexcept nogil:
+    cdef uint64_t token = mix(size)
+    while size >= 8:
+        token = mix(token ^ little_endian(text, 8))
+        text += 8
+        size -= 8
+    return mix(token ^ little_endian(text, size)) if size else token
+
+
+cdef inline bint spells_integer(const uint8_t* text, Py_ssize_t size, bint* negative,
+                                uint64_t* magnitude) noexcept nogil:
+    """Whether the text is what `str` makes of an integer whose size is below 2**64."""
+    cdef uint64_t digit, total = 0
+    cdef Py_ssize_t i, start = text[0] == c"-"
+    cdef bint is_digits = True
+    if size == start or size - start > 20 or (text[start] == c"0" and size > 1):
+        return False
+    for i in range(start, size):
+        digit = text[i] - c"0"
+        is_digits &= digit < 10
+        if i - start == 19 and total > (<uint64_t>-1 - digit) // 10:
+            return False
+        total = 10 * total + digit
+    negative[0], magnitude[0] = start, total
+    return is_digits
