@@ -16,6 +16,11 @@ cdef extern from "arrow.h":
         int (*get_next)(ArrowArrayStream*, ArrowArray*) noexcept
 
 
+cdef struct Text:
+    const uint8_t* start  # NULL for a missing value
+    Py_ssize_t size
+
+
 cdef class TextStream:
     cdef object capsule
     cdef ArrowArrayStream* stream
@@ -24,4 +29,4 @@ cdef class TextStream:
     cdef int64_t position
 
     cdef int next_chunk(self) except -1
-    cdef Py_ssize_t next(self, const uint8_t** text) except -1
+    cdef Py_ssize_t read(self, Text* texts, Py_ssize_t most) except -1

@@ -4,7 +4,14 @@ cimport cython
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from sklearn_recsys._core.simd cimport prefetch
+from sklearn_recsys._core.types cimport index_t
+
+
+cdef inline void cut(const index_t* offsets, const uint8_t* data, Py_ssize_t n,
+                     Text* texts) noexcept:
+    cdef Py_ssize_t i
+    for i in range(n):
+        texts[i] = Text(data + offsets[i], offsets[i + 1] - offsets[i])
 
 
 @cython.final
@@ -35,35 +42,29 @@ cdef class TextStream:
         self.position = 0
         return 0
 
-    cdef Py_ssize_t next(self, const uint8_t** text) except -1:
-        """Return the size of the next string and point `text` at it. A null sets it to NULL."""
-        cdef int64_t i, start, stop
-        cdef const uint8_t* valid
+    cdef Py_ssize_t read(self, Text* texts, Py_ssize_t most) except -1:
+        """Locate the next strings, at least one, and return how many. They last until next call."""
         cdef const int32_t* view
+        cdef Py_ssize_t i
         while self.position == self.chunk.length:
             self.next_chunk()
-        i = self.chunk.offset + self.position
-        self.position += 1
-        valid = <const uint8_t*>self.chunk.buffers[0]
-        if valid != NULL and not (valid[i >> 3] >> (i & 7)) & 1:
-            text[0] = NULL
-            return 0
-        # Readers of a frame take turns, which is more streams than the hardware follows.
-        if self.layout == c"v":  # size, then 12 bytes in place, or a prefix, buffer and offset
-            view = <const int32_t*>self.chunk.buffers[1] + 4 * i
-            prefetch(view + 32)
-            if view[0] <= 12:
-                text[0] = <const uint8_t*>(view + 1)
-            else:
-                text[0] = <const uint8_t*>self.chunk.buffers[2 + view[2]] + view[3]
-            return view[0]
+        cdef Py_ssize_t first = self.chunk.offset + self.position
+        cdef Py_ssize_t n = min(most, self.chunk.length - self.position)
+        cdef const uint8_t** buffers = <const uint8_t**>self.chunk.buffers
+        self.position += n
         if self.layout == c"u":
-            start = (<const int32_t*>self.chunk.buffers[1])[i]
-            stop = (<const int32_t*>self.chunk.buffers[1])[i + 1]
-        else:
-            prefetch(<const int64_t*>self.chunk.buffers[1] + i + 16)
-            start = (<const int64_t*>self.chunk.buffers[1])[i]
-            stop = (<const int64_t*>self.chunk.buffers[1])[i + 1]
-        text[0] = <const uint8_t*>self.chunk.buffers[2] + start
-        prefetch(text[0] + 128)
-        return stop - start
+            cut(<const int32_t*>buffers[1] + first, buffers[2], n, texts)
+        elif self.layout == c"U":
+            cut(<const int64_t*>buffers[1] + first, buffers[2], n, texts)
+        if self.layout != c"v" and buffers[0] == NULL:
+            return n
+        for i in range(n):
+            if buffers[0] != NULL and not (buffers[0][(first + i) >> 3] >> ((first + i) & 7)) & 1:
+                texts[i] = Text(NULL, 0)
+            elif self.layout == c"v":  # a size, then the bytes or a prefix, buffer and offset
+                view = <const int32_t*>buffers[1] + 4 * (first + i)
+                if view[0] <= 12:
+                    texts[i] = Text(<const uint8_t*>(view + 1), view[0])
+                else:
+                    texts[i] = Text(buffers[2 + view[2]] + view[3], view[0])
+        return n

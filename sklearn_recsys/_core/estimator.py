@@ -37,8 +37,7 @@ class Estimator(BaseEstimator):
         try:
             yield
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
 
     def _forget(self) -> None:
@@ -70,7 +69,7 @@ class Estimator(BaseEstimator):
         check_version(state.get("format_version"), name)
         with self._all_or_nothing():
             try:
-                vars(self).update(state["attributes"])
+                self.__dict__.update(state["attributes"])
                 if state["model"] is not None:
                     self._model = self._load_model(state["model"])
             except (AttributeError, KeyError, TypeError, ValueError) as error:

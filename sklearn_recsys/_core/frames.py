@@ -31,10 +31,10 @@ def as_table(X: Any) -> Any:
         return X
     if nw.dependencies.is_into_dataframe(X):
         return nw.from_native(X, eager_only=True)
-    if isinstance(X, Mapping):
-        raise TypeError("X is a single dict. Pass a list of dicts, one per row: [record].")
     if sp.issparse(X):
         raise TypeError("X is sparse, so it is encoded already. Pass it straight to the model.")
+    if isinstance(X, Mapping):
+        raise TypeError("X is a single dict. Pass a list of dicts, one per row: [record].")
     if isinstance(X, list | tuple):  # NumPy would turn the numbers beside a string into text
         X = np.array(X, object)
     return check_array(X, dtype=None, ensure_all_finite=False)
@@ -86,7 +86,7 @@ def _as_chunked(array: Any) -> Any:
     return arrow if isinstance(arrow, pyarrow.ChunkedArray) else pyarrow.chunked_array([arrow])
 
 
-def _from_narwhals(series: nw.Series) -> Column:
+def _from_narwhals(series: Any) -> Column:
     native = series.to_native()
     if series.dtype in (nw.Categorical, nw.Enum):
         if series.implementation.is_pyarrow():  # its dictionaries may hold any type

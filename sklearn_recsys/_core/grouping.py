@@ -44,7 +44,7 @@ def merge_repeats(groups: Groups, prints: np.ndarray) -> tuple[Groups, np.ndarra
     order = np.argsort(prints)
     prints = prints[order]
     repeats = prints[1:] == prints[:-1]
-    # Only rows that share a fingerprint need the slow sort. Weights take part, to fix a sum's order.
+    # Only rows that share a fingerprint need the slow sort. Weights fix the order of a sum.
     tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
     among = order[tied]
     order[tied] = among[np.lexsort((groups.weights[among], groups.targets[among], prints[tied]))]

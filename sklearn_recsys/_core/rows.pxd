@@ -1,9 +1,10 @@
 from libc.stdint cimport int32_t, int64_t
 
+from sklearn_recsys._core.simd cimport prefetch, prefetch_span
+
 
 cdef struct Row:
     # The non-zero entries of one row, by rising column.
-    Py_ssize_t index
     Py_ssize_t size
     int32_t* columns
     double* values
@@ -33,11 +34,20 @@ cdef class RowReader:
     cdef const int64_t[::1] order
     cdef Py_ssize_t position
     cdef Row ring[RING_SIZE]
-    cdef int32_t[:, ::1] columns
-    cdef double[:, ::1] values
-    cdef const char* table
-    cdef Py_ssize_t table_stride
+    cdef Row* upcoming
+    cdef double* values
 
-    cdef void prefetch_from(self, const void* table, Py_ssize_t stride) noexcept nogil
     cdef void load_ahead(self, Py_ssize_t position) noexcept nogil
     cdef Row* next(self) noexcept nogil
+
+
+cdef inline void prefetch_entries_of(const Row* row, Py_ssize_t start, Py_ssize_t stop,
+                                     const void* table, Py_ssize_t stride) noexcept nogil:
+    """Fetch, for some columns of a row, their `stride` bytes of an aligned table."""
+    cdef Py_ssize_t j
+    if stride <= 64 and (stride & (stride - 1)) == 0:  # an entry lies in one cache line
+        for j in range(start, stop):
+            prefetch(<const char*>table + row.columns[j] * stride)
+    else:
+        for j in range(start, stop):
+            prefetch_span(<const char*>table + row.columns[j] * stride, stride)

@@ -4,10 +4,13 @@ Zeros are dropped as a row is read, so every storage of a matrix gives a kernel 
 """
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t, uintptr_t
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdlib cimport free
 
+from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.mixing cimport mix
-from sklearn_recsys._core.simd cimport bits_of, prefetch, prefetch_span
+from sklearn_recsys._core.simd cimport bits_of, prefetch, prefetch_span, vectorized_void
 from sklearn_recsys._core.types cimport index_t, real_t
 
 import numpy as np
@@ -17,19 +20,27 @@ cdef enum:
 
 
 cdef const char* address_of(array) except? NULL:
-    return <const char*><uintptr_t>array.ctypes.data
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES)
+    cdef const char* address = <const char*>buffer.buf
+    PyBuffer_Release(&buffer)
+    return address
 
 
 cdef inline void load_sparse(const real_t* values, const index_t* indices, Py_ssize_t start,
                              Py_ssize_t stop, Row* row) noexcept nogil:
-    cdef Py_ssize_t j, size = 0
+    cdef Py_ssize_t j
     cdef int32_t* columns = row.columns
-    cdef double* kept = row.values
-    for j in range(start, stop):
-        columns[size] = <int32_t>indices[j]
-        kept[size] = values[j]
-        size += values[j] != 0
-    row.size = size
+    cdef double* copies = row.values
+    cdef int n_zeros = 0
+    for j in range(stop - start):
+        columns[j] = <int32_t>indices[start + j]
+    for j in range(stop - start):
+        copies[j] = values[start + j]
+        n_zeros += values[start + j] == 0
+    row.size = stop - start
+    if n_zeros:
+        drop_zeros(row)
 
 
 cdef inline void load_dense(const real_t* first, Py_ssize_t stride, Py_ssize_t n,
@@ -38,9 +49,18 @@ cdef inline void load_dense(const real_t* first, Py_ssize_t stride, Py_ssize_t n
     cdef double value
     for j in range(n):
         value = (<const real_t*>(<const char*>first + j * stride))[0]
-        row.columns[size] = <int32_t>j
-        row.values[size] = value
-        size += value != 0
+        if value != 0:
+            row.columns[size], row.values[size] = <int32_t>j, value
+            size += 1
+    row.size = size
+
+
+cdef void drop_zeros(Row* row) noexcept nogil:
+    cdef Py_ssize_t j, size = 0
+    for j in range(row.size):
+        if row.values[j] != 0:
+            row.columns[size], row.values[size] = row.columns[j], row.values[j]
+            size += 1
     row.size = size
 
 
@@ -73,10 +93,9 @@ cdef class Rows:
             return (<const int64_t*>self.indptr)[i]
         return (<const int32_t*>self.indptr)[i]
 
-    cdef void load(self, Py_ssize_t i, Row* row) noexcept nogil:
+    cdef vectorized_void load(self, Py_ssize_t i, Row* row) noexcept nogil:
         cdef const char* first
         cdef Py_ssize_t start, stop
-        row.index = i
         if not self.is_sparse:
             first = self.values + i * self.row_stride
             if self.is_double:
@@ -148,45 +167,32 @@ cdef class Rows:
 
 @cython.final
 cdef class RowReader:
-    """Yields rows in a given order, and fetches what later rows will need in the meantime."""
+    """Yields rows in a given order, having loaded each a little before it is needed."""
 
     def __init__(self, Rows rows, const int64_t[::1] order):
-        cdef Py_ssize_t slot
+        cdef Py_ssize_t slot, capacity = rows.longest_row + 1
         self.rows = rows
         self.order = order
-        self.columns = np.empty((RING_SIZE, rows.longest_row + 1), np.int32)
-        self.values = np.empty((RING_SIZE, rows.longest_row + 1))
+        self.values = <double*>allocate(RING_SIZE * capacity * (sizeof(double) + sizeof(int32_t)))
+        cdef int32_t* columns = <int32_t*>(self.values + RING_SIZE * capacity)
         for slot in range(RING_SIZE):
-            self.ring[slot].columns = &self.columns[slot, 0]
-            self.ring[slot].values = &self.values[slot, 0]
+            self.ring[slot].values = self.values + slot * capacity
+            self.ring[slot].columns = columns + slot * capacity
         for slot in range(LOOKAHEAD):
             self.load_ahead(slot)
 
-    cdef void prefetch_from(self, const void* table, Py_ssize_t stride) noexcept nogil:
-        """Also fetch, for each column of a coming row, its `stride` bytes of `table`."""
-        if self.rows.is_sparse:
-            self.table = <const char*>table
-            self.table_stride = stride
+    def __dealloc__(self):
+        free(self.values)
 
     cdef void load_ahead(self, Py_ssize_t position) noexcept nogil:
-        cdef Py_ssize_t j, stride = self.table_stride, n = self.order.shape[0]
-        cdef Row* row = &self.ring[position % RING_SIZE]
-        if position >= n:
-            return
-        if position + 6 < n:
+        if position + 6 < self.order.shape[0]:
             self.rows.prefetch_start(self.order[position + 6])
             self.rows.prefetch_entries(self.order[position + 3])
-        self.rows.load(self.order[position], row)
-        if self.table == NULL:
-            return
-        if 64 % stride == 0:  # tables are aligned, so the entry lies in one cache line
-            for j in range(row.size):
-                prefetch(self.table + row.columns[j] * stride)
-        else:
-            for j in range(row.size):
-                prefetch_span(self.table + row.columns[j] * stride, stride)
+        if position < self.order.shape[0]:
+            self.rows.load(self.order[position], &self.ring[position % RING_SIZE])
 
     cdef Row* next(self) noexcept nogil:
+        self.upcoming = &self.ring[(self.position + LOOKAHEAD) % RING_SIZE]
         self.load_ahead(self.position + LOOKAHEAD)
         self.position += 1
         return &self.ring[(self.position - 1) % RING_SIZE]

@@ -16,7 +16,8 @@
 #endif
 
 #if defined(__GNUC__)
-#define prefetch(address) __builtin_prefetch(address)
+/* Without the empty asm, GCC finds a function that only prefetches useless, and drops its calls. */
+#define prefetch(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)
 #else
 #define prefetch(address) ((void)(address))
 #endif

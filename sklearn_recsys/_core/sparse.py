@@ -39,7 +39,8 @@ def canonical_csr(X: Any) -> Any:
 
 
 def _as_float(data: np.ndarray) -> np.ndarray:
-    return np.require(data, np.float32 if np.can_cast(data.dtype, np.float32) else np.float64, "CA")
+    dtype = np.float32 if np.can_cast(data.dtype, np.float32) else np.float64
+    return np.require(data, dtype, ["C", "ALIGNED"])
 
 
 def _is_plain(array: np.ndarray, *dtypes: type) -> bool:

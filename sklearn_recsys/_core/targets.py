@@ -52,13 +52,14 @@ def find_classes(labels: np.ndarray, regressor: str) -> np.ndarray:
 
 
 def encode_labels(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """The index in `classes` of each label."""
+    """The index in `classes` of each label, as float64."""
     try:
         if len(classes) == 2:
-            codes = (labels == classes[1]).astype(np.intp)
+            codes = labels == classes[1]
+            unknown = labels[codes == (labels == classes[0])]
         else:
             codes = np.searchsorted(classes[:-1], labels)
-        unknown = labels[classes[codes] != labels]
+            unknown = labels[classes[codes] != labels]
     except TypeError:  # labels that cannot be compared with the classes
         known = set(classes.tolist())
         unknown = np.array([label for label in labels.tolist() if label not in known], object)
@@ -67,7 +68,7 @@ def encode_labels(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
             f"y holds the label {unknown[:1].tolist()[0]!r}, which is not among the classes "
             f"{classes}. Drop such rows, or start a new model that is given every class."
         )
-    return codes
+    return codes.astype(np.float64)
 
 
 def check_amounts(y: np.ndarray, loss: str) -> np.ndarray:

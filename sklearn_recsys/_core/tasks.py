@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier
 
 from .estimator import Estimator
 from .objective import Objective
@@ -36,8 +35,11 @@ class Supervised(Estimator):
     def _check_X(self, X: Any, *, reset: bool) -> Any:
         raise NotImplementedError
 
+    def _classifies(self) -> bool:
+        return isinstance(self, PredictsClasses)
+
     def _new_objective(self) -> Objective:
-        if is_classifier(self):
+        if self._classifies():
             return Objective("log_loss", len(self.classes_))
         return Objective(self.loss, huber_delta=float(self.huber_delta))
 
@@ -49,11 +51,11 @@ class Supervised(Estimator):
         X = self._check_X(X, reset=reset)
         y = check_vector(y, X.shape[0])
         weights = None if weights is None else check_weights(weights, len(y))
-        if not is_classifier(self):
+        if not self._classifies():
             return Data(X, check_amounts(y, self._new_objective().name), weights)
         if not hasattr(self, "classes_"):
             self.classes_ = find_classes(y, self._regression_hint())
-        return Data(X, encode_labels(y, self.classes_).astype(np.float64), weights)
+        return Data(X, encode_labels(y, self.classes_), weights)
 
     def _weigh_classes(self, data: Data, training: Data) -> Data:
         """Fold `class_weight` into the weights of `data`. "balanced" balances `training`."""

@@ -2,7 +2,6 @@
 
 import warnings
 from contextlib import nullcontext
-from copy import deepcopy
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -141,8 +140,9 @@ class OnlineEstimator(Supervised):
         if self.shuffle:
             groups, prints = merge_repeats(groups, prints)
         seed = resumed.seed if resumed else self._draw_seed()
-        start = partial(deepcopy, resumed)
-        if not resumed:
+        if resumed:
+            start = partial(self._load_model, resumed.to_state())
+        else:
             start = partial(self._new_model, self._new_objective(), self._settings(), seed, groups)
         passes = Passes(
             rows, self.shuffle, self.max_iter, self.tol, self.n_iter_no_change, bool(self.verbose)
@@ -170,15 +170,17 @@ class OnlineEstimator(Supervised):
         self._warn_if_astray(losses[-1], groups)
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any) -> None:
-        """The caller has checked the parameters, and undoes changes to attributes on failure."""
+        """The caller undoes changes to attributes on failure."""
         is_new = not self.__sklearn_is_fitted__()
+        if is_new:
+            self._check_parameters()
+        else:
+            self._check_unchanged()
         data = self._check_data(X, y, sample_weight, reset=is_new)
         rows, visits = Rows(data.X), in_arrival_order(self._weigh_classes(data, data))
         if is_new:
             objective = self._new_objective()
             self._model = self._new_model(objective, self._settings(), self._draw_seed(), None)
-        else:
-            self._check_unchanged()
         model = self._model
         with nullcontext() if is_new else model.undone_on_failure(rows):
             loss_before, weight_before = model.progress.tolist()
@@ -236,7 +238,7 @@ class OnlineClassifier(ClassifierMixin, PredictsClasses, OnlineEstimator):
         self
             The updated estimator. After an error, it is as it was before the call.
         """
-        self._check_parameters()
+        accepts.CLASS_WEIGHT.check("class_weight", self.class_weight)
         if self.class_weight == "balanced":
             raise ValueError(
                 "class_weight='balanced' needs all rows at once. For partial_fit, pass a dict, "
@@ -289,7 +291,6 @@ class OnlineRegressor(RegressorMixin, PredictsValues, OnlineEstimator):
         self
             The updated estimator. After an error, it is as it was before the call.
         """
-        self._check_parameters()
         with self._all_or_nothing():
             self._partial_fit(X, y, sample_weight)
         return self

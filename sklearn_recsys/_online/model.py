@@ -56,7 +56,8 @@ class OnlineModel(ABC):
         return blocks(n_visits, (1 + rows.n_stored / rows.n_rows) * self.steps_per_entry)
 
     def learn(self, rows: Rows, visits: Groups, totals: np.ndarray) -> None:
-        self.largest_target = float(np.abs(visits.targets).max(initial=self.largest_target))
+        if not self.objective.n_classes:
+            self.largest_target = float(np.abs(visits.targets).max(initial=self.largest_target))
         for block in self._blocks(rows, len(visits.rows)):
             limit = DIVERGENCE_RATIO * self.largest_target
             if not self._learn(rows, visits.take(block), limit, totals):

@@ -1,8 +1,8 @@
 """The parameters and fitted attributes that the linear estimators share."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -46,6 +46,9 @@ class Linear(OnlineEstimator):
         "l2": PENALTY,
         "fit_intercept": accepts.BOOLEAN,
     }
+
+    if TYPE_CHECKING:  # a plain annotation would make it a parameter
+        _model: LinearModel = field(init=False)
 
     def _new_model(
         self, objective: Objective, settings: dict[str, Any], seed: int, groups: Groups | None

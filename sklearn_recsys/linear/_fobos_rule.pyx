@@ -9,6 +9,7 @@ tends to the sum of the steps as l2 vanishes and, unlike a running product, it n
 """
 
 from libc.math cimport copysign, fabs, sqrt
+from libc.string cimport memcpy
 
 from sklearn_recsys._core.simd cimport vector_expm1, vector_log1p, vectorized_void
 from sklearn_recsys.linear._rule cimport Clock, Rule, soft_threshold
@@ -75,6 +76,9 @@ cdef class AdaptiveFOBOS(Rule):
         cdef const double* root = state + 2 * n
         cdef double now = clock.n_rows, rate = self.learning_rate, beta = self.beta, l2 = self.l2
         cdef Py_ssize_t j
+        if self.l1 == 0 and l2 == 0:  # saves a division a weight
+            memcpy(weights, state, n * sizeof(double))
+            return
         for j in range(n):
             weights[j] = (now - state[n + j]) * duration(rate / (beta + root[j]), l2)
         shrink(state, n, self.l1, l2, weights)

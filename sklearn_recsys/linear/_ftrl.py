@@ -48,7 +48,7 @@ class FTRLClassifier(_FTRL, LinearClassifier):
     >>> X = FieldHasher().transform(log)
     >>> model = FTRLClassifier().partial_fit(X, clicked, classes=[0, 1])
     >>> round(model.progressive_loss_, 2)
-    0.48
+    0.5
     """
 
 

@@ -19,7 +19,7 @@ cdef class FTRL(Rule):
                                double* weights) noexcept nogil:
         cdef const double* z = state
         cdef const double* root = state + n
-        cdef double inverse_rate = 1 / self.learning_rate, l1 = self.l1
+        cdef double inverse_rate = self.inverse_rate, l1 = self.l1
         cdef double floor = self.beta * inverse_rate + self.l2
         cdef Py_ssize_t j
         for j in range(n):
@@ -29,7 +29,7 @@ cdef class FTRL(Rule):
                                 const double* weights, const double* gradients) noexcept nogil:
         cdef double* z = state
         cdef double* root = state + n
-        cdef double new_root, inverse_rate = 1 / self.learning_rate
+        cdef double new_root, inverse_rate = self.inverse_rate
         cdef Py_ssize_t j
         for j in range(n):
             new_root = sqrt(root[j] * root[j] + gradients[j] * gradients[j])

@@ -7,9 +7,11 @@ feature shares a cache line. The last entry is the intercept, which has an unpen
 cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport free
 
+from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.losses cimport Loss
-from sklearn_recsys._core.rows cimport Row, RowReader, Rows
+from sklearn_recsys._core.rows cimport Row, RowReader, Rows, prefetch_entries_of
 from sklearn_recsys._core.simd cimport vectorized_size, vectorized_void
 from sklearn_recsys.linear._rule cimport Clock, Rule
 
@@ -69,20 +71,22 @@ cdef class Terms:
     cdef Rule rule
     cdef double* table
     cdef Py_ssize_t n_outputs
-    cdef double[::1] buffer
     cdef double* weights
     cdef double* gradients
     cdef double* state
 
-    def __init__(self, Rule rule, double[:, :, ::1] table, Py_ssize_t longest_row):
-        cdef Py_ssize_t capacity = longest_row * table.shape[1] + 1
-        self.rule = rule
-        self.table = &table[0, 0, 0]
-        self.n_outputs = table.shape[1]
-        self.buffer = np.empty(capacity * (2 + rule.n_slots))
-        self.weights = &self.buffer[0]
-        self.gradients = self.weights + capacity
-        self.state = self.gradients + capacity
+    @staticmethod
+    cdef Terms over(double* table, Py_ssize_t n_outputs, Rule rule, Py_ssize_t longest_row):
+        cdef Terms terms = Terms.__new__(Terms)
+        cdef Py_ssize_t capacity = longest_row * n_outputs
+        terms.rule, terms.table, terms.n_outputs = rule, table, n_outputs
+        terms.weights = <double*>allocate(capacity * (2 + rule.n_slots) * sizeof(double))
+        terms.gradients = terms.weights + capacity
+        terms.state = terms.gradients + capacity
+        return terms
+
+    def __dealloc__(self):
+        free(self.weights)
 
     cdef vectorized_void add_scores(self, const Row* row, const Clock* clock,
                                     double* scores) noexcept nogil:
@@ -115,7 +119,7 @@ cdef class Pass:
 
     cdef object model
     cdef RowReader reader
-    cdef Py_ssize_t n_visits, n_outputs
+    cdef Py_ssize_t n_visits, n_outputs, stride
     cdef Terms features, intercept
     cdef Clock* clock
     cdef double offset, one
@@ -124,25 +128,36 @@ cdef class Pass:
 
     def __init__(self, model, Rows rows, const int64_t[::1] order):
         cdef double[::1] clock = model.clock
-        table = model.table
+        cdef double[:, :, ::1] table = model.table
         self.model = model
         self.clock = <Clock*>&clock[0]
         self.offset = model.offset
         self.n_visits, self.n_outputs = order.shape[0], table.shape[1]
-        self.features = Terms(model.rule, table, rows.longest_row)
-        self.intercept = Terms(model.intercept_rule, table[rows.n_features:], 1)
+        self.stride = table.strides[0] if rows.is_sparse else 0
+        self.features = Terms.over(&table[0, 0, 0], self.n_outputs, model.rule, rows.longest_row)
+        self.intercept = Terms.over(
+            &table[rows.n_features, 0, 0], self.n_outputs, model.intercept_rule, 1
+        )
         self.reader = RowReader(rows, order)
-        self.reader.prefetch_from(self.features.table, table.strides[0])
         self.one = 1
-        self.constant = Row(0, 1 if model.fit_intercept else 0, &self.zero, &self.one)
+        self.constant = Row(1 if model.fit_intercept else 0, &self.zero, &self.one)
 
-    cdef Row* score_next(self, double* scores) noexcept nogil:
+    cdef inline void prefetch_third(self, Py_ssize_t part) noexcept nogil:
+        """Asked for all at once, a row's entries would fill the queue of cache misses and stall."""
+        cdef const Row* row = self.reader.upcoming
+        if self.stride:
+            prefetch_entries_of(row, row.size * part // 3, row.size * (part + 1) // 3,
+                                self.features.table, self.stride)
+
+    cdef inline Row* score_next(self, double* scores) noexcept nogil:
         cdef Row* row = self.reader.next()
         cdef Py_ssize_t k
         for k in range(self.n_outputs):
             scores[k] = self.offset
+        self.prefetch_third(0)
         self.intercept.add_scores(&self.constant, self.clock, scores)
         self.features.add_scores(row, self.clock, scores)
+        self.prefetch_third(1)
         return row
 
     def score(self, double[:, ::1] scores):
@@ -150,6 +165,7 @@ cdef class Pass:
         with nogil:
             for visit in range(self.n_visits):
                 self.score_next(&scores[visit, 0])
+                self.prefetch_third(2)
 
     def learn(self, Loss loss, const double[::1] targets, const double[::1] weights,
               double largest_score, double[::1] totals):
@@ -157,9 +173,8 @@ cdef class Pass:
 
         `targets` and `weights` have an entry per visit. Return False on divergence.
         """
-        cdef double[:, ::1] buffer = np.empty((2, self.n_outputs))
-        cdef double* scores = &buffer[0, 0]
-        cdef double* slopes = &buffer[1, 0]
+        cdef double* scores = <double*>allocate(2 * self.n_outputs * sizeof(double))
+        cdef double* slopes = scores + self.n_outputs
         cdef Py_ssize_t visit, k, n_faults = 0
         cdef Row* row
         with nogil:
@@ -170,11 +185,13 @@ cdef class Pass:
                 for k in range(self.n_outputs):
                     n_faults += not fabs(scores[k]) < largest_score
                     slopes[k] *= weights[visit]
+                self.prefetch_third(2)
                 n_faults += self.intercept.learn(&self.constant, self.clock, slopes)
                 n_faults += self.features.learn(row, self.clock, slopes)
                 self.features.rule.tick(self.clock)
                 if n_faults:
                     break
+        free(scores)
         return n_faults == 0
 
 

@@ -71,7 +71,7 @@ class LinearModel(OnlineModel):
         Pass(self, rows, order).score(scores)
 
     def save(self, rows: Rows) -> Any:
-        used = np.append(rows.used_columns(), rows.n_features)
+        used = np.concatenate((rows.used_columns(), [rows.n_features]))
         return used, self.table.take(used, axis=0), self.clock.copy()
 
     def restore(self, saved: Any) -> None:

@@ -50,7 +50,7 @@ class RDAClassifier(_RDA, LinearClassifier):
     >>> X = FieldHasher().transform(log)
     >>> model = RDAClassifier().partial_fit(X, clicked, classes=[0, 1])
     >>> round(model.progressive_loss_, 2)
-    0.48
+    0.5
     """
 
 

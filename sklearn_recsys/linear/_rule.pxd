@@ -8,7 +8,7 @@ cdef struct Clock:
 
 cdef class Rule:
     cdef readonly Py_ssize_t n_slots
-    cdef double learning_rate, beta, l1, l2
+    cdef double learning_rate, inverse_rate, beta, l1, l2
     cdef bint decays
 
     cdef double step_at(self, double t) noexcept nogil

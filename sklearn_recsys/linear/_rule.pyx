@@ -12,7 +12,7 @@ cdef class Rule:
     """
 
     def __init__(self, double learning_rate, double beta, double l1, double l2, bint decays):
-        self.learning_rate = learning_rate
+        self.learning_rate, self.inverse_rate = learning_rate, 1 / learning_rate
         self.beta = max(beta, 1e-100)  # so that a feature without gradients never divides 0 by 0
         self.l1 = l1
         self.l2 = l2

@@ -9,16 +9,19 @@ cpdef enum Kind:
 
 cdef class Field:
     cdef readonly str name
-    cdef readonly bint lost_digits
     cdef Kind kind
     cdef uint64_t seed
     cdef Py_ssize_t row, start, stop
+
+    cdef int rename(self, str name) except -1
 
 
 cdef class Encoder:
     cdef Py_ssize_t n_features, n_rows, n_stored, size
     cdef int bins_per_octave
+    cdef readonly set lost_digits
     cdef list crosses
+    cdef bint has_crosses
     cdef uint64_t[::1] keys
     cdef double[::1] values
     cdef int32_t[::1] columns
@@ -36,3 +39,15 @@ cdef class Encoder:
     cdef int add_object(self, Field field, value, bint in_list=*) except -1
     cdef int add_cross(self, tuple fields) except -1
     cdef int end_row(self) except -1
+
+
+cdef inline int append(Encoder encoder, Field field, uint64_t key, double value) except -1:
+    if encoder.size == encoder.keys.shape[0]:
+        encoder.reserve(encoder.size + 1)
+    if encoder.has_crosses:
+        if field.row != encoder.n_rows:
+            field.row, field.start = encoder.n_rows, encoder.size
+        field.stop = encoder.size + 1
+    encoder.keys[encoder.size], encoder.values[encoder.size] = key, value
+    encoder.size += 1
+    return 0

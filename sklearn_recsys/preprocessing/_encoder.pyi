@@ -10,10 +10,10 @@ class Kind(IntEnum):
 
 class Field:
     name: str
-    lost_digits: bool
     def __init__(self, name: str, kind: Kind) -> None: ...
 
 class Encoder:
+    lost_digits: set[str]
     def __init__(
         self,
         n_rows: int,

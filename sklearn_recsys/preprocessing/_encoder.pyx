@@ -7,10 +7,11 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport fabs, floor, frexp, isinf, isnan
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from sklearn_recsys._core.mixing cimport mix
-from sklearn_recsys._core.simd cimport bits_of, vectorized_void
+from sklearn_recsys._core.simd cimport bits_of
+from sklearn_recsys.preprocessing._sorting cimport count_smaller, place, to_columns
 from sklearn_recsys.preprocessing._tokens cimport spells_integer, text_token
 
 import numpy as np
@@ -48,21 +49,6 @@ cdef inline uint64_t bin_token(double number, int bins_per_octave) noexcept nogi
     return tagged(BIN, -index if number < 0 else index)
 
 
-cdef vectorized_void count_smaller(const int32_t* columns, Py_ssize_t n,
-                                   int32_t* ranks) noexcept nogil:
-    """Quadratic, but free of branches, so it beats a sort on short rows. Arrays are padded."""
-    cdef Py_ssize_t start, i, lane
-    cdef int32_t counts[16]
-    for start in range(0, n, 16):
-        for lane in range(16):
-            counts[lane] = 0
-        for i in range(n):
-            for lane in range(16):
-                counts[lane] += columns[i] < columns[start + lane]
-        for lane in range(16):
-            ranks[start + lane] = counts[lane]
-
-
 cdef grown(view, Py_ssize_t n_used, Py_ssize_t size):
     old = np.asarray(view)
     new = np.empty(size, old.dtype)
@@ -75,11 +61,16 @@ cdef class Field:
     """A named column. It remembers where its features lie in the row being built."""
 
     def __init__(self, str name, Kind kind):
-        cdef bytes text = name.encode()
-        self.name = name
         self.kind = kind
-        self.seed = mix(text_token(<const uint8_t*><const char*>text, len(text)))
         self.row = -1
+        self.rename(name)
+
+    cdef int rename(self, str name) except -1:
+        cdef Py_ssize_t size
+        cdef const char* text = PyUnicode_AsUTF8AndSize(name, &size)
+        self.name = name
+        self.seed = mix(text_token(<const uint8_t*>text, size))
+        return 0
 
 
 @cython.final
@@ -88,9 +79,10 @@ cdef class Encoder:
 
     def __init__(self, Py_ssize_t n_rows, Py_ssize_t n_fields, Py_ssize_t n_features,
                  int bins_per_octave, list crosses):
+        self.lost_digits = set()
         self.n_features = n_features
         self.bins_per_octave = bins_per_octave
-        self.crosses = crosses
+        self.crosses, self.has_crosses = crosses, len(crosses) > 0
         self.keys, self.values = np.empty(128, np.uint64), np.empty(128)
         self.columns, self.ranks = np.empty(128 + 16, np.int32), np.empty(128 + 16, np.int32)
         self.indptr = np.zeros(n_rows + 1, np.int64)
@@ -112,15 +104,7 @@ cdef class Encoder:
         return 0
 
     cdef int emit(self, Field field, uint64_t token, double value) except -1:
-        if self.size == self.keys.shape[0]:
-            self.reserve(self.size + 1)
-        if field.row != self.n_rows:
-            field.row, field.start = self.n_rows, self.size
-        self.keys[self.size] = mix(field.seed ^ token)
-        self.values[self.size] = value
-        self.size += 1
-        field.stop = self.size
-        return 0
+        return append(self, field, mix(field.seed ^ token), value)
 
     cdef int add_amount(self, Field field, double number) except -1:
         if field.kind != RAW:
@@ -144,7 +128,7 @@ cdef class Encoder:
             return 0
         if floor(number) == number and fabs(number) < TWO_TO_64:
             if fabs(number) > TWO_TO_53 and (field.kind == AUTO or field.kind == CATEGORICAL):
-                field.lost_digits = True
+                self.lost_digits.add(field.name)
             return self.add_integer(field, number < 0, <uint64_t>fabs(number))
         if field.kind == CATEGORICAL:  # rounded, so that float32 and float64 chunks agree
             return self.emit(field, tagged(FRACTION, bits_of(<float>number)), 1)
@@ -214,33 +198,24 @@ cdef class Encoder:
         return 0
 
     cdef int end_row(self) except -1:
-        cdef Py_ssize_t i, n, n_kept = 0
-        cdef int32_t* indices
-        cdef float* data
-        for fields in self.crosses:
-            self.add_cross(fields)
+        cdef Py_ssize_t n
+        if self.has_crosses:
+            for fields in self.crosses:
+                self.add_cross(fields)
         n = self.size
         if self.n_stored + n > self.indices.shape[0]:
             self.indices = grown(self.indices, self.n_stored, 2 * (self.n_stored + n))
             self.data = grown(self.data, self.n_stored, 2 * (self.n_stored + n))
-        for i in range(n):
-            self.columns[i] = <int32_t>(((self.keys[i] >> 32) * <uint64_t>self.n_features) >> 32)
-        # Features that collide get the same rank, and so are added up as they are put in order.
+        to_columns(&self.keys[0], n, self.n_features, &self.columns[0])
         if n <= SHORT_ROW:
             count_smaller(&self.columns[0], n, &self.ranks[0])
         else:
             np.asarray(self.ranks)[:n] = np.unique(self.columns[:n], return_inverse=True)[1]
-        indices, data = &self.indices[0] + self.n_stored, &self.data[0] + self.n_stored
-        for i in range(n):
-            data[i] = 0
-        for i in range(n):
-            indices[self.ranks[i]] = self.columns[i]
-            data[self.ranks[i]] += <float>self.values[i]
-        for i in range(n):
-            indices[n_kept], data[n_kept] = indices[i], data[i]
-            n_kept += data[i] != 0
+        self.n_stored += place(
+            &self.ranks[0], &self.columns[0], &self.values[0], n,
+            &self.indices[0] + self.n_stored, &self.data[0] + self.n_stored,
+        )
         self.size = 0
-        self.n_stored += n_kept
         self.n_rows += 1
         self.indptr[self.n_rows] = self.n_stored
         return PyErr_CheckSignals() if self.n_rows % 256 == 0 else 0

@@ -41,12 +41,8 @@ CROSSES = accepts.NONE | accepts.Accepts(
 )
 
 
-class _Fields(dict):
-    """The Field of each column name, made on first use."""
-
-    def __missing__(self, key: Any) -> Field:
-        field = self[key] = Field(key, Kind.AUTO) if type(key) is str else self[str(key)]
-        return field
+def _field(name: str, fields: dict[str, Field]) -> Field:
+    return fields.setdefault(name, Field(name, Kind.AUTO))
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -112,6 +108,7 @@ class FieldHasher(TransformerMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
         tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
@@ -160,12 +157,14 @@ class FieldHasher(TransformerMixin, Estimator):
             encode_records(encoder, fields, records)
         else:
             table = as_table(X)
-            shape, names = table.shape, column_names(table)
+            shape, names = (len(table), table.shape[1]), column_names(table)
             self._check_as_fitted(table)
             self._check_names(names, fields)
             encoder = Encoder(*shape, self.n_features, self.bins_per_octave, crosses)
-            encode_columns(encoder, [fields[name] for name in names], columns_of(table), shape[0])
-        if damaged := [field.name for field in fields.values() if field.lost_digits]:
+            encode_columns(
+                encoder, [_field(name, fields) for name in names], columns_of(table), shape[0]
+            )
+        if damaged := sorted(encoder.lost_digits):
             warnings.warn(
                 f"The columns {damaged} hold floats past 2**53. If those are ids, they have lost "
                 "digits: read them as strings or Int64. If not, list them in binned_features.",
@@ -176,10 +175,10 @@ class FieldHasher(TransformerMixin, Estimator):
             raise ValueError("A sum or cross of raw_features overflows float32. Scale them down.")
         return sp.csr_matrix(arrays, shape=(shape[0], self.n_features))
 
-    def _declared(self) -> tuple[_Fields, list[tuple[Field, ...]]]:
+    def _declared(self) -> tuple[dict[str, Field], list[tuple[Field, ...]]]:
         """The fields that the parameters name, and the crosses among them."""
         self._check_parameters()
-        fields = _Fields()
+        fields: dict[str, Field] = {}
         for parameter, kind in KINDS.items():
             if (names := getattr(self, parameter)) is not None:
                 for name in dict.fromkeys(map(str, names)):
@@ -187,10 +186,10 @@ class FieldHasher(TransformerMixin, Estimator):
                         raise ValueError(f"Column {name!r} may be in only one of {list(KINDS)}.")
                     fields[name] = Field(name, kind)
         crosses = dict.fromkeys(tuple(sorted(map(str, cross))) for cross in self.crosses or ())
-        return fields, [tuple(fields[name] for name in cross) for cross in crosses]
+        return fields, [tuple(_field(name, fields) for name in cross) for cross in crosses]
 
     @staticmethod
-    def _check_names(names: list[str], declared: _Fields) -> None:
+    def _check_names(names: list[str], declared: dict[str, Field]) -> None:
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"X has several columns named {repeated}. Give each its own name.")
         if absent := sorted(declared.keys() - set(names)):

@@ -1,4 +1,3 @@
-from collections.abc import Mapping
 from typing import Any
 
 from .._core.frames import Column
@@ -7,4 +6,4 @@ from ._encoder import Encoder, Field
 def encode_columns(
     encoder: Encoder, fields: list[Field], columns: list[Column], n_rows: int
 ) -> None: ...
-def encode_records(encoder: Encoder, fields: Mapping[Any, Field], records: list[Any]) -> None: ...
+def encode_records(encoder: Encoder, declared: dict[str, Field], records: list[Any]) -> None: ...

@@ -1,13 +1,19 @@
 """Feeds an encoder from the columns of a table, or from a list of dicts."""
 
+from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from sklearn_recsys._core.arrow cimport TextStream
-from sklearn_recsys.preprocessing._encoder cimport Encoder, Field
+from sklearn_recsys._core.arrow cimport Text, TextStream
+from sklearn_recsys._core.mixing cimport mix
+from sklearn_recsys.preprocessing._encoder cimport AUTO, CATEGORICAL, Encoder, Field, append
+from sklearn_recsys.preprocessing._tokens cimport spells_integer, text_token
 
 from collections.abc import Mapping
 
 import numpy as np
+
+cdef enum:
+    BATCH = 64
 
 
 cdef class Reader:
@@ -19,15 +25,39 @@ cdef class Reader:
 
 
 cdef class TextReader(Reader):
+    """Hashes a batch of its column ahead, in a loop much tighter than the walk across a row."""
+
     cdef TextStream stream
+    cdef Text texts[BATCH]
+    cdef uint64_t keys[BATCH]  # 0 leaves the text to the encoder
+    cdef Py_ssize_t first_row, end_row
 
     def __init__(self, TextStream stream):
         self.stream = stream
 
+    cdef int read_ahead(self) except -1:
+        cdef Py_ssize_t i, n = self.stream.read(self.texts, BATCH)
+        cdef bint negative, takes_words = self.field.kind == AUTO or self.field.kind == CATEGORICAL
+        cdef uint64_t magnitude, seed = self.field.seed
+        cdef Text text
+        self.first_row, self.end_row = self.end_row, self.end_row + n
+        for i in range(n):
+            if self.missing[self.first_row + i]:
+                self.texts[i].size = 0
+            text = self.texts[i]
+            self.keys[i] = 0
+            if takes_words and text.size:
+                if not spells_integer(text.start, text.size, &negative, &magnitude):
+                    self.keys[i] = mix(seed ^ text_token(text.start, text.size))
+        return 0
+
     cdef int read(self, Py_ssize_t row, Encoder encoder) except -1:
-        cdef const uint8_t* text
-        cdef Py_ssize_t size = self.stream.next(&text)
-        return 0 if self.missing[row] else encoder.add_text(self.field, text, size)
+        if row == self.end_row:
+            self.read_ahead()
+        row -= self.first_row
+        if self.keys[row]:
+            return append(encoder, self.field, self.keys[row], 1)
+        return encoder.add_text(self.field, self.texts[row].start, self.texts[row].size)
 
 
 cdef class IntegerReader(Reader):
@@ -83,17 +113,23 @@ cdef Reader reader_of(Field field, column, nothing_missing):
 
 
 def encode_columns(Encoder encoder, list fields, list columns, Py_ssize_t n_rows):
-    cdef Py_ssize_t row
+    cdef Py_ssize_t row, j, n_columns = len(columns)
     nothing_missing = np.broadcast_to(np.uint8(0), n_rows)
-    cdef list readers = [reader_of(f, c, nothing_missing) for f, c in zip(fields, columns)]
+    readers = np.array(
+        [reader_of(field, column, nothing_missing) for field, column in zip(fields, columns)],
+        object,
+    )
+    # Borrowed pointers: counting references would cost as much as the reading.
+    cdef PyObject** borrowed = <PyObject**><size_t>readers.ctypes.data
     for row in range(n_rows):
-        for reader in readers:
-            (<Reader>reader).read(row, encoder)
+        for j in range(n_columns):
+            (<Reader>borrowed[j]).read(row, encoder)
         encoder.end_row()
 
 
-def encode_records(Encoder encoder, fields, list records):
-    """`fields` maps a key to its Field."""
+def encode_records(Encoder encoder, dict declared, list records):
+    """`declared` holds the Field of each name that the parameters mention."""
+    cdef Field field, other = Field("", AUTO)
     for record in records:
         if type(record) is not dict:
             if not isinstance(record, Mapping):
@@ -103,5 +139,9 @@ def encode_records(Encoder encoder, fields, list records):
                 )
             record = dict(record)
         for key, value in (<dict>record).items():
-            encoder.add_object(fields[key], value)
+            name = key if type(key) is str else f"{key}"
+            field = declared.get(name, other)
+            if field is other:
+                other.rename(name)
+            encoder.add_object(field, value)
         encoder.end_row()

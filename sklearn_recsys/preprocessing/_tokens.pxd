@@ -1,13 +1,18 @@
 """A 64-bit token for each raw value. Stored models depend on these: they must never change."""
 
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint64_t
+from libc.string cimport memcpy
 
 from sklearn_recsys._core.mixing cimport mix
 
 
 cdef inline uint64_t little_endian(const uint8_t* text, Py_ssize_t size) noexcept nogil:
     cdef uint64_t word = 0
+    cdef uint16_t probe = 1
     cdef Py_ssize_t i
+    if size == 8 and (<uint8_t*>&probe)[0]:  # the machine's own order; decided when compiling
+        memcpy(&word, text, 8)
+        return word
     for i in range(size):
         word |= <uint64_t>text[i] << (8 * i)
     return word
@@ -27,14 +32,13 @@ cdef inline bint spells_integer(const uint8_t* text, Py_ssize_t size, bint* nega
     """Whether the text is what `str` makes of an integer whose size is below 2**64."""
     cdef uint64_t digit, total = 0
     cdef Py_ssize_t i, start = text[0] == c"-"
-    cdef bint is_digits = True
-    if size == start or size - start > 20 or (text[start] == c"0" and size > 1):
-        return False
+    if size == start or size - start > 20 or not c"1" <= text[start] <= c"9":
+        negative[0], magnitude[0] = False, 0
+        return size == 1 and text[0] == c"0"
     for i in range(start, size):
         digit = text[i] - c"0"
-        is_digits &= digit < 10
-        if i - start == 19 and total > (<uint64_t>-1 - digit) // 10:
+        if digit > 9 or (i - start == 19 and total > (<uint64_t>-1 - digit) // 10):
             return False
         total = 10 * total + digit
     negative[0], magnitude[0] = start, total
-    return is_digits
+    return True

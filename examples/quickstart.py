@@ -1,0 +1,107 @@
+"""
+Stream a raw click log through FTRL
+===================================
+
+Run it on your own comma-, semicolon- or tab-separated log, or without a file on a synthetic one::
+
+    python examples/quickstart.py [clicks.tsv.gz] [--label COLUMN]
+
+The label is 0 or 1. Without ``--label`` it is the column named click, clicked or label, or the
+first column of a file that has no header, as in Criteo's logs.
+"""
+
+import argparse
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import log_loss, roc_auc_score
+
+from sklearn_recsys import FieldHasher, FTRLClassifier
+from sklearn_recsys.datasets import make_clicks
+
+Chunks = Iterator[tuple[pd.DataFrame, np.ndarray]]
+CHUNK_SIZE = 2000
+LABELS = {"0": 0, "1": 1, "-1": 0, "0.0": 0, "1.0": 1, "false": 0, "true": 1}
+
+
+def synthetic_chunks() -> Chunks:
+    log, clicked = make_clicks(200_000, as_frame=True, random_state=0)
+    for start in range(0, len(log), CHUNK_SIZE):
+        yield log[start : start + CHUNK_SIZE], clicked[start : start + CHUNK_SIZE]
+
+
+def file_chunks(path: str, label: str | None) -> Chunks:
+    def first_row(separator: str) -> list[str]:
+        row = pd.read_csv(path, sep=separator, header=None, nrows=1, dtype=str, na_filter=False)
+        return row.iloc[0].str.strip().tolist()
+
+    separator = max("\t,;", key=lambda separator: len(first_row(separator)))
+    names = first_row(separator)
+    has_header = names[0].lower() not in LABELS
+    if not has_header:
+        names, label = [str(i) for i in range(len(names))], label or "0"
+    wanted = [label.lower()] if label else ["click", "clicked", "label"]
+    found = [name for name in names if name.lower() in wanted]
+    if len(found) != 1:
+        raise ValueError(f"the first line must name one of {wanted}, not {names}; try --label")
+    with pd.read_csv(
+        path,
+        sep=separator,
+        names=names,
+        header=0 if has_header else None,
+        dtype={found[0]: str},
+        dtype_backend="numpy_nullable",  # ids beside gaps stay integers
+        skipinitialspace=True,
+        chunksize=CHUNK_SIZE,
+    ) as reader:
+        for chunk in reader:
+            chunk = chunk.dropna(how="all")
+            text = chunk.pop(found[0])
+            clicked = text.str.strip().str.lower().map(LABELS)
+            if clicked.isna().any():
+                row = clicked.isna().idxmax()
+                raise ValueError(f"the label of row {row + 1} is {text[row]!r}, not 0 or 1")
+            if len(chunk):
+                yield chunk, clicked.to_numpy(int)
+
+
+def train(chunks: Chunks) -> None:
+    hasher, model = FieldHasher(), FTRLClassifier(l1=1.0)
+    seen = np.zeros(hasher.n_features, bool)
+    n_rows, labels, predictions = 0, [], []
+    for frame, clicked in chunks:
+        X = hasher.transform(frame)
+        # Score each batch before learning it. Batches are small, so that small logs get scored too.
+        for start in range(0, len(frame), 500):
+            batch = slice(start, start + 500)
+            if n_rows or start:
+                predictions.append(model.predict_proba(X[batch])[:, 1])
+                labels.append(clicked[batch])
+            model.partial_fit(X[batch], clicked[batch], classes=[0, 1])
+        del labels[:-2000], predictions[:-2000]  # the last million rows are enough to judge by
+        n_rows += len(frame)
+        seen[X.indices] = True
+    if not labels or np.ptp(y := np.concatenate(labels)) == 0:
+        raise ValueError("after its first 500 rows, the log needs both clicks and non-clicks")
+    p, n_weights = np.concatenate(predictions), np.count_nonzero(model.coef_)
+    print(f"rows      {n_rows:,}, of which the last {len(y):,} were scored before being learned")
+    print(f"log loss  {log_loss(y, p):.4f} (base rate: {log_loss(y, 0 * p + y.mean()):.4f})")
+    print(f"AUC       {roc_auc_score(y, p):.4f}")
+    print(f"clicks    {p.mean():.2%} predicted, {y.mean():.2%} observed")
+    print(f"sparsity  {1 - n_weights / seen.sum():.1%} of {seen.sum():,} features have weight zero")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Stream a raw click log through FTRL.")
+    parser.add_argument("path", nargs="?", help="a UTF-8 CSV or TSV file, compressed or not")
+    parser.add_argument("--label", help="the column that holds 0 or 1")
+    arguments = parser.parse_args()
+    if arguments.path is None:
+        print("No file given, so this is a synthetic click log.")
+        train(synthetic_chunks())
+    else:
+        try:
+            train(file_chunks(arguments.path, arguments.label))
+        except (OSError, ValueError) as error:
+            parser.exit(1, f"Cannot use {arguments.path}: {error}\n")

@@ -1,0 +1,51 @@
+"""From the keys of one row to its sorted, distinct columns."""
+
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+
+from sklearn_recsys._core.simd cimport vectorized_size, vectorized_void
+
+
+cdef inline vectorized_void to_columns(const uint64_t* keys, Py_ssize_t n, uint32_t n_features,
+                                       int32_t* columns) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        columns[i] = <int32_t>(((keys[i] >> 32) * n_features) >> 32)
+
+
+cdef inline vectorized_void count_smaller(const int32_t* columns, Py_ssize_t n,
+                                          int32_t* ranks) noexcept nogil:
+    """Quadratic, but free of branches, so it beats a sort on short rows."""
+    cdef Py_ssize_t i, j
+    cdef Py_ssize_t padded = (n + 7) & ~7  # whole vectors; the arrays have room for it
+    cdef int32_t a, b, c, d
+    for j in range(padded):
+        ranks[j] = 0
+    for i in range(0, n, 4):
+        a = columns[i]
+        b = columns[i + 1] if i + 1 < n else 0x7FFFFFFF
+        c = columns[i + 2] if i + 2 < n else 0x7FFFFFFF
+        d = columns[i + 3] if i + 3 < n else 0x7FFFFFFF
+        for j in range(padded):
+            ranks[j] += (a < columns[j]) + (b < columns[j]) + (c < columns[j]) + (d < columns[j])
+
+
+cdef inline vectorized_size place(const int32_t* ranks, const int32_t* columns,
+                                  const double* values, Py_ssize_t n, int32_t* indices,
+                                  float* data) noexcept nogil:
+    """Write the row in order, and return its size. Equal columns have equal ranks, and add up."""
+    cdef Py_ssize_t i, size = 0
+    cdef int n_zeros = 0
+    for i in range(n):
+        data[i] = 0
+    for i in range(n):
+        indices[ranks[i]] = columns[i]
+        data[ranks[i]] += <float>values[i]
+    for i in range(n):
+        n_zeros += data[i] == 0
+    if n_zeros == 0:
+        return n
+    for i in range(n):
+        if data[i] != 0:
+            indices[size], data[size] = indices[i], data[i]
+            size += 1
+    return size

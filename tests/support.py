@@ -1,0 +1,72 @@
+"""The estimators that the behaviour suite covers, and what its tests share.
+
+A new family joins the suite by adding itself to these lists.
+"""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.base import clone, is_classifier
+
+import sklearn_recsys as sr
+
+STREAMING = [
+    sr.FTRLClassifier(l1=0.05, l2=0.1),
+    sr.FTRLRegressor(l1=0.05, l2=0.1),
+    sr.FOBOSClassifier(l1=1e-3, l2=1e-2),
+    sr.FOBOSRegressor(l1=1e-3, l2=1e-2, schedule="invscaling"),
+    sr.RDAClassifier(l1=1e-3, l2=1e-2, schedule="invscaling"),
+    sr.RDARegressor(l1=1e-3, l2=1e-2),
+]
+NUMERIC = [*STREAMING]  # they take finite numbers only
+ALL = [*NUMERIC]
+CLASSIFIERS = [model for model in ALL if is_classifier(model)]
+
+
+def each(models):
+    """Run a test on a fresh, seeded copy of each model."""
+
+    def decorate(test):
+        names = [f"{type(model).__name__}{i}" for i, model in enumerate(models)]
+        return pytest.mark.parametrize("model", models, ids=names, indirect=True)(test)
+
+    return decorate
+
+
+def seeded(model):
+    model = clone(model)
+    return model.set_params(random_state=0) if "random_state" in model.get_params() else model
+
+
+def problem(model, n_rows=120, n_features=6, seed=0):
+    """Half of X is zero, and all of it is exact in float32."""
+    rng = np.random.default_rng(seed)
+    shape = (n_rows, n_features)
+    X = (rng.normal(size=shape) * (rng.random(shape) < 0.5)).astype(np.float32).astype(np.float64)
+    y = X[:, 0] - 2 * X[:, 1] + X[:, 2] * X[:, 3] + rng.normal(0, 0.3, n_rows)
+    return X, (y > 0).astype(int) if is_classifier(model) else y
+
+
+def output(model, X):
+    return model.predict_proba(X) if is_classifier(model) else model.predict(X)
+
+
+def feed(model, X, y, **kwargs):
+    if is_classifier(model):
+        kwargs.setdefault("classes", [0, 1])
+    return model.partial_fit(X, y, **kwargs)
+
+
+def snapshot(model):
+    """Everything that the model would store, in a form that `assert_equal` compares."""
+    return pickle.loads(pickle.dumps(model.__getstate__()))
+
+
+def run_python(code, *arguments, **kwargs):
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, **kwargs)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
