@@ -11,6 +11,7 @@ first column of a file that has no header, as in Criteo's logs.
 """
 
 import argparse
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -23,12 +24,27 @@ from sklearn_recsys.datasets import make_clicks
 Chunks = Iterator[tuple[pd.DataFrame, np.ndarray]]
 CHUNK_SIZE = 2000
 LABELS = {"0": 0, "1": 1, "-1": 0, "0.0": 0, "1.0": 1, "false": 0, "true": 1}
+FORMATTED_NUMBER = r"\W?\d[\d ]*[.,][\d., ]*\d ?\D{0,4}"  # 1,5 or 1,234.50 or 2.5 kg
 
 
 def synthetic_chunks() -> Chunks:
     log, clicked = make_clicks(200_000, as_frame=True, random_state=0)
     for start in range(0, len(log), CHUNK_SIZE):
         yield log[start : start + CHUNK_SIZE], clicked[start : start + CHUNK_SIZE]
+
+
+def tidy(chunk: pd.DataFrame) -> pd.DataFrame:
+    """Drop empty rows and stray spaces, and point out numbers that were read as text."""
+    chunk = chunk.dropna(how="all")
+    for name in chunk.select_dtypes("string"):
+        chunk[name] = chunk[name].str.strip()
+        if chunk[name].str.fullmatch(FORMATTED_NUMBER).any():
+            warnings.warn(
+                f"Column {name!r} has text or separators among its numbers, so its values count "
+                "as ids. If they are amounts, write them all like 1234.5.",
+                stacklevel=1,
+            )
+    return chunk
 
 
 def file_chunks(path: str, label: str | None) -> Chunks:
@@ -39,10 +55,11 @@ def file_chunks(path: str, label: str | None) -> Chunks:
     separator = max("\t,;", key=lambda separator: len(first_row(separator)))
     names = first_row(separator)
     has_header = names[0].lower() not in LABELS
+    names = [name.lower() for name in names]
     if not has_header:
         names, label = [str(i) for i in range(len(names))], label or "0"
     wanted = [label.lower()] if label else ["click", "clicked", "label"]
-    found = [name for name in names if name.lower() in wanted]
+    found = [name for name in names if name in wanted]
     if len(found) != 1:
         raise ValueError(f"the first line must name one of {wanted}, not {names}; try --label")
     with pd.read_csv(
@@ -50,15 +67,14 @@ def file_chunks(path: str, label: str | None) -> Chunks:
         sep=separator,
         names=names,
         header=0 if has_header else None,
-        dtype={found[0]: str},
+        dtype={found[0]: "string"},
         dtype_backend="numpy_nullable",  # ids beside gaps stay integers
         skipinitialspace=True,
         chunksize=CHUNK_SIZE,
     ) as reader:
-        for chunk in reader:
-            chunk = chunk.dropna(how="all")
+        for chunk in map(tidy, reader):
             text = chunk.pop(found[0])
-            clicked = text.str.strip().str.lower().map(LABELS)
+            clicked = text.str.lower().map(LABELS)
             if clicked.isna().any():
                 row = clicked.isna().idxmax()
                 raise ValueError(f"the label of row {row + 1} is {text[row]!r}, not 0 or 1")

@@ -49,6 +49,12 @@ def test_quickstart_reads_a_log_however_it_is_saved(quickstart, log, tmp_path):
     assert "rows      3,000" in quickstart(tmp_path / "criteo.tsv")
 
 
+def test_quickstart_points_out_decimal_commas(quickstart, log, tmp_path):
+    log.to_csv(tmp_path / "log.csv", index=False, sep=";", decimal=",")
+    with pytest.warns(UserWarning, match="separators among its numbers"):
+        quickstart(tmp_path / "log.csv")
+
+
 def test_quickstart_names_a_bad_label(quickstart, log, tmp_path, capsys):
     log.loc[2500, "clicked"] = 7
     log.to_csv(tmp_path / "log.csv", index=False)
