@@ -1,11 +1,13 @@
 """Builds each .pyx file into an extension. Everything else is in pyproject.toml."""
 
 import os
+import tempfile
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError, LinkError
 
 PACKAGE = Path("sklearn_recsys")
 DIRECTIVES = {
@@ -20,34 +22,49 @@ DIRECTIVES = {
 # The two -fno flags change no value; they let loops with sqrt and selects be vectorized.
 GCC_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
 GCC_FLAGS += ["-Wno-attributes"]  # Cython repeats a VECTORIZED return type where it has no effect
+OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
 
 
 class BuildKernels(build_ext):
     def build_extensions(self) -> None:
-        flags = ["/O2"] if self.compiler.compiler_type == "msvc" else GCC_FLAGS
+        is_msvc = self.compiler.compiler_type == "msvc"
+        openmp = ["-fopenmp"] if not is_msvc and self.has_openmp() else []
         for extension in self.extensions:
-            extension.extra_compile_args = flags
+            extension.extra_compile_args = ["/O2", "/openmp"] if is_msvc else GCC_FLAGS + openmp
+            extension.extra_link_args = openmp
         super().build_extensions()
 
+    def has_openmp(self) -> bool:
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder, "probe.c")
+            source.write_text(OPENMP_PROBE)
+            try:
+                objects = self.compiler.compile([str(source)], folder, extra_postargs=["-fopenmp"])
+                self.compiler.link_executable(objects, "probe", folder, extra_postargs=["-fopenmp"])
+            except (CompileError, LinkError):
+                self.warn("OpenMP was not found, so the kernels will use one thread.")
+                return False
+        return True
 
-extensions = [
-    Extension(
+
+def extension_of(source: Path) -> Extension:
+    folders = [PACKAGE / "_core", source.parent]
+    return Extension(
         ".".join(source.with_suffix("").parts),
         [str(source)],
-        include_dirs=[str(PACKAGE / "_core"), str(source.parent)],
-        depends=[
-            str(header)
-            for folder in ("_core", source.parent.name)
-            for header in (PACKAGE / folder).glob("*.h")
-        ],
+        include_dirs=[str(folder) for folder in folders],
+        depends=[str(header) for folder in folders for header in folder.glob("*.h")],
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
     )
-    for source in sorted(PACKAGE.rglob("*.pyx"))
-]
+
 
 setup(
-    ext_modules=cythonize(extensions, build_dir="build/cython", compiler_directives=DIRECTIVES),
+    ext_modules=cythonize(
+        [extension_of(source) for source in sorted(PACKAGE.rglob("*.pyx"))],
+        build_dir="build/cython",
+        compiler_directives=DIRECTIVES,
+    ),
     cmdclass={"build_ext": BuildKernels},
     options={
         "bdist_wheel": {"py_limited_api": "cp311"},

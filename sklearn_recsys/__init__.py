@@ -11,6 +11,14 @@ if _find_spec("sklearn_recsys._core.scan") is None:
     )
 
 from . import datasets
+from .boosting import (
+    GBDT,
+    GBDTClassifier,
+    GBDTRegressor,
+    SecondOrderBoosting,
+    SecondOrderBoostingClassifier,
+    SecondOrderBoostingRegressor,
+)
 from .linear import (
     FOBOSClassifier,
     FOBOSRegressor,
@@ -29,6 +37,12 @@ __all__ = [
     "FieldHasher",
     "RDAClassifier",
     "RDARegressor",
+    "GBDT",
+    "GBDTClassifier",
+    "GBDTRegressor",
+    "SecondOrderBoosting",
+    "SecondOrderBoostingClassifier",
+    "SecondOrderBoostingRegressor",
     "datasets",
 ]
 

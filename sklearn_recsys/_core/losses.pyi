@@ -1,5 +1,7 @@
 import numpy as np
 
+LARGEST_LOG_MEAN: float
+
 class Loss:
     n_outputs: int
     largest_score: float

@@ -4,6 +4,8 @@ from libc.math cimport INFINITY, exp, fabs, log, log1p
 
 import numpy as np
 
+LARGEST_LOG_MEAN = 300.0
+
 
 cdef class Loss:
     """A score past `largest_score` would overflow the loss."""
@@ -87,7 +89,7 @@ cdef class PoissonLoss(Loss):
     """Half the Poisson deviance. The score is the log of the mean."""
 
     def __init__(self):
-        self.largest_score = 300
+        self.largest_score = LARGEST_LOG_MEAN
 
     cdef double evaluate(self, const double* scores, double target, double* slopes) noexcept nogil:
         slopes[0] = exp(min(scores[0], self.largest_score)) - target

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, log_expit, log_softmax, softmax
 
 from . import losses
+from .losses import LARGEST_LOG_MEAN
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,8 @@ class Objective:
 
     name: str
     n_classes: int = 0
-    huber_delta: float = 1.0
+    huber_delta: float | None = 1.0  # None follows the residuals
+    quantile: float = 0.5
 
     @property
     def n_outputs(self) -> int:
@@ -28,7 +30,7 @@ class Objective:
                 return losses.BinaryLogLoss()
             case "squared_error":
                 return losses.SquaredError()
-            case "huber":
+            case "huber" if self.huber_delta:
                 return losses.HuberLoss(self.huber_delta)
             case "poisson":
                 return losses.PoissonLoss()
@@ -59,5 +61,5 @@ class Objective:
 
     def values(self, scores: np.ndarray) -> np.ndarray:
         if self.name == "poisson":
-            return np.exp(np.minimum(scores[:, 0], self.loss().largest_score))
+            return np.exp(np.minimum(scores[:, 0], LARGEST_LOG_MEAN))
         return scores[:, 0]

@@ -51,6 +51,20 @@ BOOLEAN = instance("a bool", bool, np.bool_)
 POSITIVE = real("a finite number above 0", lambda v: 0 < v < math.inf)
 NON_NEGATIVE = real("a finite number, 0 or more", lambda v: 0 <= v < math.inf)
 OPEN_FRACTION = real("a number between 0 and 1, exclusive", lambda v: 0 < v < 1)
+FRACTION = real("a number above 0, up to 1", lambda v: 0 < v <= 1)
+N_JOBS = NONE | integer(1, 1024) | integer(-1024, -1)
 RANDOM_STATE = NONE | integer(0, 2**32 - 1) | instance("a RandomState", np.random.RandomState)
 CLASS_WEIGHT = NONE | one_of("balanced") | instance("a dict from class to weight", dict)
 VERBOSE = BOOLEAN | integer(0)
+# Bounded, so that products with gradients and scores stay finite.
+RATE = real("a number from 1e-100 to 1e100", lambda v: 1e-100 <= v <= 1e100)
+PENALTY = real("a number from 0 to 1e100", lambda v: 0 <= v <= 1e100)
+ITERATIVE = {
+    "early_stopping": BOOLEAN | one_of("auto"),
+    "validation_fraction": OPEN_FRACTION,
+    "n_iter_no_change": integer(1),
+    "tol": NON_NEGATIVE,
+    "warm_start": BOOLEAN,
+    "random_state": RANDOM_STATE,
+    "verbose": VERBOSE,
+}

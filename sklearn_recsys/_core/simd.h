@@ -25,22 +25,46 @@
 static inline uint64_t bits_of(double x) { uint64_t bits; memcpy(&bits, &x, 8); return bits; }
 static inline double double_of(uint64_t bits) { double x; memcpy(&x, &bits, 8); return x; }
 
-/* libm's versions are calls, which keep a loop scalar. These two are branch-free, and accurate
-   to a few units in the last place. */
+static inline int lowest_set_bit(uint64_t word) {
+#if defined(__GNUC__)
+    return __builtin_ctzll(word);
+#else
+    int position = 0;
+    while (!(word >> position & 1)) position++;
+    return position;
+#endif
+}
 
-/* exp(x) - 1 for x <= 0. */
-static inline double vector_expm1(double x) {
-    const double round_to_integer = 0x1.8p52;
+/* Adding this rounds a double below 2^51 to an integer, which then fills the low bits. */
+#define ROUNDER 0x1.8p52
+
+static inline int64_t vector_round(double x) { return bits_of(x + ROUNDER) - bits_of(ROUNDER); }
+
+/* libm's functions are calls, which keep a loop scalar. These are branch-free, and accurate to a
+   few units in the last place. */
+
+/* exp(x) = two_to_k (1 + the result), for x up to 700. Below -700, x counts as -700. */
+static inline double exp_in_parts(double x, double *two_to_k) {
     x = x < -700.0 ? -700.0 : x;
-    double shifted = x * 0x1.71547652b82fep0 + round_to_integer, k = shifted - round_to_integer;
+    double shifted = x * 0x1.71547652b82fep0 + ROUNDER, k = shifted - ROUNDER;
     double r = (x - k * 0x1.62e42feep-1) - k * 0x1.a39ef35793c76p-33; /* x = k ln 2 + r */
     double r2 = r * r, r4 = r2 * r2; /* Taylor terms in pairs, for a short dependency chain */
     double low = (1.0 / 2 + r * (1.0 / 6)) + r2 * (1.0 / 24 + r * (1.0 / 120));
     double middle = (1.0 / 720 + r * (1.0 / 5040)) + r2 * (1.0 / 40320 + r * (1.0 / 362880));
     double high = (1.0 / 3628800 + r * (1.0 / 39916800))
                   + r2 * (1.0 / 479001600 + r * (1.0 / 6227020800));
-    double two_to_k = double_of((bits_of(shifted) + 1023) << 52);
-    return two_to_k * (r + r2 * (low + r4 * (middle + r4 * high))) + (two_to_k - 1.0);
+    *two_to_k = double_of((bits_of(shifted) + 1023) << 52);
+    return r + r2 * (low + r4 * (middle + r4 * high));
+}
+
+static inline double vector_exp(double x) {
+    double two_to_k, rest = exp_in_parts(x, &two_to_k);
+    return two_to_k * rest + two_to_k;
+}
+
+static inline double vector_expm1(double x) {
+    double two_to_k, rest = exp_in_parts(x, &two_to_k);
+    return two_to_k * rest + (two_to_k - 1.0);
 }
 
 /* log(1 + x) for finite x >= 0. */

@@ -1,4 +1,4 @@
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 
 
 cdef extern from "simd.h" nogil:
@@ -9,6 +9,9 @@ cdef extern from "simd.h" nogil:
     void prefetch(const void* address)
     uint64_t bits_of(double x)
     double double_of(uint64_t bits)
+    int lowest_set_bit(uint64_t word)
+    int64_t vector_round(double x)
+    double vector_exp(double x)
     double vector_expm1(double x)
     double vector_log1p(double x)
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
 
 from .estimator import Estimator
 from .objective import Objective
@@ -43,12 +44,14 @@ class Supervised(Estimator):
             return Objective("log_loss", len(self.classes_))
         return Objective(self.loss, huber_delta=float(self.huber_delta))
 
+    def _draw_seed(self) -> int:
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
     def _regression_hint(self) -> str:
         return "a regressor"
 
-    def _check_data(self, X: Any, y: Any, weights: Any, *, reset: bool) -> Data:
-        """With `reset`, the columns of X are recorded, and the classes unless they are known."""
-        X = self._check_X(X, reset=reset)
+    def _check_data(self, X: Any, y: Any, weights: Any) -> Data:
+        """X has been checked. The classes are recorded, unless they are known."""
         y = check_vector(y, X.shape[0])
         weights = None if weights is None else check_weights(weights, len(y))
         if not self._classifies():
@@ -74,7 +77,10 @@ class Supervised(Estimator):
             return None
         if X_val is None or y_val is None:
             raise ValueError("Validation rows need both X_val and y_val.")
-        data = self._weigh_classes(self._check_data(X_val, y_val, weights, reset=False), training)
+        if not self.early_stopping:
+            raise ValueError("X_val is only used for early stopping. Set early_stopping=True.")
+        data = self._check_data(self._check_X(X_val, reset=False), y_val, weights)
+        data = self._weigh_classes(data, training)
         require_some_weight(data, "sample_weight_val")
         return data
 

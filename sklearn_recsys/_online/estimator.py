@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_random_state, column_or_1d
+from sklearn.utils import Tags, column_or_1d
 
 from .._core import parameters as accepts
 from .._core.grouping import Groups, fingerprints, hold_out, in_arrival_order, merge_repeats
@@ -32,14 +32,8 @@ class OnlineEstimator(Supervised):
     _shaping: ClassVar[tuple[str, ...]]
     _accepts: ClassVar = {
         "max_iter": accepts.integer(1),
-        "tol": accepts.NON_NEGATIVE,
-        "n_iter_no_change": accepts.integer(1),
-        "early_stopping": accepts.BOOLEAN | accepts.one_of("auto"),
-        "validation_fraction": accepts.OPEN_FRACTION,
         "shuffle": accepts.BOOLEAN,
-        "warm_start": accepts.BOOLEAN,
-        "random_state": accepts.RANDOM_STATE,
-        "verbose": accepts.VERBOSE,
+        **accepts.ITERATIVE,
     }
 
     def _new_model(
@@ -68,9 +62,6 @@ class OnlineEstimator(Supervised):
         values = (getattr(self, name) for name in self._shaping)
         plain = (value.item() if isinstance(value, np.generic) else value for value in values)
         return dict(zip(self._shaping, plain, strict=True))
-
-    def _draw_seed(self) -> int:
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _check_unchanged(self) -> None:
         changed = [name for name, was in self._model.settings.items() if getattr(self, name) != was]
@@ -125,7 +116,7 @@ class OnlineEstimator(Supervised):
                 self._check_unchanged()
             else:
                 self._forget()
-            data = self._check_data(X, y, sample_weight, reset=not resumed)
+            data = self._check_data(self._check_X(X, reset=not resumed), y, sample_weight)
             validation = self._check_validation_data(X_val, y_val, sample_weight_val, data)
             data = self._weigh_classes(data, data)
             require_some_weight(data)
@@ -133,8 +124,6 @@ class OnlineEstimator(Supervised):
         return self
 
     def _fit(self, data: Data, validation: Data | None, resumed: OnlineModel | None) -> None:
-        if validation and not self.early_stopping:
-            raise ValueError("X_val is only used for early stopping. Set early_stopping=True.")
         rows, groups = Rows(data.X), in_arrival_order(data)
         prints = fingerprints(rows, groups)
         if self.shuffle:
@@ -176,7 +165,7 @@ class OnlineEstimator(Supervised):
             self._check_parameters()
         else:
             self._check_unchanged()
-        data = self._check_data(X, y, sample_weight, reset=is_new)
+        data = self._check_data(self._check_X(X, reset=is_new), y, sample_weight)
         rows, visits = Rows(data.X), in_arrival_order(self._weigh_classes(data, data))
         if is_new:
             objective = self._new_objective()

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._core.grouping import Groups
 from .._core.objective import Objective
+from .._core.quantiles import weighted_quantile
 
 
 class Units(NamedTuple):
@@ -24,13 +25,7 @@ def units_of(objective: Objective, groups: Groups) -> Units:
     if objective.name == "poisson":
         return Units(float(objective.constant_scores(targets, weights)[0]), 1.0, spread)
     if objective.name == "huber":  # outliers are why it was chosen, so they must not set the scale
-        median = _weighted_median(targets, weights)
-        spread = 1.5 * _weighted_median(np.abs(targets - median), weights) or spread
-        return Units(median, spread, min(spread, objective.huber_delta))
+        median = weighted_quantile(targets, weights, 0.5)
+        spread = 1.5 * weighted_quantile(np.abs(targets - median), weights, 0.5) or spread
+        return Units(median, spread, min(spread, objective.huber_delta or spread))
     return Units(mean, spread, spread)
-
-
-def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
-    order = np.argsort(values)
-    running = np.cumsum(weights[order])
-    return float(values[order[np.searchsorted(running, running[-1] / 2)]])

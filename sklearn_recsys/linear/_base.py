@@ -14,9 +14,6 @@ from .._online.steps import Units, units_of
 from ._model import DEFAULT_RATES, LinearModel
 from ._rule import Rule
 
-RATE = accepts.real("a number from 1e-100 to 1e100", lambda v: 1e-100 <= v <= 1e100)
-PENALTY = accepts.real("a number from 0 to 1e100", lambda v: 0 <= v <= 1e100)
-
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Linear(OnlineEstimator):
@@ -40,10 +37,10 @@ class Linear(OnlineEstimator):
     _rules: ClassVar[Mapping[str, Callable[..., Rule]]]
     _shaping: ClassVar[tuple[str, ...]] = ("learning_rate", "beta", "l1", "l2", "fit_intercept")
     _accepts: ClassVar = {
-        "learning_rate": RATE | accepts.one_of("auto"),
-        "beta": PENALTY,
-        "l1": PENALTY,
-        "l2": PENALTY,
+        "learning_rate": accepts.RATE | accepts.one_of("auto"),
+        "beta": accepts.PENALTY,
+        "l1": accepts.PENALTY,
+        "l2": accepts.PENALTY,
         "fit_intercept": accepts.BOOLEAN,
     }
 

@@ -1,0 +1,101 @@
+"""Estimators whose task follows a parameter, such as `loss`.
+
+The task is never guessed from y, because a grid search chooses its folds before any fit.
+"""
+
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.utils.metaestimators import available_if
+
+from .tasks import Data, PredictsClasses, Supervised
+
+MANY_CLASSES = 100
+
+if_classifier = available_if(lambda estimator: estimator._classifies())
+
+
+class FlexibleTask(Supervised):
+    """A subclass overrides `_classifies`, and names in `_task_parameter` what that reads."""
+
+    _task_parameter: ClassVar[str]
+
+    decision_function = if_classifier(PredictsClasses.decision_function)
+    predict_proba = if_classifier(PredictsClasses.predict_proba)
+    predict_log_proba = if_classifier(PredictsClasses.predict_log_proba)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        if self._classifies():
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        else:
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags
+
+    def _regression_hint(self) -> str:
+        name = type(self).__name__.removesuffix("Classifier")
+        return f'{name}({self._task_parameter}="squared_error")'
+
+    def _check_data(self, X: Any, y: Any, weights: Any) -> Data:
+        if not self._classifies() and getattr(self, "class_weight", None) is not None:
+            raise ValueError("class_weight is for classification. Use sample_weight instead.")
+        finds_classes = self._classifies() and not hasattr(self, "classes_")
+        data = super()._check_data(X, y, weights)
+        if finds_classes and len(self.classes_) > min(MANY_CLASSES, max(20, len(data.targets) / 2)):
+            warnings.warn(
+                f"y has {len(self.classes_):,} classes. If they are amounts, use "
+                f"{self._regression_hint()}.",
+                stacklevel=3,
+            )
+        return data
+
+    def _check_fitted(self) -> None:
+        super()._check_fitted()
+        if self._classifies() != hasattr(self, "classes_"):
+            raise ValueError(f"{self._task_parameter} changed the task since fit. Fit again.")
+
+    def _predictions(self, scores: np.ndarray) -> np.ndarray:
+        objective = self._model.objective
+        if objective.n_classes:
+            return self.classes_[objective.class_indices(scores)]
+        return objective.values(scores)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return the most probable class, or the predicted amount.
+
+        Parameters
+        ----------
+        X : data frame, array-like, sparse matrix or list of dicts
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            A prediction for each row.
+        """
+        return self._predictions(self._scores(X))
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy of a classifier, or the R² of a regressor.
+
+        Parameters
+        ----------
+        X : data frame, array-like, sparse matrix or list of dicts
+            The rows to score.
+        y : array-like of shape (n_samples,)
+            The true targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            The higher, the better.
+        """
+        metric = accuracy_score if self._classifies() else r2_score
+        return metric(y, self.predict(X), sample_weight=sample_weight)

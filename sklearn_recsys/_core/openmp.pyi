@@ -1,0 +1,3 @@
+HAS_OPENMP: bool
+
+def max_threads() -> int: ...

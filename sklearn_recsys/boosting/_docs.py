@@ -1,0 +1,96 @@
+"""The docstring paragraphs of the boosters."""
+
+from .._core import docs
+
+PARAGRAPHS = docs.PARAGRAPHS | {
+    "loss_constants": """
+quantile : float, default=0.5
+    The quantile that ``loss="quantile"`` estimates.
+huber_delta : float or "auto", default="auto"
+    The residual at which the Huber loss turns linear. "auto" takes, in each round, the size
+    that nine in ten residuals stay within.
+""",
+    "growth": """
+n_estimators : int, default=100
+    The most rounds. A round grows one tree or, with more than two classes, one per class.
+learning_rate : float, default=0.1
+    The factor on each tree's values.
+max_depth : int, None or "auto", default="auto"
+    The most splits from the root to a leaf. None and "auto" set no limit.
+max_leaf_nodes : int, None or "auto", default="auto"
+    The most leaves; those with the best gain are split first. "auto" is 31, or no limit when
+    `max_depth` is a number.
+max_bins : int or None, default=255
+    The most bins of a numeric column, up to 65,535; past 255 is slower. None searches every
+    threshold.
+subsample : float, default=1.0
+    The chance that a row takes part in a round.
+colsample_bytree : float, default=1.0
+    The share of the columns that each tree may use.
+""",
+    "training": """
+categorical_features : list of names or positions, or boolean mask, default=None
+    Numeric columns to treat as categories. String and category columns always are.
+monotonic_cst : dict or list, default=None
+    By column: 1 if the prediction may only rise with it, -1 if it may only fall, else 0.
+class_weight : dict or "balanced", default=None
+    For classification, a factor on the weights of each class's rows.
+early_stopping : bool or "auto", default="auto"
+    Stop once the held-out loss stalls, and keep the rounds up to the best. "auto" does so when
+    given `X_val` or at least 10,000 rows.
+validation_fraction : float, default=0.1
+    The share of the rows that is held out when there is no `X_val`.
+n_iter_no_change : int, default=10
+    Stop after this many rounds without progress.
+tol : float, default=1e-7
+    The share by which the held-out loss must fall to count as progress.
+warm_start : bool, default=False
+    Whether `fit` adds rounds to the current model, up to `n_estimators` in all.
+n_jobs : int, default=None
+    The number of threads, which never changes the model. None uses the cores that OpenMP,
+    threadpoolctl and joblib allow.
+random_state : int, RandomState or None, default=None
+    Seeds the sampling and the validation split.
+verbose : int, default=0
+    Print the losses every this many rounds.
+""",
+    "fitted": """
+n_iter_ : int
+    The number of rounds kept.
+train_loss_ : ndarray
+    The mean training loss after each round, those past the best included.
+validation_loss_ : ndarray
+    The same on the held-out rows. Empty without early stopping.
+feature_importances_ : ndarray of shape (n_features_in_,)
+    Each column's share of the gain of all splits.
+is_categorical_ : ndarray of shape (n_features_in_,)
+    Which columns were taken as categories.
+""",
+    "least_squares": """
+min_samples_leaf : float, default=1
+    The least weight of a leaf, which without `sample_weight` is its number of rows.
+""",
+    "regularization": """
+reg_lambda : float, default=1.0
+    The L2 penalty on leaf values.
+reg_alpha : float, default=0.0
+    The L1 penalty on leaf values.
+gamma : float, default=0.0
+    The gain that a split must exceed. As in XGBoost's code, and unlike its paper, the gain has
+    no factor 1/2. With ``max_bins=None``, weak splits are pruned after growing, as XGBoost's
+    exact method does.
+min_child_weight : float, default=1e-3
+    The least sum of Hessians in a leaf.
+max_delta_step : float, default=None
+    The largest size of a leaf's value before `learning_rate`. None sets no limit, except 0.7
+    for the Poisson loss.
+base_score : float, default=None
+    The prediction before any tree; with two classes, a probability. None takes the best
+    constant. More than two classes start out equally likely when it is set.
+""",
+    "custom_loss": """
+    A function ``loss(y, scores) -> (gradient, hessian)`` supplies its own derivatives, which
+    are then multiplied by the weights. The losses that are reported and stopped on remain the
+    log loss or the squared error.
+""",
+}

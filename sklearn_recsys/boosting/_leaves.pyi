@@ -1,0 +1,6 @@
+import numpy as np
+
+def add_leaf_values(
+    scores: np.ndarray, values: np.ndarray, leaf_of_row: np.ndarray, n_threads: int
+) -> None: ...
+def sum_by_leaf(pairs: np.ndarray, leaf_of_row: np.ndarray, n_nodes: int) -> np.ndarray: ...

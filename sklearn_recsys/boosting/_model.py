@@ -1,0 +1,81 @@
+"""A fitted booster."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from .._core.objective import Objective
+from .._core.stored import require, stored_array
+from ..tree._forest import Forest, Tree
+from ..tree._prediction import run_in_blocks
+from ..tree._predictor import Predictor
+from ..tree._schema import Schema
+from ..tree._table import ColumnTable
+
+
+def add_trees(trees: Sequence[Tree], X: Any, scores: np.ndarray, n_jobs: int | None) -> None:
+    predictor = Predictor(Forest.of(trees))
+    run_in_blocks(predictor.add_scores, predictor.steps_per_row, X, scores, n_jobs)
+
+
+class BoostedModel:
+    """A score is its baseline plus a leaf's value from each round. A round has a tree per score."""
+
+    def __init__(
+        self, objective: Objective, schema: Schema, seed: int, baseline: np.ndarray, forest: Forest
+    ) -> None:
+        self.objective = objective
+        self.schema = schema
+        self.seed = seed
+        self.baseline = baseline
+        self.forest = forest
+        self._predictor = Predictor(forest)
+
+    @property
+    def n_rounds(self) -> int:
+        return self.forest.n_trees // len(self.baseline)
+
+    def with_trees(self, trees: Sequence[Tree]) -> "BoostedModel":
+        return BoostedModel(self.objective, self.schema, self.seed, self.baseline, Forest.of(trees))
+
+    def trees(self) -> list[Tree]:
+        return [self.forest.tree(index) for index in range(self.forest.n_trees)]
+
+    def baselines(self, n_rows: int) -> np.ndarray:
+        return self.baseline[None].repeat(n_rows, axis=0)
+
+    def scores(self, X: Any, n_jobs: int | None) -> np.ndarray:
+        add, steps = self._predictor.add_scores, self._predictor.steps_per_row
+        return run_in_blocks(add, steps, X, self.baselines(X.shape[0]), n_jobs)
+
+    def staged_scores(self, X: Any, n_jobs: int | None) -> Iterator[np.ndarray]:
+        X = X.matrix(slice(None)) if isinstance(X, ColumnTable) else X
+        scores, trees, n_outputs = self.baselines(X.shape[0]), self.trees(), len(self.baseline)
+        for start in range(0, len(trees), n_outputs):
+            add_trees(trees[start : start + n_outputs], X, scores, n_jobs)
+            yield scores.copy()
+
+    def leaves(self, X: Any, n_jobs: int | None) -> np.ndarray:
+        find, steps = self._predictor.find_leaves, self._predictor.steps_per_row
+        leaves = np.empty((X.shape[0], self.forest.n_trees), np.int32)
+        return run_in_blocks(find, steps, X, leaves, n_jobs)
+
+    def to_state(self) -> dict[str, Any]:
+        return self.forest.to_state() | {
+            "objective": asdict(self.objective),
+            "schema": self.schema.to_state(),
+            "seed": self.seed,
+            "baseline": self.baseline,
+        }
+
+    @classmethod
+    def from_state(
+        cls, state: dict[str, Any], objective: Objective, n_columns: int
+    ) -> "BoostedModel":
+        baseline = stored_array(state, "baseline", np.float64, (objective.n_outputs,))
+        forest = Forest.from_state(state, n_columns)
+        require(forest.n_trees % len(baseline) == 0, "the last round lacks trees")
+        schema = Schema.from_state(state["schema"], n_columns)
+        return cls(objective, schema, int(state["seed"]), baseline, forest)

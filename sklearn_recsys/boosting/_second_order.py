@@ -1,0 +1,185 @@
+"""XGBoost's regularized, second-order boosting."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import logit
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from .._core import parameters as accepts
+from .._core.docs import documented
+from .._core.objective import Objective
+from ..tree._rules import GrowthRules
+from ._booster import CLASSIFICATION, REGRESSION, Booster
+from ._docs import PARAGRAPHS
+from ._rounds import Method
+from ._targets import quantile_of
+
+CUSTOM = accepts.Accepts("a function", callable)
+POISSON_STEP = 0.7  # Newton's step overshoots badly where the counts far exceed their mean
+
+
+@documented(PARAGRAPHS)
+@dataclass(kw_only=True, repr=False, eq=False)
+class SecondOrderBoosting(Booster):
+    """Second-order gradient boosting, for the task that `loss` names.
+
+    With G and H the sums of a leaf's gradients and Hessians, each tree minimizes the sum over its
+    leaves of ``G w + (H + reg_lambda) w**2 / 2 + reg_alpha |w|``. The absolute and quantile losses
+    have no curvature, so their leaves take the quantile of their residuals.
+
+    Parameters
+    ----------
+    loss : str or callable, default="log_loss"
+        "log_loss" classifies. "squared_error", "poisson", "huber", "absolute_error" and "quantile"
+        regress, and so does a callable.
+    $custom_loss
+    $loss_constants
+    $growth
+    $regularization
+    $training
+
+    Attributes
+    ----------
+    $classes
+    $fitted
+    $columns
+
+    References
+    ----------
+    Chen and Guestrin (2016), "XGBoost: a scalable tree boosting system".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn_recsys import SecondOrderBoosting
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = SecondOrderBoosting(max_depth=3, n_estimators=50).fit(X[::2], y[::2])
+    >>> round(model.score(X[1::2], y[1::2]), 1)
+    0.9
+    """
+
+    reg_lambda: float = 1.0
+    reg_alpha: float = 0.0
+    gamma: float = 0.0
+    min_child_weight: float = 1e-3
+    max_delta_step: float | None = None
+    base_score: float | None = None
+
+    _accepts: ClassVar = {
+        "loss": CLASSIFICATION | REGRESSION | CUSTOM,
+        "reg_lambda": accepts.PENALTY,
+        "reg_alpha": accepts.PENALTY,
+        "gamma": accepts.NON_NEGATIVE,
+        "min_child_weight": accepts.PENALTY,
+        "max_delta_step": accepts.NONE | accepts.POSITIVE,
+        "base_score": accepts.NONE | accepts.real("a finite number", math.isfinite),
+    }
+
+    def _method(self, objective: Objective) -> Method:
+        prunes = self.max_bins is None
+        default_step = POISSON_STEP if objective.name == "poisson" else math.inf
+        return Method(
+            GrowthRules(
+                *self._shape(),
+                min_hessian=self.min_child_weight,
+                min_gain=0.0 if prunes else self.gamma,
+                l1=self.reg_alpha,
+                l2=self.reg_lambda,
+                largest_value=self.max_delta_step or default_step,
+            ),
+            uses_hessians=True,
+            refits_leaves=quantile_of(objective) is not None,
+            hessian_factor=2.0,
+            prunes_below=self.gamma if prunes else 0.0,
+        )
+
+    def _baseline(self, objective: Objective, targets: np.ndarray, weights: Any) -> np.ndarray:
+        if self.base_score is None:
+            return super()._baseline(objective, targets, weights)
+        if objective.n_classes > 2:
+            return np.zeros(objective.n_classes)
+        if objective.n_classes:
+            accepts.OPEN_FRACTION.check("base_score", self.base_score)
+            return logit([float(self.base_score)])
+        if objective.name == "poisson":
+            accepts.POSITIVE.check("base_score", self.base_score)
+            return np.log([float(self.base_score)])
+        return np.array([float(self.base_score)])
+
+
+@documented(PARAGRAPHS)
+@dataclass(kw_only=True, repr=False, eq=False)
+class SecondOrderBoostingClassifier(ClassifierMixin, SecondOrderBoosting):
+    """`SecondOrderBoosting` for classification.
+
+    Parameters
+    ----------
+    loss : "log_loss" or callable, default="log_loss"
+        Binary or multinomial. A callable gets y as class indices, and the scores as log-odds.
+    $custom_loss
+    $loss_constants
+    $growth
+    $regularization
+    $training
+
+    Attributes
+    ----------
+    $classes
+    $fitted
+    $columns
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn_recsys import SecondOrderBoostingClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = SecondOrderBoostingClassifier(max_depth=3, n_estimators=50).fit(X[::2], y[::2])
+    >>> round(model.score(X[1::2], y[1::2]), 1)
+    0.9
+    """
+
+    _accepts: ClassVar = {"loss": CLASSIFICATION | CUSTOM}
+
+    def _classifies(self) -> bool:
+        return True
+
+
+@documented(PARAGRAPHS)
+@dataclass(kw_only=True, repr=False, eq=False)
+class SecondOrderBoostingRegressor(RegressorMixin, SecondOrderBoosting):
+    """`SecondOrderBoosting` for regression.
+
+    Parameters
+    ----------
+    loss : str or callable, default="squared_error"
+        "squared_error", "poisson", "huber", "absolute_error" or "quantile".
+    $custom_loss
+    $loss_constants
+    $growth
+    $regularization
+    $training
+
+    Attributes
+    ----------
+    $fitted
+    $columns
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from sklearn_recsys import SecondOrderBoostingRegressor
+    >>> X, y = make_friedman1(2000, random_state=0)
+    >>> model = SecondOrderBoostingRegressor(max_depth=4).fit(X[:1500], y[:1500])
+    >>> round(model.score(X[1500:], y[1500:]), 1)
+    1.0
+    """
+
+    loss: Any = "squared_error"
+
+    _accepts: ClassVar = {"loss": REGRESSION | CUSTOM}
+
+    def _classifies(self) -> bool:
+        return False

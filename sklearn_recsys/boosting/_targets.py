@@ -1,0 +1,141 @@
+"""A loss bound to the rows that it is measured on."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._core.objective import Objective
+from .._core.quantiles import group_quantiles, weighted_quantile
+from . import _losses
+from ._leaves import sum_by_leaf
+
+OUTLIERS_START_AT = 0.9  # the quantile of the residuals that Friedman's Huber loss takes as delta
+LOWEST_POISSON_STEP = -5.0  # the best step of a leaf without counts would be minus infinity
+
+
+def quantile_of(objective: Objective) -> float | None:
+    """The quantile that the loss estimates, if it is one of those without curvature."""
+    return {"absolute_error": 0.5, "quantile": objective.quantile}.get(objective.name)
+
+
+def best_constant(objective: Objective, targets: np.ndarray, weights: Any) -> np.ndarray:
+    quantile = 0.5 if objective.name == "huber" else quantile_of(objective)
+    if quantile is None:
+        return objective.constant_scores(targets, weights)
+    return np.array([weighted_quantile(targets, weights, quantile)])
+
+
+def huber_delta(objective: Objective, residuals: np.ndarray, weights: Any) -> float:
+    if objective.huber_delta is not None:
+        return objective.huber_delta
+    return weighted_quantile(np.abs(residuals), weights, OUTLIERS_START_AT) or math.inf
+
+
+class Targets:
+    """`delta` is the Huber loss's for reporting, and stays fixed so that rounds can be compared."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        values: np.ndarray,
+        weights: np.ndarray | None,
+        delta: float,
+        hessian_factor: float,
+        n_threads: int,
+    ) -> None:
+        self.objective = objective
+        self.values = values
+        self.weights = weights
+        self.n_threads = n_threads
+        self.total_weight = len(values) if weights is None else weights.sum()
+        self._reported = self._stepped = self._kernel(delta, hessian_factor)
+        self._delta = delta
+
+    def _kernel(self, delta: float, hessian_factor: float) -> _losses.Loss:
+        objective = self.objective
+        if objective.n_classes > 2:
+            return _losses.MultinomialLogLoss(len(self.values), objective.n_classes, hessian_factor)
+        if objective.n_classes:
+            return _losses.BinaryLogLoss()
+        if quantile := quantile_of(objective):
+            return _losses.PinballLoss(quantile, 2 if objective.name == "absolute_error" else 1)
+        if objective.name == "poisson":
+            return _losses.PoissonLoss()
+        return _losses.HuberLoss(delta if objective.name == "huber" else math.inf)
+
+    def mean_loss(self, scores: np.ndarray) -> float:
+        """Call it once the scores of a round are known, and before the next round's derivatives."""
+        total = self._reported.total(scores, self.values, self.weights, self.n_threads)
+        return total / self.total_weight
+
+    def start_round(self, scores: np.ndarray, sampled_weights: np.ndarray | None) -> None:
+        if self.objective.name == "huber":
+            self._delta = huber_delta(self.objective, self.values - scores[0], sampled_weights)
+            self._stepped = _losses.HuberLoss(self._delta)
+
+    def derivatives(
+        self, scores: np.ndarray, output: int, with_hessians: bool, pairs: np.ndarray
+    ) -> None:
+        self._stepped.derivatives(
+            scores, self.values, self.weights, output, with_hessians, pairs, self.n_threads
+        )
+
+    def best_steps(
+        self,
+        scores: np.ndarray,
+        output: int,
+        weights: np.ndarray | None,
+        leaf_of_row: np.ndarray,
+        n_nodes: int,
+        scratch: np.ndarray,
+    ) -> np.ndarray:
+        """The loss's own step in each leaf, as Friedman (2001) gives it."""
+        is_huber = self.objective.name == "huber"
+        if quantile := 0.5 if is_huber else quantile_of(self.objective):
+            residuals = self.values - scores[0]
+            steps = group_quantiles(residuals, weights, leaf_of_row, n_nodes, quantile)
+            if not is_huber:
+                return steps
+            scratch[:, 1] = 1 if weights is None else weights
+            deviations = np.clip(residuals - steps[leaf_of_row], -self._delta, self._delta)
+            scratch[:, 0] = deviations * scratch[:, 1]
+            return steps + _ratios(*sum_by_leaf(scratch, leaf_of_row, n_nodes))
+        self._stepped.derivatives(
+            scores, self.values, weights, output, True, scratch, self.n_threads
+        )
+        newton = -_ratios(*sum_by_leaf(scratch, leaf_of_row, n_nodes))
+        if self.objective.name == "poisson":
+            return np.log(np.maximum(1 + newton, math.exp(LOWEST_POISSON_STEP)))
+        return newton
+
+
+def _ratios(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
+    return numerators / np.where(denominators > 0, denominators, np.inf)
+
+
+class CustomTargets(Targets):
+    """Derivatives come from a user's function, and the loss that is reported from the task."""
+
+    def __init__(self, function: Callable[..., Any], *args: Any) -> None:
+        super().__init__(*args)
+        self.function = function
+
+    def start_round(self, scores: np.ndarray, sampled_weights: np.ndarray | None) -> None:
+        given = scores.T.copy() if len(scores) > 1 else scores[0].copy()
+        result = [np.asarray(part, float) for part in self.function(self.values.copy(), given)]
+        if [part.shape for part in result] != [given.shape] * 2:
+            raise ValueError(f"loss must return (gradient, hessian), each of shape {given.shape}.")
+        self._pairs = np.stack(result, axis=-1).reshape(len(self.values), len(scores), 2)
+        if not np.isfinite(self._pairs).all() or self._pairs[..., 1].min() < 0:
+            raise ValueError(
+                "loss returned NaN, infinity or a negative Hessian. Clip the Hessian to a small "
+                "positive number."
+            )
+
+    def derivatives(
+        self, scores: np.ndarray, output: int, with_hessians: bool, pairs: np.ndarray
+    ) -> None:
+        weights = 1 if self.weights is None else self.weights[:, None]
+        np.multiply(self._pairs[:, output], weights, out=pairs)

@@ -1,0 +1,136 @@
+"""From an encoded table to `Bins`. Any storage of the same values gives the same bins."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.threads import map_in_threads
+from ._bins import FEATURE, Bins
+from ._cuts import assign_bins, bin_sparse_columns, bounds_of_sorted
+from ._table import ColumnTable
+
+MAX_ROWS = 2**31 - 1
+MAX_NARROW_BINS = 256
+MIN_ROWS_FOR_THREADS = 20_000
+
+
+def bin_table(
+    X: Any,
+    rows: np.ndarray | None,
+    weights: np.ndarray | None,
+    n_categories: Mapping[int, int],
+    max_bins: int | None,
+    n_threads: int,
+) -> Bins:
+    """Bin the given rows, or all. `weights` has a positive entry for each of them."""
+    n_rows = X.shape[0] if rows is None else len(rows)
+    if n_rows > MAX_ROWS:
+        raise ValueError(f"X has {n_rows:,} rows, and the limit is {MAX_ROWS:,}. Take a sample.")
+    if sp.issparse(X):
+        return _bin_sparse(X if rows is None else X[rows], weights, max_bins)
+    columns = X.columns if isinstance(X, ColumnTable) else X.T
+
+    def bin_column(j: int) -> _Binned:
+        values = columns[j] if rows is None else columns[j][rows]
+        if j in n_categories:
+            return _bin_codes(values, n_categories[j])
+        return _bin_numbers(values, weights, max_bins)
+
+    n_threads = n_threads if n_rows >= MIN_ROWS_FOR_THREADS else 1
+    return _assemble(map_in_threads(bin_column, range(X.shape[1]), n_threads), max_bins is None)
+
+
+class _Binned(NamedTuple):
+    bins: np.ndarray
+    bounds: np.ndarray
+    n_values: int
+    has_missing: bool
+    is_categorical: bool
+
+
+def _bin_dtype(n_bins: int) -> type:
+    return np.uint8 if n_bins <= MAX_NARROW_BINS else np.uint32
+
+
+def _bin_codes(codes: np.ndarray, n_values: int) -> _Binned:
+    missing = codes < 0
+    has_missing = bool(missing.any())
+    bins = np.where(missing, n_values, codes).astype(_bin_dtype(n_values + has_missing))
+    return _Binned(bins, np.empty(0), n_values, has_missing, True)
+
+
+def _bin_numbers(values: np.ndarray, weights: np.ndarray | None, max_bins: int | None) -> _Binned:
+    dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
+    values = np.require(values, dtype, ["C", "ALIGNED"])
+    if weights is None:
+        ordered = np.sort(values)
+    else:
+        order = np.argsort(values)
+        ordered, weights = values[order], weights[order]
+    bounds = bounds_of_sorted(ordered, weights, max_bins or 0)
+    has_missing = bool(np.isnan(ordered[-1]))
+    bins: np.ndarray = np.empty(len(values), _bin_dtype(len(bounds) + has_missing))
+    assign_bins(values, bounds, bins)
+    return _Binned(bins, bounds, len(bounds), has_missing, False)
+
+
+def _starts(sizes: np.ndarray) -> np.ndarray:
+    return np.cumsum(sizes, dtype=np.int64) - sizes
+
+
+def _assemble(columns: list[_Binned], is_exact: bool) -> Bins:
+    n_rows = len(columns[0].bins)
+    features = np.zeros(len(columns), FEATURE)
+    features["column"] = np.arange(len(columns))
+    for name in ("n_values", "has_missing", "is_categorical"):
+        features[name] = [getattr(column, name) for column in columns]
+    features["first_bound"] = _starts(np.array([len(column.bounds) for column in columns]))
+    bounds = np.concatenate([column.bounds for column in columns])
+    features = features[features["n_values"] + features["has_missing"] > 1]
+    sizes = features["n_values"] + features["has_missing"]
+    is_narrow = sizes <= MAX_NARROW_BINS
+    features["offset"] = np.where(is_narrow, _starts(sizes * is_narrow), -1)
+    features["slot"] = np.where(is_narrow, _starts(is_narrow), _starts(~is_narrow))
+    narrow, wide = (
+        np.array([columns[j].bins for j in features["column"][which]], dtype).reshape(-1, n_rows)
+        for which, dtype in ((is_narrow, np.uint8), (~is_narrow, np.uint32))
+    )
+    columns.clear()  # before the copy by row is made
+    bins = Bins(n_rows, features, bounds, is_exact)
+    bins.hold_dense(narrow, wide)
+    return bins
+
+
+def _bin_sparse(X: Any, weights: np.ndarray | None, max_bins: int | None) -> Bins:
+    n_rows, n_stored = X.shape[0], X.indptr[-1]
+    if X.shape[1] > n_stored:  # so that nothing grows with the width
+        columns, indices = np.unique(X.indices[:n_stored], return_inverse=True)
+        X = sp.csr_array((X.data[:n_stored], indices, X.indptr), (n_rows, len(columns)))
+    else:
+        columns = np.arange(X.shape[1])
+    X = X.tocsc()
+    rows, starts = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
+    entry_bins, bounds, n_values, zero_bins, has_missing = bin_sparse_columns(
+        X.data, rows, starts, np.ones(n_rows) if weights is None else weights, max_bins or 0
+    )
+    del X
+    sizes = (n_values + has_missing) * (n_values + has_missing > 1)
+    if sizes.sum() >= 2**32:
+        raise ValueError(f"X needs {sizes.sum():,} bins, and the limit is 2**32. Lower max_bins.")
+    features = np.zeros(len(columns), FEATURE)
+    features["column"], features["slot"] = columns, np.arange(len(columns))
+    features["n_values"], features["has_missing"] = n_values, has_missing
+    features["zero_bin"] = zero_bins
+    features["offset"], features["first_bound"] = _starts(sizes), _starts(n_values)
+
+    # Cells are counted from 1 here, so that SciPy can drop those in the bin of zero.
+    cells = np.repeat(features["offset"].astype(np.uint32) + 1, np.diff(starts)) + entry_bins
+    cells[entry_bins == np.repeat(zero_bins, np.diff(starts))] = 0
+    by_row = sp.csc_matrix((cells, rows, starts), (n_rows, len(columns))).tocsr()
+    by_row.eliminate_zeros()
+    by_row.data -= 1
+    bins = Bins(n_rows, features[sizes > 0], bounds, max_bins is None)
+    bins.hold_sparse(starts, rows, entry_bins, by_row.indptr.astype(np.int64), by_row.data)
+    return bins

@@ -1,0 +1,75 @@
+"""What the estimators that are made of trees share: reading raw tables."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import Tags
+
+from .._core import parameters as accepts
+from .._core.columns import check_columns
+from .._core.frames import is_records
+from .._core.tasks import Supervised
+from ._schema import Schema
+from ._table import read_table
+
+MAX_BINS = 65_535
+SEQUENCE = accepts.Accepts("a list", lambda v: np.ndim(v) == 1)
+
+
+class TreeEstimator(Supervised):
+    """Its model has a `schema`."""
+
+    _accepts: ClassVar = {
+        "categorical_features": accepts.NONE | SEQUENCE,
+        "max_bins": accepts.NONE | accepts.integer(2, MAX_BINS),
+        "n_jobs": accepts.N_JOBS,
+    }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _read(self, X: Any, *, reset: bool) -> Any:
+        has_keys = is_records(X)
+        keys = None
+        if has_keys and not reset:
+            if not hasattr(self, "feature_names_in_"):
+                raise ValueError("X is a list of dicts, but the model was fitted without names.")
+            keys = self.feature_names_in_.tolist()
+        table = read_table(X, keys)
+        if not has_keys:
+            check_columns(self, X, table.shape[1], reset=reset)
+        elif reset:
+            self.n_features_in_ = len(table.names)
+            self.feature_names_in_ = np.array(table.names, object)
+        return table
+
+    def _check_X(self, X: Any, *, reset: bool) -> Any:
+        return self._model.schema.encode(self._read(X, reset=reset))
+
+    def _new_schema(self, table: Any) -> Schema:
+        declared = [] if self.categorical_features is None else list(self.categorical_features)
+        if declared and all(isinstance(item, bool | np.bool_) for item in declared):
+            if len(declared) != self.n_features_in_:
+                raise ValueError("As a mask, categorical_features needs an entry for each column.")
+            declared = np.flatnonzero(declared).tolist()
+        return Schema.empty_for(table, self._positions(declared, "categorical_features"))
+
+    def _positions(self, columns: list[Any], parameter: str) -> list[int]:
+        """Columns are given by name or by position."""
+        by_name = {name: j for j, name in enumerate(getattr(self, "feature_names_in_", ()))}
+        positions = [by_name.get(column, column) for column in columns]
+        for column, position in zip(columns, positions, strict=True):
+            if not accepts.integer(0, self.n_features_in_ - 1).test(position):
+                raise ValueError(f"{parameter} names the column {column!r}, which X lacks.")
+        return [int(position) for position in positions]
+
+    @property
+    def is_categorical_(self) -> np.ndarray:
+        """Which columns were taken as categories."""
+        self._check_fitted()
+        mask = np.zeros(self.n_features_in_, bool)
+        mask[list(self._model.schema.categories)] = True
+        return mask

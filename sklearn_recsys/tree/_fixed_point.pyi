@@ -1,0 +1,3 @@
+import numpy as np
+
+def to_fixed_point(pairs: np.ndarray, n_threads: int) -> tuple[float, float]: ...

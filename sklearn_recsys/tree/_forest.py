@@ -1,0 +1,104 @@
+"""Fitted trees, as plain arrays."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.stored import require, stored_array
+
+# A leaf has `left == 0`. Any other node has the children `left` and `left + 1`, which come after it
+# in its tree. A numeric split sends `value <= threshold` left. A categorical split lists the codes
+# that do not go where missing values go. `weight` is the sum of the Hessians.
+NODE = np.dtype(
+    [(name, np.float64) for name in ("threshold", "value", "gain", "weight")]
+    + [("first_category", np.int64)]
+    + [(name, np.int32) for name in ("n_categories", "column", "left", "missing_left")]
+)
+
+
+class Tree(NamedTuple):
+    nodes: np.ndarray
+    categories: np.ndarray
+
+    def collapsed(self, to_leaves: np.ndarray) -> tuple["Tree", np.ndarray]:
+        """Turn the marked nodes into leaves. Also return the new node of each old one."""
+        nodes = self.nodes.copy()
+        stand_in = np.arange(len(nodes))
+        for node in np.flatnonzero(nodes["left"]):
+            if to_leaves[node] or stand_in[node] != node:
+                stand_in[nodes["left"][node] + np.arange(2)] = stand_in[node]
+        kept = stand_in == np.arange(len(nodes))
+        new_index = (np.cumsum(kept) - 1)[stand_in]
+        nodes["left"] = new_index[nodes["left"]]
+        for name in ("left", "column", "threshold", "gain", "n_categories", "missing_left"):
+            nodes[name][to_leaves] = 0
+        return Tree(nodes[kept], self.categories), new_index
+
+
+class Forest(NamedTuple):
+    """Trees end to end. `roots` has one more entry than there are trees."""
+
+    nodes: np.ndarray
+    categories: np.ndarray
+    roots: np.ndarray
+
+    @classmethod
+    def of(cls, trees: Sequence[Tree]) -> "Forest":
+        sizes = [len(tree.nodes) for tree in trees]
+        nodes = np.frombuffer(bytearray().join(tree.nodes.tobytes() for tree in trees), NODE)
+        n_before = np.cumsum([0, *(len(tree.categories) for tree in trees)])[:-1]
+        nodes["first_category"] += np.repeat(n_before, sizes)
+        nodes["first_category"] *= nodes["n_categories"] > 0
+        categories = np.concatenate([np.empty(0, np.int32), *(tree.categories for tree in trees)])
+        return cls(nodes, categories, np.cumsum([0, *sizes], dtype=np.int64))
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.roots) - 1
+
+    def tree(self, index: int) -> Tree:
+        nodes = self.nodes[self.roots[index] : self.roots[index + 1]].copy()
+        sets = nodes[nodes["n_categories"] > 0]
+        start = sets["first_category"].min(initial=len(self.categories))
+        stop = (sets["first_category"] + sets["n_categories"]).max(initial=0)
+        nodes["first_category"] -= start
+        return Tree(nodes, self.categories[start:stop])
+
+    def gains_by_column(self, n_columns: int) -> np.ndarray:
+        return np.bincount(self.nodes["column"], self.nodes["gain"], n_columns)
+
+    def to_state(self) -> dict[str, Any]:
+        fields = {name: self.nodes[name].copy() for name in NODE.names or ()}
+        return fields | {"categories": self.categories, "roots": self.roots}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], n_columns: int) -> "Forest":
+        roots = stored_array(state, "roots", np.int64, (None,))
+        require(len(roots) and roots[0] == 0 and (np.diff(roots) > 0).all(), "roots do not rise")
+        n_nodes = len(stored_array(state, "left", np.int32, (int(roots[-1]),)))
+        nodes = np.empty(n_nodes, NODE)
+        for name in NODE.names or ():
+            finite = name not in ("threshold", "gain")
+            nodes[name] = stored_array(state, name, NODE[name], (n_nodes,), finite=finite)
+        forest = cls(nodes, stored_array(state, "categories", np.int32, (None,)), roots)
+        forest._check(n_columns)
+        return forest
+
+    def _check(self, n_columns: int) -> None:
+        nodes, sizes = self.nodes, np.diff(self.roots)
+        splits = np.flatnonzero(nodes["left"])
+        children = (np.repeat(self.roots[:-1], sizes) + nodes["left"])[splits]
+        ends = np.repeat(self.roots[1:], sizes)[splits]
+        require(((splits < children) & (children + 1 < ends)).all(), "a child is out of range")
+        entries = np.concatenate([self.roots[:-1], children, children + 1])
+        require((np.bincount(entries, minlength=len(nodes)) == 1).all(), "a node has no one parent")
+        require(not np.isnan(nodes["threshold"]).any(), "a threshold is NaN")
+        for name, values, highest in (
+            ("a column", nodes["column"], n_columns - 1),
+            ("a direction", nodes["missing_left"], 1),
+            ("a set", nodes["first_category"], len(self.categories)),
+            ("a set", nodes["n_categories"], len(self.categories) - nodes["first_category"]),
+            ("a category", self.categories, 2**31 - 2),
+        ):
+            require(((values >= 0) & (values <= highest)).all(), f"{name} is out of range")

@@ -1,0 +1,94 @@
+"""The regularized objective of a leaf, and the scan of a feature's bins for the best cut.
+
+All in the fixed-point units of the sums. A side's score is twice the fall in the objective,
+G^2 / (H + l2) when nothing constrains it, which is XGBoost's convention.
+"""
+
+from libc.math cimport INFINITY, copysign, fabs
+from libc.stdint cimport int64_t
+
+from sklearn_recsys.tree._sums cimport Sums, minus
+
+
+cdef struct Penalty:
+    double l1, l2
+    int64_t min_hessian  # of a child; at least 1
+
+
+cdef struct Limits:
+    double low, high  # on a leaf's value
+
+
+cdef struct Cut:
+    double score  # of both sides together
+    Py_ssize_t position  # of the last entry on the left
+    Sums left
+    bint missing_left
+
+
+cdef inline double to_beat(double score) noexcept nogil:
+    """Scores within rounding of each other are tied, and the earlier candidate keeps its place."""
+    return score + 1e-11 * fabs(score)
+
+
+cdef inline double leaf_value(Sums sums, const Penalty* penalty, Limits limits) noexcept nogil:
+    cdef double pull = copysign(max(fabs(<double>sums.gradient) - penalty.l1, 0.0), sums.gradient)
+    return max(limits.low, min(-pull / max(sums.hessian + penalty.l2, 1.0), limits.high))
+
+
+cdef inline double leaf_score(Sums sums, double value, const Penalty* penalty) noexcept nogil:
+    return -(2 * (sums.gradient * value + penalty.l1 * fabs(value))
+             + (sums.hessian + penalty.l2) * value * value)
+
+
+cdef inline bint scan_one_way(const Sums* entries, Py_ssize_t start, Py_ssize_t n, Sums left,
+                              Sums total, const Penalty* penalty, Limits limits, int direction,
+                              Cut* best) noexcept nogil:
+    cdef bint is_free = (
+        direction == 0 and penalty.l1 == 0 and limits.low == -INFINITY and limits.high == INFINITY
+    )
+    cdef double bar = to_beat(best.score), l2 = penalty.l2, score, a, b, curve_a, curve_b
+    cdef int64_t least = penalty.min_hessian, most = total.hessian - least
+    cdef Py_ssize_t i, found = -1
+    cdef Sums right
+    for i in range(start, n):
+        left.gradient += entries[i].gradient
+        left.hessian += entries[i].hessian
+        if left.hessian < least:
+            continue
+        if left.hessian > most:
+            break
+        right = minus(total, left)
+        if is_free:  # compared without a division, which only a new best pays for
+            a, b = left.gradient, right.gradient
+            curve_a, curve_b = left.hessian + l2, right.hessian + l2
+            score = a * a * curve_b + b * b * curve_a
+            if score <= bar * curve_a * curve_b:
+                continue
+            score /= curve_a * curve_b
+        else:
+            a, b = leaf_value(left, penalty, limits), leaf_value(right, penalty, limits)
+            score = leaf_score(left, a, penalty) + leaf_score(right, b, penalty)
+            if score <= bar or direction * (b - a) < 0:
+                continue
+        found, bar = i, to_beat(score)
+        best.score, best.position, best.left = score, i, left
+    return found >= 0
+
+
+cdef inline bint scan(const Sums* entries, Py_ssize_t n, Sums missing, Sums total,
+                      const Penalty* penalty, Limits limits, int direction,
+                      Cut* best) noexcept nogil:
+    """Try each cut with the missing values on either side. Return whether `best` was beaten."""
+    cdef Py_ssize_t start = 0
+    cdef bint improved = scan_one_way(
+        entries, 0, n, Sums(0, 0), total, penalty, limits, direction, best
+    )
+    if improved:  # with none missing here, later ones go the way that most rows went
+        best.missing_left = missing.hessian == 0 and 2 * (1 - 1e-9) * best.left.hessian > total.hessian
+    if missing.hessian:
+        while start < n and entries[start].hessian == 0:
+            start += 1
+        if scan_one_way(entries, start, n, missing, total, penalty, limits, direction, best):
+            best.missing_left = improved = True
+    return improved

@@ -1,0 +1,21 @@
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+
+from sklearn_recsys.tree._bins cimport Bins, Feature
+from sklearn_recsys.tree._partition cimport Partition, Range
+from sklearn_recsys.tree._sums cimport Sums
+
+
+cdef class HistogramBuilder:
+    cdef Bins bins
+    cdef Partition partition
+    cdef const int64_t[:, ::1] row_sums
+    cdef int64_t[:, :, ::1] per_shard, wide_sums
+    cdef uint64_t[:, ::1] wide_marks
+
+    cdef Sums total(self, Py_ssize_t node) noexcept nogil
+    cdef void add_rows(self, Range rows, Py_ssize_t first_word, Py_ssize_t last_word,
+                       Sums* histogram) noexcept nogil
+    cdef void build(self, Py_ssize_t node, Sums* histogram) noexcept nogil
+    cdef void subtract(self, Sums* histogram, const Sums* part) noexcept nogil
+    cdef Py_ssize_t sum_wide(self, Py_ssize_t node, const Feature* feature, int thread, Sums* sums,
+                             uint32_t* bins) noexcept nogil

@@ -1,0 +1,203 @@
+"""Sums the gradients and Hessians of a node's rows by feature and bin."""
+
+cimport cython
+from cython.parallel cimport prange
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from sklearn_recsys._core.simd cimport lowest_set_bit, prefetch, prefetch_span, vectorized_void
+from sklearn_recsys.tree._sums cimport SumsVector, add_to, load_sums
+
+import numpy as np
+
+cdef enum:
+    WORDS_PER_PASS = 16  # of four features; more, and the histogram would leave the L2 cache
+    LOOKAHEAD = 16  # rows
+    MIN_CELLS_FOR_THREADS = 20_000
+
+
+cdef inline void add_words(const uint32_t* order, Py_ssize_t n_rows, const Sums* row_sums,
+                           const uint32_t* words, Py_ssize_t stride, Py_ssize_t n_words,
+                           const int64_t* offsets, Sums* histogram) noexcept nogil:
+    cdef Sums* starts[4 * WORDS_PER_PASS]
+    cdef uint32_t row[WORDS_PER_PASS]
+    cdef SumsVector sums
+    cdef Py_ssize_t i, j, coming
+    cdef uint16_t probe = 1
+    for j in range(4 * n_words):  # the bytes of a word are taken from its low end
+        starts[j] = histogram + offsets[j if (<uint8_t*>&probe)[0] else j ^ 3]
+    for i in range(n_rows):
+        coming = order[min(i + LOOKAHEAD, n_rows - 1)]
+        prefetch_span(words + coming * stride, 4 * n_words)
+        prefetch(row_sums + coming)
+        sums = load_sums(row_sums + order[i])
+        # All loads come first: after a store, a load may have to wait for the store's address.
+        for j in range(n_words):
+            row[j] = words[order[i] * stride + j]
+        for j in range(n_words):
+            add_to(starts[4 * j] + (row[j] & 255), sums)
+            add_to(starts[4 * j + 1] + ((row[j] >> 8) & 255), sums)
+            add_to(starts[4 * j + 2] + ((row[j] >> 16) & 255), sums)
+            add_to(starts[4 * j + 3] + (row[j] >> 24), sums)
+
+
+cdef vectorized_void add_narrow(const uint32_t* order, Py_ssize_t n, const Sums* row_sums,
+                                const uint32_t* words, Py_ssize_t stride, Py_ssize_t n_words,
+                                const int64_t* offsets, Sums* histogram) noexcept nogil:
+    # With a constant width, the loops unroll and a row stays in registers.
+    if n_words == 1:
+        add_words(order, n, row_sums, words, stride, 1, offsets, histogram)
+    elif n_words == 2:
+        add_words(order, n, row_sums, words, stride, 2, offsets, histogram)
+    elif n_words == 3:
+        add_words(order, n, row_sums, words, stride, 3, offsets, histogram)
+    elif n_words == 4:
+        add_words(order, n, row_sums, words, stride, 4, offsets, histogram)
+    elif n_words == 5:
+        add_words(order, n, row_sums, words, stride, 5, offsets, histogram)
+    elif n_words == 6:
+        add_words(order, n, row_sums, words, stride, 6, offsets, histogram)
+    elif n_words == 7:
+        add_words(order, n, row_sums, words, stride, 7, offsets, histogram)
+    elif n_words == 8:
+        add_words(order, n, row_sums, words, stride, 8, offsets, histogram)
+    else:
+        add_words(order, n, row_sums, words, stride, n_words, offsets, histogram)
+
+
+cdef vectorized_void add_sparse(const uint32_t* order, Py_ssize_t n_rows, const Sums* row_sums,
+                                const int64_t* starts, const uint32_t* cells,
+                                Sums* histogram) noexcept nogil:
+    cdef Py_ssize_t i, j, coming
+    cdef SumsVector sums
+    for i in range(n_rows):
+        prefetch(starts + order[min(i + 8, n_rows - 1)])
+        coming = order[min(i + 4, n_rows - 1)]
+        prefetch_span(cells + starts[coming], 192)
+        prefetch(row_sums + coming)
+        sums = load_sums(row_sums + order[i])
+        for j in range(starts[order[i]], starts[order[i] + 1]):
+            add_to(histogram + cells[j], sums)
+
+
+cdef vectorized_void combine(int64_t* total, const int64_t* part, Py_ssize_t n,
+                             bint subtracts) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        total[i] += -part[i] if subtracts else part[i]
+
+
+@cython.final
+cdef class HistogramBuilder:
+    """`row_sums` holds each row's gradient and Hessian in fixed point."""
+
+    def __init__(self, Partition partition, row_sums):
+        self.bins = bins = partition.bins
+        self.partition = partition
+        self.row_sums = row_sums
+        n_wide_bins = 0 if bins.is_sparse or not bins.wide.shape[0] else bins.most_bins
+        self.per_shard = np.empty((partition.n_shards - 1, bins.histogram_size, 2), np.int64)
+        self.wide_sums = np.zeros((partition.n_shards, n_wide_bins, 2), np.int64)
+        self.wide_marks = np.zeros((partition.n_shards, n_wide_bins // 64 + 16), np.uint64)
+
+    cdef Sums total(self, Py_ssize_t node) noexcept nogil:
+        cdef Py_ssize_t shard, i, n_shards = self.partition.n_shards
+        cdef int64_t gradient = 0, hessian = 0
+        cdef const uint32_t* order = &self.partition.order[0]
+        cdef const Sums* row_sums = <const Sums*>&self.row_sums[0, 0]
+        cdef Range rows
+        for shard in prange(n_shards, num_threads=n_shards, schedule="static",
+                            use_threads_if=self.bins.n_rows >= MIN_CELLS_FOR_THREADS):
+            rows = self.partition.ranges_of(node)[shard]
+            for i in range(rows.start, rows.stop):
+                gradient += row_sums[order[i]].gradient
+                hessian += row_sums[order[i]].hessian
+        return Sums(gradient, hessian)
+
+    cdef void add_rows(self, Range rows, Py_ssize_t first_word, Py_ssize_t last_word,
+                       Sums* histogram) noexcept nogil:
+        cdef const uint32_t* order = &self.partition.order[0] + rows.start
+        cdef const Sums* row_sums = <const Sums*>&self.row_sums[0, 0]
+        cdef Py_ssize_t word = first_word, n_rows = rows.stop - rows.start
+        if self.bins.is_sparse:
+            add_sparse(order, n_rows, row_sums, &self.bins.row_starts[0], &self.bins.row_cells[0],
+                       histogram)
+        while word < last_word:
+            add_narrow(
+                order, n_rows, row_sums, <const uint32_t*>&self.bins.narrow_by_row[0, 0] + word,
+                self.bins.narrow_by_row.shape[1] // 4, min(WORDS_PER_PASS, last_word - word),
+                &self.bins.narrow_offsets[4 * word], histogram,
+            )
+            word += WORDS_PER_PASS
+
+    cdef void build(self, Py_ssize_t node, Sums* histogram) noexcept nogil:
+        """The bins of zero of a sparse matrix are left empty."""
+        cdef const Range* ranges = self.partition.ranges_of(node)
+        cdef Py_ssize_t shard, thread, n_threads = self.partition.n_shards
+        cdef Py_ssize_t size = self.bins.histogram_size, n_words = 0, row_size
+        cdef Sums* own
+        if self.bins.is_sparse:
+            row_size = self.bins.row_cells.shape[0] // self.bins.n_rows + 1
+        else:
+            row_size = self.bins.narrow_by_row.shape[1]
+            n_words = row_size // 4
+        cdef Py_ssize_t n_cells = self.partition.size(node) * row_size
+        if n_cells < max(MIN_CELLS_FOR_THREADS, 4 * size) or n_words >= 8 * n_threads:
+            # Threads share out the features, because adding up their histograms would not pay.
+            if n_cells < MIN_CELLS_FOR_THREADS or n_words < n_threads:
+                n_threads = 1
+            memset(histogram, 0, size * sizeof(Sums))
+            for thread in prange(n_threads, num_threads=n_threads, use_threads_if=n_threads > 1):
+                for shard in range(self.partition.n_shards):
+                    self.add_rows(ranges[shard], n_words * thread // n_threads,
+                                  n_words * (thread + 1) // n_threads, histogram)
+            return
+        for shard in prange(n_threads, num_threads=n_threads, schedule="static"):
+            own = <Sums*>&self.per_shard[shard - 1, 0, 0] if shard else histogram
+            memset(own, 0, size * sizeof(Sums))
+            self.add_rows(ranges[shard], 0, n_words, own)
+        for thread in prange(n_threads, num_threads=n_threads, schedule="static"):
+            for shard in range(n_threads - 1):
+                combine(
+                    <int64_t*>(histogram + size * thread // n_threads),
+                    &self.per_shard[shard, size * thread // n_threads, 0],
+                    2 * (size * (thread + 1) // n_threads - size * thread // n_threads), False,
+                )
+
+    cdef void subtract(self, Sums* histogram, const Sums* part) noexcept nogil:
+        cdef Py_ssize_t thread, start, stop, size = self.bins.histogram_size
+        cdef Py_ssize_t n_threads = self.partition.n_shards
+        for thread in prange(n_threads, num_threads=n_threads, schedule="static",
+                             use_threads_if=size >= 4000):
+            start, stop = size * thread // n_threads, size * (thread + 1) // n_threads
+            combine(<int64_t*>(histogram + start), <const int64_t*>(part + start),
+                    2 * (stop - start), True)
+
+    cdef Py_ssize_t sum_wide(self, Py_ssize_t node, const Feature* feature, int thread, Sums* sums,
+                             uint32_t* bins) noexcept nogil:
+        """List the non-empty bins of a wide feature in order, with their sums; return how many.
+
+        A bit for each bin finds them without a sort. The scratch space is left all zero.
+        """
+        cdef Sums* table = <Sums*>&self.wide_sums[thread, 0, 0]
+        cdef uint64_t* marks = &self.wide_marks[thread, 0]
+        cdef const uint32_t* column = &self.bins.wide[feature.slot, 0]
+        cdef const uint32_t* order = &self.partition.order[0]
+        cdef const Sums* row_sums = <const Sums*>&self.row_sums[0, 0]
+        cdef Py_ssize_t shard, i, index, n = 0
+        cdef uint64_t word
+        cdef Range rows
+        for shard in range(self.partition.n_shards):
+            rows = self.partition.ranges_of(node)[shard]
+            for i in range(rows.start, rows.stop):
+                index = column[order[i]]
+                add_to(table + index, load_sums(row_sums + order[i]))
+                marks[index >> 6] |= <uint64_t>1 << (index & 63)
+        for i in range(feature.n_values // 64 + 1):
+            word, marks[i] = marks[i], 0
+            while word:
+                index = 64 * i + lowest_set_bit(word)
+                word &= word - 1
+                bins[n], sums[n], table[index] = index, table[index], Sums(0, 0)
+                n += 1
+        return n

@@ -1,0 +1,152 @@
+"""Which columns are categories, and the code of each category."""
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from narwhals.dependencies import get_pandas
+
+from .._core.stored import require
+from ._table import ColumnTable, Labels, by_columns
+
+Category = str | int | float
+_INTEGER = re.compile("0|-?[1-9][0-9]{0,19}")
+
+
+def category_of(value: Any) -> Category | None:
+    """One form for a value, whatever its dtype. As in FieldHasher, 3, 3.0 and "3" are the same."""
+    if isinstance(value, str):
+        return int(value) if _INTEGER.fullmatch(value) else str.__str__(value) or None
+    if isinstance(value, Integral | np.bool_):
+        return int(value)
+    if isinstance(value, Real | Decimal):
+        number = float(value)
+        return None if number != number else int(value) if number.is_integer() else number
+    pandas = get_pandas()
+    if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
+        return None
+    return category_of(value.decode() if isinstance(value, bytes) else str(value))
+
+
+def _as_list(values: Any) -> list[Any]:
+    return values if isinstance(values, list) else values.tolist()
+
+
+def _factorized(column: Any, name: Any) -> tuple[list[Any], np.ndarray]:
+    """Some values, and for each row the position of its value among them, or -1."""
+    if not isinstance(column, Labels):
+        values, codes = np.unique(column, return_inverse=True)
+        return values.tolist(), codes
+    if column.codes is None:
+        cells = _as_list(column.values)
+        try:
+            positions = {value: i for i, value in enumerate(dict.fromkeys(cells))}
+        except TypeError as error:
+            raise TypeError(
+                f"Column {name!r} holds a list or dict, but each argument must be a string or a "
+                "number. Give each item a column of its own."
+            ) from error
+        return list(positions), np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells))
+    if len(column.values) > len(column.codes):  # a few rows of a large category dtype
+        codes = np.where(column.codes < 0, -1, np.arange(len(column.codes)))
+        return _as_list(np.take(column.values, np.maximum(column.codes, 0))), codes
+    return _as_list(column.values), column.codes
+
+
+def _numbers(column: Any, name: Any) -> np.ndarray:
+    if not isinstance(column, Labels):
+        return column
+    values, codes = _factorized(column, name)
+    try:
+        numbers = [np.nan if (plain := category_of(v)) is None else float(plain) for v in values]
+    except ValueError as error:
+        raise ValueError(
+            f"Column {name!r} held numbers in training, but now holds text ({error}). Convert it "
+            "with pandas.to_numeric, or train with it in categorical_features."
+        ) from error
+    return np.array([*numbers, np.nan])[codes]
+
+
+def _holds_categories(column: Any, name: Any) -> bool:
+    if not isinstance(column, Labels):
+        return False
+    if column.is_declared:
+        return True
+    values, _ = _factorized(column, name)
+    return any(
+        not isinstance(value, Real | Decimal | np.bool_) and category_of(value) is not None
+        for value in values
+    )
+
+
+class Schema:
+    """`categories` lists the values of each categorical column, by the column's position."""
+
+    def __init__(self, categories: dict[int, list[Category]]) -> None:
+        self.categories = categories
+        self._codes = {
+            j: {value: code for code, value in enumerate(values)}
+            for j, values in categories.items()
+        }
+
+    @classmethod
+    def empty_for(cls, table: Any, declared: Iterable[int]) -> "Schema":
+        positions = set(declared)
+        if isinstance(table, ColumnTable):
+            pairs = enumerate(zip(table.columns, table.names, strict=True))
+            positions.update(j for j, pair in pairs if _holds_categories(*pair))
+        return cls({j: [] for j in sorted(positions)})
+
+    @property
+    def sizes(self) -> dict[int, int]:
+        return {j: len(values) for j, values in self.categories.items()}
+
+    def _by_columns(self, table: Any) -> ColumnTable:
+        if sp.issparse(table):
+            raise ValueError(
+                "A sparse matrix cannot have categorical columns. Pass a frame or a dense array."
+            )
+        return table if isinstance(table, ColumnTable) else by_columns(table)
+
+    def extended(self, table: Any) -> "Schema":
+        """With the table's new categories added in sorted order, so row order does not matter."""
+        categories = {}
+        for j, known in self.categories.items():
+            table = self._by_columns(table)
+            values, codes = _factorized(table.columns[j], table.names[j])
+            occurring = np.flatnonzero(np.bincount(codes[codes >= 0]))
+            found: set[Any] = {category_of(values[i]) for i in occurring.tolist()}
+            found -= {None, *known}
+            texts = {value for value in found if type(value) is str}
+            categories[j] = known + sorted(found - texts) + sorted(texts)
+        return Schema(categories)
+
+    def encode(self, table: Any) -> Any:
+        """Categories become codes, with -1 for missing and unseen ones, and the rest numbers."""
+        if not (self.categories or isinstance(table, ColumnTable)):
+            return table
+        table = self._by_columns(table)
+        columns = [
+            self._encode_column(j, column, name) if j in self._codes else _numbers(column, name)
+            for j, (column, name) in enumerate(zip(table.columns, table.names, strict=True))
+        ]
+        return table._replace(columns=columns)
+
+    def _encode_column(self, j: int, column: Any, name: Any) -> np.ndarray:
+        known: dict[Any, int] = self._codes[j]
+        values, codes = _factorized(column, name)
+        found = [known[v] if v in known else known.get(category_of(v), -1) for v in values]
+        return np.array([*found, -1], np.int32)[codes]
+
+    def to_state(self) -> list[list[Any]]:
+        return [[j, values] for j, values in self.categories.items()]
+
+    @classmethod
+    def from_state(cls, state: list[list[Any]], n_columns: int) -> "Schema":
+        categories = {int(j): list(values) for j, values in state}
+        require(all(0 <= j < n_columns for j in categories), "a categorical column is out of range")
+        return cls(categories)

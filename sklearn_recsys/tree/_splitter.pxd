@@ -1,0 +1,41 @@
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t
+
+from sklearn_recsys.tree._bins cimport Bins, Feature
+from sklearn_recsys.tree._gain cimport Cut, Limits, Penalty
+from sklearn_recsys.tree._histogram cimport HistogramBuilder
+from sklearn_recsys.tree._sums cimport Sums
+
+
+cdef struct Split:
+    Py_ssize_t feature  # -1 if there is none
+    Cut cut
+    Py_ssize_t last_left_bin, first_right_bin  # non-empty ones, of a numeric feature
+
+
+cdef struct Search:
+    Py_ssize_t node
+    Sums total
+    Limits limits
+    Sums* histogram
+
+
+cdef class Splitter:
+    cdef Bins bins
+    cdef HistogramBuilder builder
+    cdef Penalty penalty
+    cdef const int8_t[::1] directions
+    cdef const uint8_t[::1] allowed
+    cdef const int64_t[::1] group_starts
+    cdef Split* group_splits
+    cdef int64_t[:, :, ::1] sums, ordered, items
+    cdef uint32_t[:, ::1] entry_bins
+
+    cdef Py_ssize_t list_entries(self, const Search* search, const Feature* feature, int thread,
+                                 const Sums** entries) noexcept nogil
+    cdef Py_ssize_t order_categories(self, const Search* search, const Feature* feature,
+                                     int thread) noexcept nogil
+    cdef void try_feature(self, const Search* search, Py_ssize_t index, int thread,
+                          Split* best) noexcept nogil
+    cdef Split find(self, const Search* search, double score) noexcept nogil
+    cdef Py_ssize_t list_categories(self, const Search* search, Split* split,
+                                    int32_t* categories) noexcept nogil

@@ -1,0 +1,152 @@
+"""Finds the best split of a node. Ties go to the lowest feature, then to the lowest bin."""
+
+cimport cython
+from cython.parallel cimport prange, threadid
+from libc.stdint cimport int32_t, uint32_t
+from libc.stdlib cimport free
+
+from sklearn_recsys._core.allocation cimport allocate
+from sklearn_recsys.tree._gain cimport scan, to_beat
+from sklearn_recsys.tree._sorting cimport Item, sort_items
+from sklearn_recsys.tree._sums cimport minus
+
+import numpy as np
+
+cdef enum:
+    BINS_PER_GROUP = 512
+    MIN_BINS_FOR_THREADS = 1500
+
+
+@cython.final
+cdef class Splitter:
+    """`directions` holds each feature's monotonic constraint."""
+
+    def __init__(self, HistogramBuilder builder, directions):
+        self.bins = builder.bins
+        self.builder = builder
+        self.directions = directions
+        # Threads take groups of features that do not depend on their number, so ties do not either.
+        sizes = np.asarray(self.bins.features)["n_values"]
+        groups = (np.cumsum(sizes) - sizes) // BINS_PER_GROUP
+        self.group_starts = np.append(np.unique(groups, return_index=True)[1], len(sizes))
+        self.group_splits = <Split*>allocate(len(self.group_starts) * sizeof(Split))
+        n_threads, n_bins = builder.partition.n_shards, self.bins.most_bins + 8
+        self.sums, self.ordered = np.empty((2, n_threads, n_bins, 2), np.int64)
+        self.items = np.empty((n_threads, 2 * n_bins, 2), np.int64)
+        self.entry_bins = np.empty((n_threads, n_bins), np.uint32)
+
+    def __dealloc__(self):
+        free(self.group_splits)
+
+    cdef Py_ssize_t list_entries(self, const Search* search, const Feature* feature, int thread,
+                                 const Sums** entries) noexcept nogil:
+        """Point at a feature's sums and count them. A wide feature's bins go to `entry_bins`."""
+        cdef Py_ssize_t i, n = feature.n_values + feature.has_missing
+        cdef Sums* sums
+        cdef Sums rest = search.total
+        if feature.offset < 0:
+            entries[0] = sums = <Sums*>&self.sums[thread, 0, 0]
+            return self.builder.sum_wide(search.node, feature, thread, sums,
+                                         &self.entry_bins[thread, 0])
+        entries[0] = sums = search.histogram + feature.offset
+        if self.bins.is_sparse:  # the bin of zero holds whatever the others do not
+            for i in range(n):
+                if i != feature.zero_bin:
+                    rest = minus(rest, sums[i])
+            if search.total.hessian - rest.hessian < self.penalty.min_hessian:
+                return 0
+            sums[feature.zero_bin] = rest
+        return n
+
+    cdef Py_ssize_t order_categories(self, const Search* search, const Feature* feature,
+                                     int thread) noexcept nogil:
+        """Sort the categories by the value that each would get alone: the best set is a prefix.
+
+        Their sums go to `ordered` and their bins to `items`. A gap counts as one more category.
+        """
+        cdef const Sums* entries
+        cdef Item* items = <Item*>&self.items[thread, 0, 0]
+        cdef Sums* ordered = <Sums*>&self.ordered[thread, 0, 0]
+        cdef Py_ssize_t i, n = 0
+        for i in range(self.list_entries(search, feature, thread, &entries)):
+            if entries[i].hessian:  # in single precision, so that near-ties keep their order
+                items[n] = Item(
+                    <float>(-entries[i].gradient / (entries[i].hessian + self.penalty.l2)), i
+                )
+                n += 1
+        sort_items(items, n, items + n)
+        for i in range(n):
+            ordered[i] = entries[items[i].id]
+            if feature.offset < 0:
+                items[i].id = self.entry_bins[thread, items[i].id]
+        return n
+
+    cdef void try_feature(self, const Search* search, Py_ssize_t index, int thread,
+                          Split* best) noexcept nogil:
+        cdef const Feature* feature = &self.bins.features[index]
+        cdef const uint32_t* bins = &self.entry_bins[thread, 0] if feature.offset < 0 else NULL
+        cdef const Sums* entries = <Sums*>&self.ordered[thread, 0, 0]
+        cdef Sums missing = Sums(0, 0)
+        cdef Py_ssize_t n, following
+        if feature.is_categorical:
+            n = self.order_categories(search, feature, thread)
+        else:
+            n = self.list_entries(search, feature, thread, &entries)
+            if n and (bins[n - 1] if bins else n - 1) == feature.n_values:
+                n -= 1
+                missing = entries[n]
+        if not scan(entries, n, missing, search.total, &self.penalty, search.limits,
+                    self.directions[index], &best.cut):
+            return
+        best.feature = index
+        following = best.cut.position + 1
+        while following < n and entries[following].hessian == 0:
+            following += 1
+        best.last_left_bin = bins[best.cut.position] if bins else best.cut.position
+        if following == n:  # only the missing values go right
+            best.first_right_bin = feature.n_values
+        else:
+            best.first_right_bin = bins[following] if bins else following
+
+    cdef Split find(self, const Search* search, double score) noexcept nogil:
+        """The best split whose score beats `score`."""
+        cdef Py_ssize_t group, index, n_groups = self.group_starts.shape[0] - 1
+        cdef Split best
+        cdef bint is_large = (
+            self.bins.histogram_size >= MIN_BINS_FOR_THREADS or self.bins.most_bins > 256
+        )
+        best.feature, best.cut.score = -1, score
+        for group in prange(n_groups, num_threads=self.builder.partition.n_shards,
+                            schedule="guided", use_threads_if=is_large and n_groups > 1):
+            self.group_splits[group] = best
+            for index in range(self.group_starts[group], self.group_starts[group + 1]):
+                if self.allowed[index]:
+                    self.try_feature(search, index, threadid(), &self.group_splits[group])
+        for group in range(n_groups):
+            if self.group_splits[group].cut.score > to_beat(best.cut.score):
+                best = self.group_splits[group]
+        return best
+
+    cdef Py_ssize_t list_categories(self, const Search* search, Split* split,
+                                    int32_t* categories) noexcept nogil:
+        """Write, in order, the categories that do not go with the missing values; return how many.
+
+        Every other category, seen or not, goes with them.
+        """
+        cdef const Feature* feature = &self.bins.features[split.feature]
+        cdef Item* items = <Item*>&self.items[0, 0, 0]
+        cdef Py_ssize_t i, n = self.order_categories(search, feature, 0)
+        cdef Py_ssize_t n_left = split.cut.position + 1
+        for i in range(n):
+            if items[i].id == feature.n_values:
+                split.cut.missing_left = i < n_left
+            items[i].key = items[i].id
+        if split.cut.missing_left:
+            items += n_left
+            n -= n_left
+        else:
+            n = n_left
+        sort_items(items, n, items + n)
+        for i in range(n):
+            categories[i] = items[i].id
+        return n

@@ -1,0 +1,107 @@
+"""Whatever users pass as X, in one of three forms: a float array, a CSR matrix or columns."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_array
+
+from .._core.frames import as_table, is_records
+from .._core.sparse import canonical_csr
+
+
+class Labels(NamedTuple):
+    """A column that is not plain numbers: `values[codes]`, with -1 for a gap, or just `values`."""
+
+    values: Sequence[Any] | np.ndarray
+    codes: np.ndarray | None = None
+    is_declared: bool = False  # a category or string by its dtype, whatever it holds
+
+
+class ColumnTable(NamedTuple):
+    """Each column is a numeric array with NaN for gaps or, until it is encoded, `Labels`."""
+
+    columns: list[Any]
+    names: list[Any]
+    shape: tuple[int, int]
+
+    def matrix(self, rows: slice | np.ndarray) -> np.ndarray:
+        return np.array([column[rows] for column in self.columns], np.float64).T
+
+
+def read_table(X: Any, keys: Sequence[str] | None) -> Any:
+    """`keys` are the columns to take from a list of dicts; by default, all that occur."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.dtype.char in "fd" and X.size:
+        return X if X.flags.aligned and X.dtype.isnative else X.astype(X.dtype.char)
+    if sp.issparse(X):
+        X = canonical_csr(X)
+        return X if min(X.shape) else check_array(X, accept_sparse=True)  # raises the usual error
+    if is_records(X):
+        if keys is None:
+            keys = list(dict.fromkeys(key for record in X for key in record))
+        columns = [Labels([record.get(key) for record in X]) for key in keys]
+        return _checked(ColumnTable(columns, list(keys), (len(X), len(keys))))
+    table = as_table(X)
+    if isinstance(table, np.ndarray):
+        return read_table(table, keys) if table.dtype.char in "fd" else by_columns(table)
+    if isinstance(table, nw.DataFrame):
+        columns = [_from_narwhals(series) for series in table.iter_columns()]
+    elif table.shape[1] and all(hasattr(dtype, "fill_value") for dtype in table.dtypes):
+        if all(dtype.fill_value == 0 for dtype in table.dtypes):
+            return read_table(table.sparse.to_coo(), keys)
+        return read_table(table.sparse.to_dense(), keys)
+    else:
+        columns = [_from_pandas(series) for _, series in table.items()]
+    return _checked(ColumnTable(columns, list(table.columns), table.shape))
+
+
+def by_columns(array: np.ndarray) -> ColumnTable:
+    columns = [values if array.dtype.kind in "biuf" else Labels(values) for values in array.T]
+    return ColumnTable(columns, list(range(len(columns))), (len(array), len(columns)))
+
+
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    """Some rows of an encoded table, as an array or CSR matrix."""
+    return X.matrix(rows) if isinstance(X, ColumnTable) else X[rows]
+
+
+def _checked(table: ColumnTable) -> ColumnTable:
+    if 0 in table.shape:
+        raise ValueError(f"X has shape {table.shape}. It needs at least one row and one column.")
+    return table
+
+
+def _refuse(name: Any, dtype: Any) -> TypeError:
+    return TypeError(
+        f"Column {name!r} has dtype {dtype}, which is not supported. Turn it into numbers or "
+        "strings; for a time, columns such as the hour and the weekday."
+    )
+
+
+def _from_pandas(series: Any) -> Any:
+    dtype = series.dtype
+    if dtype.name == "category":
+        return Labels(dtype.categories, series.array.codes, True)
+    if dtype.kind in "mMc":
+        raise _refuse(series.name, dtype)
+    if isinstance(dtype, np.dtype):
+        return series.to_numpy() if dtype.kind in "biuf" else Labels(series.to_numpy())
+    if dtype.kind in "biuf":
+        numbers = series.to_numpy(np.float64, na_value=np.nan)
+        if dtype.kind not in "iu" or not (np.abs(numbers) >= 2**53).any():
+            return numbers
+    codes, values = series.factorize()
+    return Labels(values, codes, dtype.type is str or "dictionary" in dtype.name)
+
+
+def _from_narwhals(series: Any) -> Any:
+    dtype = series.dtype
+    if dtype.is_temporal() or dtype.is_nested():
+        raise _refuse(series.name, dtype)
+    if dtype.is_float() or (
+        (dtype.is_integer() or dtype == nw.Boolean) and not series.null_count()
+    ):
+        return series.to_numpy()
+    return Labels(series.to_list(), None, dtype in (nw.String, nw.Categorical, nw.Enum))

@@ -1,0 +1,26 @@
+/* The sums of gradients and Hessians, in fixed point.
+
+   Integer addition is exact and associative. So a sibling's histogram can be had by subtraction,
+   and neither the number of threads nor the order of the rows can change a bit of a tree. */
+#ifndef SKLEARN_RECSYS_SUMS_H
+#define SKLEARN_RECSYS_SUMS_H
+
+#include <stdint.h>
+#include <string.h>
+
+typedef struct { int64_t gradient, hessian; } Sums;
+
+#if defined(__GNUC__) /* one vector addition, which GCC does not find by itself */
+typedef int64_t SumsVector __attribute__((vector_size(16), aligned(8), may_alias));
+static inline SumsVector load_sums(const Sums *sums) { return *(const SumsVector *)sums; }
+static inline void add_to(Sums *total, SumsVector sums) { *(SumsVector *)total += sums; }
+#else
+typedef Sums SumsVector;
+static inline SumsVector load_sums(const Sums *sums) { return *sums; }
+static inline void add_to(Sums *total, SumsVector sums) {
+    total->gradient += sums.gradient;
+    total->hessian += sums.hessian;
+}
+#endif
+
+#endif
