@@ -21,7 +21,8 @@ DIRECTIVES = {
 # Without fused multiply-adds, the AVX2 and the baseline code give the same bits.
 # The two -fno flags change no value; they let loops with sqrt and selects be vectorized.
 GCC_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
-GCC_FLAGS += ["-Wno-attributes"]  # Cython repeats a VECTORIZED return type where it has no effect
+# Cython repeats a VECTORIZED return type where it has no effect, and emits helpers it never calls.
+GCC_FLAGS += ["-Wno-attributes", "-Wno-unused-function"]
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
 
 

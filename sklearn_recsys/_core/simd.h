@@ -18,8 +18,11 @@
 #if defined(__GNUC__)
 /* Without the empty asm, GCC finds a function that only prefetches useless, and drops its calls. */
 #define prefetch(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)
+/* Only as far as the L2 cache, which can have more misses under way than the L1. */
+#define prefetch_far(address) do { __builtin_prefetch(address, 0, 2); __asm__ volatile(""); } while (0)
 #else
 #define prefetch(address) ((void)(address))
+#define prefetch_far(address) ((void)(address))
 #endif
 
 static inline uint64_t bits_of(double x) { uint64_t bits; memcpy(&bits, &x, 8); return bits; }

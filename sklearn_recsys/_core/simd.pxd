@@ -7,6 +7,7 @@ cdef extern from "simd.h" nogil:
     ctypedef Py_ssize_t vectorized_size "VECTORIZED Py_ssize_t"
 
     void prefetch(const void* address)
+    void prefetch_far(const void* address)
     uint64_t bits_of(double x)
     double double_of(uint64_t bits)
     int lowest_set_bit(uint64_t word)

@@ -46,6 +46,12 @@ cdef vectorized_void weighted_sum(double* values, const double* weights, Py_ssiz
     total[0] = values[0]
 
 
+cdef inline const double* weights_from(const double[::1] weights, Py_ssize_t start) noexcept nogil:
+    if weights is None:
+        return NULL
+    return &weights[start]
+
+
 cdef class Loss:
     cdef void evaluate(self, const Block* block, double* losses) noexcept nogil:
         """Write each row's loss."""
@@ -77,7 +83,7 @@ cdef class Loss:
             start = i * BLOCK
             self.sum_block(
                 Block(start, min(BLOCK, n - start), n, 0, &scores[0, start], &targets[start]),
-                NULL if weights is None else &weights[start], &totals[i],
+                weights_from(weights, start), &totals[i],
             )
         return float(sums.sum())
 
@@ -91,7 +97,7 @@ cdef class Loss:
             start = i * BLOCK
             self.write_block(
                 Block(start, min(BLOCK, n - start), n, output, &scores[0, start], &targets[start]),
-                NULL if weights is None else &weights[start], with_hessians, &pairs[start, 0],
+                weights_from(weights, start), with_hessians, &pairs[start, 0],
             )
 
 

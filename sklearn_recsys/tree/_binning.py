@@ -7,12 +7,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.threads import map_in_threads
-from ._bins import FEATURE, Bins
+from ._bins import EVEN_SPACING, FEATURE, Bins
 from ._cuts import assign_bins, bin_sparse_columns, bounds_of_sorted
 from ._table import ColumnTable
 
 MAX_ROWS = 2**31 - 1
 MAX_NARROW_BINS = 256
+SAMPLE_SIZE = 2**17  # rows that place the bins of a long column
 MIN_ROWS_FOR_THREADS = 20_000
 
 
@@ -28,15 +29,18 @@ def bin_table(
     n_rows = X.shape[0] if rows is None else len(rows)
     if n_rows > MAX_ROWS:
         raise ValueError(f"X has {n_rows:,} rows, and the limit is {MAX_ROWS:,}. Take a sample.")
+    sample = None
+    if max_bins and max_bins < MAX_NARROW_BINS and n_rows > 2 * SAMPLE_SIZE:
+        sample = np.flatnonzero(np.random.default_rng(0).random(n_rows) < SAMPLE_SIZE / n_rows)
     if sp.issparse(X):
-        return _bin_sparse(X if rows is None else X[rows], weights, max_bins)
+        return _bin_sparse(X if rows is None else X[rows], weights, sample, max_bins)
     columns = X.columns if isinstance(X, ColumnTable) else X.T
 
     def bin_column(j: int) -> _Binned:
         values = columns[j] if rows is None else columns[j][rows]
         if j in n_categories:
             return _bin_codes(values, n_categories[j])
-        return _bin_numbers(values, weights, max_bins)
+        return _bin_numbers(values, weights, sample, max_bins)
 
     n_threads = n_threads if n_rows >= MIN_ROWS_FOR_THREADS else 1
     return _assemble(map_in_threads(bin_column, range(X.shape[1]), n_threads), max_bins is None)
@@ -61,19 +65,25 @@ def _bin_codes(codes: np.ndarray, n_values: int) -> _Binned:
     return _Binned(bins, np.empty(0), n_values, has_missing, True)
 
 
-def _bin_numbers(values: np.ndarray, weights: np.ndarray | None, max_bins: int | None) -> _Binned:
+def _bin_numbers(values: np.ndarray, weights: np.ndarray | None, sample: np.ndarray | None, max_bins: int | None) -> _Binned:
     dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
     values = np.require(values, dtype, ["C", "ALIGNED"])
-    if weights is None:
-        ordered = np.sort(values)
-    else:
-        order = np.argsort(values)
-        ordered, weights = values[order], weights[order]
-    bounds = bounds_of_sorted(ordered, weights, max_bins or 0)
-    has_missing = bool(np.isnan(ordered[-1]))
+    bounds = np.empty(0)
+    if sample is not None:
+        bounds = _bounds(values[sample], None if weights is None else weights[sample], max_bins)
+    if len(bounds) != max_bins:  # a sample with few distinct values may have missed rare ones
+        bounds = _bounds(values, weights, max_bins)
+    has_missing = bool(np.isnan(values.min()))
     bins: np.ndarray = np.empty(len(values), _bin_dtype(len(bounds) + has_missing))
     assign_bins(values, bounds, bins)
     return _Binned(bins, bounds, len(bounds), has_missing, False)
+
+
+def _bounds(values: np.ndarray, weights: np.ndarray | None, max_bins: int | None) -> np.ndarray:
+    if weights is None:
+        return bounds_of_sorted(np.sort(values), None, max_bins or 0)
+    order = np.argsort(values)
+    return bounds_of_sorted(values[order], weights[order], max_bins or 0)
 
 
 def _starts(sizes: np.ndarray) -> np.ndarray:
@@ -91,6 +101,8 @@ def _assemble(columns: list[_Binned], is_exact: bool) -> Bins:
     features = features[features["n_values"] + features["has_missing"] > 1]
     sizes = features["n_values"] + features["has_missing"]
     is_narrow = sizes <= MAX_NARROW_BINS
+    if 2 * sizes[is_narrow].sum() > EVEN_SPACING * is_narrow.sum():
+        sizes = np.full_like(sizes, EVEN_SPACING)
     features["offset"] = np.where(is_narrow, _starts(sizes * is_narrow), -1)
     features["slot"] = np.where(is_narrow, _starts(is_narrow), _starts(~is_narrow))
     narrow, wide = (
@@ -103,7 +115,7 @@ def _assemble(columns: list[_Binned], is_exact: bool) -> Bins:
     return bins
 
 
-def _bin_sparse(X: Any, weights: np.ndarray | None, max_bins: int | None) -> Bins:
+def _bin_sparse(X: Any, weights: np.ndarray | None, sample: np.ndarray | None, max_bins: int | None) -> Bins:
     n_rows, n_stored = X.shape[0], X.indptr[-1]
     if X.shape[1] > n_stored:  # so that nothing grows with the width
         columns, indices = np.unique(X.indices[:n_stored], return_inverse=True)
@@ -112,8 +124,10 @@ def _bin_sparse(X: Any, weights: np.ndarray | None, max_bins: int | None) -> Bin
         columns = np.arange(X.shape[1])
     X = X.tocsc()
     rows, starts = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
+    weights = np.ones(n_rows) if weights is None else weights
+    sampled = None if sample is None else np.bincount(sample, weights[sample], n_rows)
     entry_bins, bounds, n_values, zero_bins, has_missing = bin_sparse_columns(
-        X.data, rows, starts, np.ones(n_rows) if weights is None else weights, max_bins or 0
+        X.data, rows, starts, weights, sampled, max_bins or 0
     )
     del X
     sizes = (n_values + has_missing) * (n_values + has_missing > 1)

@@ -15,6 +15,7 @@ cdef packed struct Feature:
 cdef class Bins:
     cdef readonly Py_ssize_t n_rows, histogram_size, most_bins
     cdef readonly bint is_sparse, is_exact
+    cdef bint is_evenly_spaced
     cdef readonly const Feature[::1] features
     cdef const double[::1] bounds
 

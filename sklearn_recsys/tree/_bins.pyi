@@ -2,6 +2,7 @@ from typing import Any
 
 import numpy as np
 
+EVEN_SPACING: int
 FEATURE: np.dtype
 
 class Bins:

@@ -11,8 +11,13 @@ Columns with a single bin cannot split anything, and are not among the features.
 
 cimport cython
 
+from sklearn_recsys.tree._sums cimport SPACING
+
 import numpy as np
 
+from .._core.memory import aligned_zeros
+
+EVEN_SPACING = SPACING
 FEATURE = np.dtype(
     [(name, np.int64) for name in ("offset", "first_bound")]
     + [(name, np.int32) for name in ("column", "slot", "n_values", "zero_bin")]
@@ -29,20 +34,26 @@ cdef class Bins:
         self.bounds = bounds
         self.is_exact = is_exact
         self.most_bins = sizes.max(initial=1)
-        # One more cell takes what the padding of a narrow row adds.
-        self.histogram_size = sizes[features["offset"] >= 0].sum() + 1
+        self.histogram_size = (features["offset"] + sizes)[features["offset"] >= 0].max(initial=1)
 
     def hold_dense(self, narrow, wide):
         """Both have a row per feature."""
         offsets = np.asarray(self.features)["offset"]
-        padding = -len(narrow) % 4  # histograms read four features at a time
-        by_row = np.zeros((self.n_rows, len(narrow) + padding), np.uint8)
-        for start in range(0, self.n_rows, 4096):  # a transpose that stays in the cache
-            by_row[start:start + 4096, :len(narrow)] = narrow[:, start:start + 4096].T
-        self.narrow, self.narrow_by_row, self.wide = narrow, by_row, wide
-        self.narrow_offsets = np.append(
-            offsets[offsets >= 0], np.full(padding, self.histogram_size - 1)
+        offsets = offsets[offsets >= 0]
+        # Histograms read four features at a time, so a row is padded with features that are always
+        # in bin 0. Rows of 28 bytes get room for 32, and never straddle two cache lines.
+        padding = np.arange(len(narrow), len(narrow) + -len(narrow) % 4)
+        self.is_evenly_spaced = (offsets == SPACING * np.arange(len(narrow))).all()
+        padding = SPACING * padding if self.is_evenly_spaced else self.histogram_size + padding % 4
+        self.narrow_offsets = np.append(offsets, padding).astype(np.int64)
+        self.histogram_size = max(self.histogram_size, padding.max(initial=0) + 1)
+        width = len(self.narrow_offsets)
+        self.narrow, self.wide = narrow, wide
+        self.narrow_by_row = by_row = aligned_zeros(
+            (self.n_rows, width + 4 * (width % 32 == 28)), np.uint8
         )
+        for start in range(0, self.n_rows, 1000):  # a transpose that stays in the cache
+            by_row[start:start + 1000, :len(narrow)] = narrow[:, start:start + 1000].T
 
     def hold_sparse(self, column_starts, column_rows, column_bins, row_starts, row_cells):
         """A cell is a position in a histogram."""

@@ -10,6 +10,7 @@ from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from sklearn_recsys._core.types cimport real_t
+from sklearn_recsys.tree._search cimport locate
 from sklearn_recsys.tree._sorting cimport Item, sort_items
 
 import numpy as np
@@ -62,22 +63,6 @@ cdef Py_ssize_t find_bounds(double* values, const double* weights, Py_ssize_t n,
     return n_bins + 1
 
 
-cdef inline void locate(const real_t* values, Py_ssize_t n, const double* bounds, Py_ssize_t n_bins,
-                        uint32_t* bins) noexcept nogil:
-    """Binary searches in step with each other, which hides the latency of each."""
-    cdef Py_ssize_t i, half, size = n_bins
-    for i in range(n):
-        bins[i] = 0
-    while size > 1:
-        half = size // 2
-        for i in range(n):
-            bins[i] += half * (bounds[bins[i] + half - 1] < values[i])
-        size -= half
-    for i in range(n):
-        if isnan(values[i]):
-            bins[i] = n_bins
-
-
 def bounds_of_sorted(const real_t[::1] values, const double[::1] weights, Py_ssize_t max_bins):
     """The values are sorted, with any NaN last. `weights` may be None."""
     cdef Py_ssize_t i, n = 0
@@ -105,42 +90,67 @@ def assign_bins(const real_t[::1] values, const double[::1] bounds, bin_t[::1] b
             start += n
 
 
+cdef class SparseColumnCutter:
+    """Finds the bounds of a sparse column as if its zeros were stored. Weight 0 leaves a row out."""
+
+    cdef const double[::1] weights
+    cdef double total_weight
+    cdef Py_ssize_t n_rows
+    cdef double[:, ::1] items
+    cdef double[::1] tallies
+
+    def __init__(self, weights, Py_ssize_t longest_column):
+        self.weights, self.total_weight = weights, weights.sum()
+        self.n_rows = np.count_nonzero(weights)
+        self.items = np.empty((2 * longest_column + 2, 2))
+        self.tallies = np.empty(longest_column + 1)
+
+    cdef Py_ssize_t cut(self, const real_t* values, const int32_t* rows, Py_ssize_t n_entries,
+                        Py_ssize_t max_bins, double* bounds) noexcept:
+        cdef Item* items = <Item*>&self.items[0, 0]
+        cdef Py_ssize_t i, n = 0, n_items = 0, n_zeros = self.n_rows
+        cdef double zero_weight = self.total_weight
+        for i in range(n_entries):
+            if self.weights[rows[i]]:
+                n_zeros -= 1
+                zero_weight -= self.weights[rows[i]]
+                items[n_items] = Item(values[i], rows[i])
+                n_items += not isnan(values[i])
+        items[n_items] = Item(0, -1)
+        n_items += n_zeros > 0
+        sort_items(items, n_items, items + n_items)
+        for i in range(n_items):
+            n = tally(bounds, &self.tallies[0], n, items[i].key,
+                      max(zero_weight, 0) if items[i].id < 0 else self.weights[items[i].id])
+        return find_bounds(bounds, &self.tallies[0], n, max_bins)
+
+
 def bin_sparse_columns(const real_t[::1] values, const int32_t[::1] rows, const int64_t[::1] indptr,
-                       const double[::1] weights, Py_ssize_t max_bins):
-    """Bin each column of a CSC matrix as if its zeros were stored.
+                       weights, sampled, Py_ssize_t max_bins):
+    """Bin each column of a CSC matrix. `sampled` is None, or the weights of a sample of the rows.
 
     Return the bin of each entry, all bounds, and per column the number of bins, the bin of zero
     and whether any value is missing.
     """
-    cdef Py_ssize_t column, i, n, n_items, n_bounds = 0, n_columns = indptr.shape[0] - 1
-    cdef Py_ssize_t longest = np.diff(indptr).max(initial=0) + 1, n_rows = weights.shape[0]
-    cdef double zero = 0, zero_weight, total_weight = np.sum(weights)
-    cdef double[:, ::1] scratch = np.empty((2 * longest, 2))
-    cdef Item* items = <Item*>&scratch[0, 0]
-    cdef double[::1] tallies = np.empty(longest), bounds = np.empty(values.shape[0] + n_columns)
+    cdef Py_ssize_t column, i, start, size, n, n_bounds = 0, n_columns = indptr.shape[0] - 1
+    longest = np.diff(indptr).max(initial=0)
+    cdef SparseColumnCutter whole = SparseColumnCutter(weights, longest)
+    cdef SparseColumnCutter part = None if sampled is None else SparseColumnCutter(sampled, longest)
+    cdef double zero = 0
+    cdef double[::1] bounds = np.empty(values.shape[0] + n_columns)
     cdef uint32_t[::1] bins = np.empty(values.shape[0], np.uint32)
     cdef uint32_t[:, ::1] facts = np.zeros((3, n_columns), np.uint32)
     for column in range(n_columns):
-        n_items, zero_weight = 0, total_weight
-        for i in range(indptr[column], indptr[column + 1]):
-            zero_weight -= weights[rows[i]]
-            if isnan(values[i]):
-                facts[2, column] = True
-            else:
-                items[n_items] = Item(values[i], rows[i])
-                n_items += 1
-        if indptr[column + 1] - indptr[column] < n_rows:
-            items[n_items] = Item(0, -1)
-            n_items += 1
-        sort_items(items, n_items, items + longest)
-        n = 0
-        for i in range(n_items):
-            n = tally(&bounds[n_bounds], &tallies[0], n, items[i].key,
-                      max(zero_weight, 0) if items[i].id < 0 else weights[items[i].id])
-        facts[0, column] = n = find_bounds(&bounds[n_bounds], &tallies[0], n, max_bins)
-        i = indptr[column]
-        locate(&values[i], indptr[column + 1] - i, &bounds[n_bounds], n, &bins[i])
+        start, size, n = indptr[column], indptr[column + 1] - indptr[column], -1
+        if part is not None:
+            n = part.cut(&values[start], &rows[start], size, max_bins, &bounds[n_bounds])
+        if n != max_bins:
+            n = whole.cut(&values[start], &rows[start], size, max_bins, &bounds[n_bounds])
+        facts[0, column] = n
+        locate(&values[start], size, &bounds[n_bounds], n, &bins[start])
         locate(&zero, 1, &bounds[n_bounds], n, &facts[1, column])
+        for i in range(start, start + size):
+            facts[2, column] |= bins[i] == n
         n_bounds += n
         PyErr_CheckSignals()
     return np.asarray(bins), np.array(bounds[:n_bounds]), *np.asarray(facts)

@@ -97,7 +97,7 @@ cdef class Grower:
         self.n_nodes = self.n_waiting = self.n_categories = 0
         self.pool.recall_all()
         with nogil:
-            self.partition.reset(NULL if left_out is None else &left_out[0])
+            self.partition.reset(&left_out[0] if left_out is not None else <const uint8_t*>NULL)
             self.add_node(self.builder.total(0), Limits(-largest_value, largest_value), 0)
             self.consider(0)
             while self.n_waiting and self.n_nodes < self.max_nodes:

@@ -2,67 +2,64 @@
 
 cimport cython
 from cython.parallel cimport prange
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from sklearn_recsys._core.simd cimport lowest_set_bit, prefetch, prefetch_span, vectorized_void
-from sklearn_recsys.tree._sums cimport SumsVector, add_to, load_sums
+from sklearn_recsys._core.simd cimport (
+    lowest_set_bit,
+    prefetch,
+    prefetch_far,
+    prefetch_span,
+    vectorized_void,
+)
+from sklearn_recsys.tree._sums cimport WORDS_PER_PASS, SumsVector, add_row, add_to, load_sums
 
 import numpy as np
 
 cdef enum:
-    WORDS_PER_PASS = 16  # of four features; more, and the histogram would leave the L2 cache
-    LOOKAHEAD = 16  # rows
+    FAR_AHEAD = 96  # rows. Fetching in two stages nearly halves the time of a deep node.
+    NEAR_AHEAD = 4
     MIN_CELLS_FOR_THREADS = 20_000
 
 
-cdef inline void add_words(const uint32_t* order, Py_ssize_t n_rows, const Sums* row_sums,
-                           const uint32_t* words, Py_ssize_t stride, Py_ssize_t n_words,
-                           const int64_t* offsets, Sums* histogram) noexcept nogil:
+cdef struct Pass:
+    const uint32_t* order
+    Py_ssize_t n_rows
+    const Sums* row_sums
+    const uint8_t* bins  # of the first row; the next row's are `stride` further on
+    Py_ssize_t stride
+    const int64_t* offsets
+    Sums* histogram
+
+
+cdef vectorized_void add_narrow(Pass job, Py_ssize_t n_words, bint is_evenly_spaced) noexcept nogil:
     cdef Sums* starts[4 * WORDS_PER_PASS]
-    cdef uint32_t row[WORDS_PER_PASS]
+    cdef Sums* first = job.histogram + job.offsets[0]
+    cdef const uint8_t* bins
     cdef SumsVector sums
-    cdef Py_ssize_t i, j, coming
-    cdef uint16_t probe = 1
-    for j in range(4 * n_words):  # the bytes of a word are taken from its low end
-        starts[j] = histogram + offsets[j if (<uint8_t*>&probe)[0] else j ^ 3]
-    for i in range(n_rows):
-        coming = order[min(i + LOOKAHEAD, n_rows - 1)]
-        prefetch_span(words + coming * stride, 4 * n_words)
-        prefetch(row_sums + coming)
-        sums = load_sums(row_sums + order[i])
-        # All loads come first: after a store, a load may have to wait for the store's address.
-        for j in range(n_words):
-            row[j] = words[order[i] * stride + j]
-        for j in range(n_words):
-            add_to(starts[4 * j] + (row[j] & 255), sums)
-            add_to(starts[4 * j + 1] + ((row[j] >> 8) & 255), sums)
-            add_to(starts[4 * j + 2] + ((row[j] >> 16) & 255), sums)
-            add_to(starts[4 * j + 3] + (row[j] >> 24), sums)
-
-
-cdef vectorized_void add_narrow(const uint32_t* order, Py_ssize_t n, const Sums* row_sums,
-                                const uint32_t* words, Py_ssize_t stride, Py_ssize_t n_words,
-                                const int64_t* offsets, Sums* histogram) noexcept nogil:
-    # With a constant width, the loops unroll and a row stays in registers.
-    if n_words == 1:
-        add_words(order, n, row_sums, words, stride, 1, offsets, histogram)
-    elif n_words == 2:
-        add_words(order, n, row_sums, words, stride, 2, offsets, histogram)
-    elif n_words == 3:
-        add_words(order, n, row_sums, words, stride, 3, offsets, histogram)
-    elif n_words == 4:
-        add_words(order, n, row_sums, words, stride, 4, offsets, histogram)
-    elif n_words == 5:
-        add_words(order, n, row_sums, words, stride, 5, offsets, histogram)
-    elif n_words == 6:
-        add_words(order, n, row_sums, words, stride, 6, offsets, histogram)
-    elif n_words == 7:
-        add_words(order, n, row_sums, words, stride, 7, offsets, histogram)
-    elif n_words == 8:
-        add_words(order, n, row_sums, words, stride, 8, offsets, histogram)
-    else:
-        add_words(order, n, row_sums, words, stride, n_words, offsets, histogram)
+    cdef Py_ssize_t i, j, k, coming
+    for i in range(min(FAR_AHEAD, job.n_rows)):
+        prefetch_far(job.bins + job.order[i] * job.stride)
+        prefetch_far(job.row_sums + job.order[i])
+    for j in range(4 * n_words):
+        starts[j] = job.histogram + job.offsets[j]
+    for i in range(job.n_rows):
+        coming = job.order[min(i + FAR_AHEAD, job.n_rows - 1)]
+        prefetch_far(job.bins + coming * job.stride)
+        if job.stride != 32:
+            prefetch_far(job.bins + coming * job.stride + 4 * n_words - 1)
+        prefetch_far(job.row_sums + coming)
+        coming = job.order[min(i + NEAR_AHEAD, job.n_rows - 1)]
+        prefetch(job.bins + coming * job.stride)
+        prefetch(job.row_sums + coming)
+        sums = load_sums(job.row_sums + job.order[i])
+        bins = job.bins + job.order[i] * job.stride
+        if is_evenly_spaced:
+            add_row(first, bins, n_words, sums)
+        else:
+            for j in range(n_words):
+                for k in range(4):
+                    add_to(starts[4 * j + k] + bins[4 * j + k], sums)
 
 
 cdef vectorized_void add_sparse(const uint32_t* order, Py_ssize_t n_rows, const Sums* row_sums,
@@ -124,9 +121,10 @@ cdef class HistogramBuilder:
                        histogram)
         while word < last_word:
             add_narrow(
-                order, n_rows, row_sums, <const uint32_t*>&self.bins.narrow_by_row[0, 0] + word,
-                self.bins.narrow_by_row.shape[1] // 4, min(WORDS_PER_PASS, last_word - word),
-                &self.bins.narrow_offsets[4 * word], histogram,
+                Pass(order, n_rows, row_sums, &self.bins.narrow_by_row[0, 4 * word],
+                     self.bins.narrow_by_row.shape[1], &self.bins.narrow_offsets[4 * word],
+                     histogram),
+                min(WORDS_PER_PASS, last_word - word), self.bins.is_evenly_spaced,
             )
             word += WORDS_PER_PASS
 
@@ -139,7 +137,7 @@ cdef class HistogramBuilder:
         if self.bins.is_sparse:
             row_size = self.bins.row_cells.shape[0] // self.bins.n_rows + 1
         else:
-            row_size = self.bins.narrow_by_row.shape[1]
+            row_size = self.bins.narrow_offsets.shape[0]
             n_words = row_size // 4
         cdef Py_ssize_t n_cells = self.partition.size(node) * row_size
         if n_cells < max(MIN_CELLS_FOR_THREADS, 4 * size) or n_words >= 8 * n_threads:

@@ -18,31 +18,29 @@ ctypedef fused bin_t:
 
 cdef enum:
     DEAL = 1024  # rows at a time; dealing keeps shards even when the rows are sorted
+    BATCH = 512
     MIN_ROWS_FOR_THREADS = 2000
 
 
 cdef inline uint32_t divide(uint32_t* order, uint32_t* scratch, Range rows, const bin_t* column,
                             const uint8_t* goes_right) noexcept nogil:
     """Move the rows that go left to the front, keeping their order, and return where they end."""
-    cdef size_t i = rows.start, k, n_right = 0, end = rows.start
-    cdef uint32_t batch[8]
-    cdef size_t sides[8]
+    cdef size_t i, n, start = rows.start, n_right = 0, end = rows.start
+    cdef uint8_t[BATCH] sides
+    cdef uint32_t row
     scratch += rows.start
-    # Each row is written to both sides, since a branch would be mispredicted half the time.
-    while i + 8 <= rows.stop:
-        for k in range(8):
-            batch[k] = order[i + k]
-            sides[k] = goes_right[column[batch[k]]]
-        for k in range(8):
-            order[end] = scratch[n_right] = batch[k]
-            end += 1 - sides[k]
-            n_right += sides[k]
-        i += 8
-    for i in range(i, rows.stop):
-        order[end] = scratch[n_right] = order[i]
-        k = goes_right[column[order[end]]]
-        end += 1 - k
-        n_right += k
+    while start < rows.stop:
+        n = min(<size_t>BATCH, rows.stop - start)
+        # Reading comes first and alone, so that its cache misses overlap.
+        for i in range(n):
+            sides[i] = goes_right[column[order[start + i]]]
+        # Each row is written to both sides, since a branch would be mispredicted half the time.
+        for i in range(n):
+            row = order[start + i]
+            order[end] = scratch[n_right] = row
+            n_right += sides[i]
+            end = start + i + 1 - n_right
+        start += n
     memcpy(order + end, scratch, n_right * sizeof(uint32_t))
     return end
 

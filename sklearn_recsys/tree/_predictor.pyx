@@ -1,65 +1,32 @@
-"""Sends rows down a forest.
+"""Sends rows down a forest, a block at a time.
 
-A block of rows is first copied into a small table with a slot for each column that the forest uses
-and each way that it sends NaN: as minus infinity to go left, and as itself to go right. A step down
-a tree is then one comparison without a branch, and several rows take their steps together.
+The columns that the forest uses are first copied into a small table, whatever the storage of X.
+Small numeric trees are then swept (see `_sweeper.pyx`), and the others walked.
 """
 
 cimport cython
 from cython.parallel cimport prange, threadid
-from libc.math cimport INFINITY, isnan
-from libc.stdint cimport int32_t, int64_t
+from libc.math cimport isnan
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.rows cimport Row, Rows
 from sklearn_recsys.tree._node cimport Node
+from sklearn_recsys.tree._search cimport count_below
+from sklearn_recsys.tree._sweeper cimport BLOCK, Sweeper
 
 import numpy as np
 
 cdef enum:
-    LANES = 8
-    MAX_BLOCK = 64
-    TABLE_SIZE = 16384  # doubles, for a block's slots
+    MIN_ROWS_TO_SWEEP = 16
 
 
-cdef struct Step:
-    double threshold
-    int32_t slot
-    int32_t left  # a leaf points at itself, and its threshold sends every row left
-
-
-cdef inline Py_ssize_t count_below(const int32_t* values, Py_ssize_t n, double x) noexcept nogil:
-    cdef Py_ssize_t half, found = 0
-    while n > 1:
-        half = n // 2
-        found += half * (values[found + half - 1] < x)
-        n -= half
-    return found + (n > 0 and values[found] < x)
-
-
-cdef inline void descend(const Step* steps, Py_ssize_t depth, const double* table,
-                         Py_ssize_t n_slots, int32_t* leaves) noexcept nogil:
-    """Take LANES rows down a numeric tree."""
-    cdef size_t[LANES] at
-    cdef Py_ssize_t level, lane
-    cdef size_t moved
-    for lane in range(LANES):
-        at[lane] = 0
-    for level in range(depth):
-        for lane in range(LANES):
-            at[lane] = steps[at[lane]].left + (
-                not table[lane * n_slots + steps[at[lane]].slot] <= steps[at[lane]].threshold
-            )
-        if level >= 7:  # few rows reach the bottom of a deep tree
-            moved = 0
-            for lane in range(LANES):
-                moved |= steps[at[lane]].slot
-            if not moved:
-                break
-    for lane in range(LANES):
-        leaves[lane] = at[lane]
+cdef struct Output:
+    double* scores  # NULL if leaves are wanted
+    Py_ssize_t n_outputs
+    int32_t* leaves
 
 
 @cython.final
@@ -67,139 +34,126 @@ cdef class Predictor:
     """Tree t adds its leaf's value to output t % n_outputs. Calls share nothing that changes."""
 
     cdef const Node[::1] nodes
-    cdef const int32_t[::1] categories
+    cdef const int32_t[::1] categories, columns, slots
     cdef const int64_t[::1] roots
-    cdef int32_t[::1] columns, depths
-    cdef int32_t[:, ::1] slots  # for each used column: where NaN goes right, and left; 0 if unused
-    cdef unsigned char[::1] has_sets
-    cdef double[::1] values
-    cdef Step* steps
-    cdef Py_ssize_t n_trees, n_slots, block_size
+    cdef const double[::1] values
+    cdef Sweeper sweeper
+    cdef Py_ssize_t n_trees
     cdef readonly Py_ssize_t steps_per_row
 
     def __init__(self, forest):
-        cdef Py_ssize_t tree, i, root
-        cdef const Node* node
-        cdef int32_t* slot
         self.nodes, self.categories, self.roots = forest
         self.n_trees = forest.n_trees
         self.values = forest.nodes["value"].copy()
-        self.columns = np.unique(forest.nodes["column"][forest.nodes["left"] > 0])
-        self.slots = np.zeros((self.columns.shape[0], 2), np.int32)
-        self.depths = np.zeros(self.n_trees, np.int32)
-        self.has_sets = np.zeros(self.n_trees, np.uint8)
-        self.steps = <Step*>allocate(self.nodes.shape[0] * sizeof(Step))
-        cdef int32_t[::1] depth_of = np.zeros(self.nodes.shape[0], np.int32)
-        self.n_slots = 1  # leaves read slot 0, which holds zero
-        for tree in range(self.n_trees):
-            root = self.roots[tree]
-            for i in range(root, self.roots[tree + 1]):
-                node = &self.nodes[i]
-                if node.left == 0:
-                    self.steps[i] = Step(INFINITY, 0, i - root)
-                    self.depths[tree] = max(self.depths[tree], depth_of[i])
-                    continue
-                slot = &self.slots[
-                    count_below(&self.columns[0], self.columns.shape[0], node.column),
-                    node.missing_left,
-                ]
-                if slot[0] == 0:
-                    slot[0] = self.n_slots
-                    self.n_slots += 1
-                self.steps[i] = Step(node.threshold, slot[0], node.left)
-                self.has_sets[tree] |= node.n_categories > 0
-                depth_of[root + node.left] = depth_of[root + node.left + 1] = depth_of[i] + 1
-            self.steps_per_row += self.depths[tree] + 1
-        self.steps_per_row += self.n_slots
-        self.block_size = LANES * max(1, min(MAX_BLOCK, TABLE_SIZE // self.n_slots) // LANES)
+        self.columns = columns = np.unique(forest.nodes["column"][forest.nodes["left"] > 0])
+        self.slots = np.searchsorted(columns, forest.nodes["column"]).astype(np.int32)
+        self.sweeper = Sweeper(forest, np.asarray(self.slots))
+        self.steps_per_row = len(columns) + np.log2(np.diff(forest.roots) + 1).sum().astype(int)
 
-    def __dealloc__(self):
-        free(self.steps)
-
-    cdef inline void put(self, double* slots, Py_ssize_t used, double value) noexcept nogil:
-        slots[self.slots[used, 0]] = value
-        slots[self.slots[used, 1]] = -INFINITY if isnan(value) else value
-
-    cdef void fill(self, Rows rows, Py_ssize_t i, Row* row, double* slots) noexcept nogil:
-        cdef Py_ssize_t j, used, n_used = self.columns.shape[0]
-        cdef const char* cell
+    cdef void fill(self, Rows rows, Py_ssize_t first, Py_ssize_t n, Row* row,
+                   double* table) noexcept nogil:
+        """The table has `n` values for each slot."""
+        cdef Py_ssize_t i, j, slot, n_slots = self.columns.shape[0]
+        cdef const char* cells
         if rows.is_sparse:
-            memset(slots, 0, self.n_slots * sizeof(double))
-            rows.load(i, row)
-            for j in range(row.size):
-                used = count_below(&self.columns[0], n_used, row.columns[j])
-                if used < n_used and self.columns[used] == row.columns[j]:
-                    self.put(slots, used, row.values[j])
-        else:
-            for used in range(n_used):
-                cell = rows.values + i * rows.row_stride + self.columns[used] * rows.column_stride
-                self.put(slots, used, (<double*>cell)[0] if rows.is_double else (<float*>cell)[0])
-        slots[0] = 0
+            memset(table, 0, n * n_slots * sizeof(double))
+            for i in range(n):
+                rows.load(first + i, row)
+                for j in range(row.size):
+                    slot = count_below(&self.columns[0], n_slots, row.columns[j])
+                    if slot < n_slots and self.columns[slot] == row.columns[j]:
+                        table[slot * n + i] = row.values[j]
+            return
+        for slot in range(n_slots):
+            cells = rows.values + first * rows.row_stride + self.columns[slot] * rows.column_stride
+            for i in range(n):
+                if rows.is_double:
+                    table[slot * n + i] = (<double*>(cells + i * rows.row_stride))[0]
+                else:
+                    table[slot * n + i] = (<float*>(cells + i * rows.row_stride))[0]
 
-    cdef inline int32_t walk(self, Py_ssize_t tree, const double* slots) noexcept nogil:
-        """Take one row down any tree."""
-        cdef const Step* steps = self.steps + self.roots[tree]
-        cdef const Node* nodes = &self.nodes[self.roots[tree]]
+    cdef inline bint goes_right(self, const Node* node, double value) noexcept nogil:
         cdef const int32_t* listed
-        cdef Py_ssize_t at = 0, i, n
-        cdef bint has_sets = self.has_sets[tree]
-        cdef double value
-        while steps[at].slot:
-            value = slots[steps[at].slot]
-            if has_sets and nodes[at].n_categories:
-                listed, n = &self.categories[nodes[at].first_category], nodes[at].n_categories
-                i = min(count_below(listed, n, value), n - 1)
-                at = steps[at].left + ((listed[i] == value) == nodes[at].missing_left)
-            else:
-                at = steps[at].left + (not value <= steps[at].threshold)
-        return at
+        cdef Py_ssize_t i
+        if node.n_categories:
+            listed = &self.categories[node.first_category]
+            i = min(count_below(listed, node.n_categories, value), node.n_categories - 1)
+            return (listed[i] == value) == node.missing_left
+        return (value > node.threshold) | (isnan(value) & (not node.missing_left))
+
+    cdef void walk(self, Py_ssize_t tree, const double* table, Py_ssize_t n,
+                   int32_t* at) noexcept nogil:
+        """All rows take a step in turn, so that none waits for its own last step."""
+        cdef const Node* nodes = &self.nodes[self.roots[tree]]
+        cdef const int32_t* slots = &self.slots[self.roots[tree]]
+        cdef int32_t[BLOCK] moving
+        cdef Py_ssize_t i, k, n_still, n_moving = n if nodes[0].left else 0
+        for i in range(n):
+            at[i], moving[i] = 0, i
+        while n_moving:
+            for k in range(n_moving):
+                i = moving[k]
+                at[i] = nodes[at[i]].left + self.goes_right(nodes + at[i], table[slots[at[i]] * n + i])
+            n_still = 0
+            for k in range(n_moving):
+                moving[n_still] = i = moving[k]
+                n_still += nodes[at[i]].left != 0
+            n_moving = n_still
 
     cdef void run_block(self, Rows rows, Py_ssize_t first, Py_ssize_t n, double* table,
-                        double* scores, Py_ssize_t n_outputs, int32_t* all_leaves) noexcept nogil:
-        cdef int32_t[MAX_BLOCK] leaves
-        cdef double* entries = table + self.block_size * self.n_slots
-        cdef Row row = Row(0, <int32_t*>(entries + rows.longest_row), entries)
-        cdef Py_ssize_t i, tree, output = 0
+                        Output out) noexcept nogil:
+        cdef int32_t[BLOCK] leaves
+        cdef Py_ssize_t i, tree, output = 0, n_entries = rows.longest_row * rows.is_sparse
+        cdef double* entries = table + n * self.columns.shape[0]
+        cdef Row row = Row(0, <int32_t*>(entries + n_entries), entries)
+        cdef uint8_t* ranks = <uint8_t*>(entries + 2 * n_entries)
+        cdef bint sweeps = n >= MIN_ROWS_TO_SWEEP
         cdef const double* values
-        for i in range(n):
-            self.fill(rows, first + i, &row, table + i * self.n_slots)
+        self.fill(rows, first, n, &row, table)
+        if sweeps:
+            self.sweeper.rank(table, n, ranks)
         for tree in range(self.n_trees):
-            i = 0
-            while i + LANES <= n and not self.has_sets[tree]:
-                descend(self.steps + self.roots[tree], self.depths[tree], table + i * self.n_slots,
-                        self.n_slots, &leaves[i])
-                i += LANES
-            for i in range(i, n):
-                leaves[i] = self.walk(tree, table + i * self.n_slots)
-            if scores != NULL:
-                values = &self.values[self.roots[tree]]
-                for i in range(n):
-                    scores[i * n_outputs + output] += values[leaves[i]]
-                output = output + 1 if output + 1 < n_outputs else 0
+            if sweeps and self.sweeper.takes[tree]:
+                self.sweeper.sweep(tree, ranks, leaves)
             else:
+                self.walk(tree, table, n, leaves)
+            if out.scores == NULL:
                 for i in range(n):
-                    all_leaves[i * self.n_trees + tree] = leaves[i]
+                    out.leaves[i * self.n_trees + tree] = leaves[i]
+                continue
+            values = &self.values[self.roots[tree]]
+            for i in range(n):
+                out.scores[i * out.n_outputs + output] += values[leaves[i]]
+            output = output + 1 if output + 1 < out.n_outputs else 0
 
-    cdef int run(self, Rows rows, Py_ssize_t start, Py_ssize_t n, double* scores,
-                 Py_ssize_t n_outputs, int32_t* leaves, int n_threads) except -1:
-        cdef Py_ssize_t block, first, size = self.block_size
-        cdef Py_ssize_t room = size * self.n_slots + 8 + 2 * rows.longest_row * rows.is_sparse
+    cdef int run(self, Rows rows, Py_ssize_t start, Py_ssize_t n, Output out,
+                 int n_threads) except -1:
+        cdef Py_ssize_t block, first
+        cdef Py_ssize_t room = (  # in doubles: the table, one sparse row, the ranks, and a gap
+            min(n, BLOCK) * self.columns.shape[0] + 2 * rows.longest_row * rows.is_sparse
+            + (n >= MIN_ROWS_TO_SWEEP) * self.sweeper.rank_bytes // 8 + 8
+        )
         cdef double* tables = <double*>allocate(n_threads * room * sizeof(double))
-        for block in prange((n + size - 1) // size, num_threads=n_threads, nogil=True,
+        for block in prange((n + BLOCK - 1) // BLOCK, num_threads=n_threads, nogil=True,
                             schedule="guided", use_threads_if=n_threads > 1):
-            first = block * size
-            self.run_block(
-                rows, start + first, min(size, n - first), tables + threadid() * room,
-                scores + first * n_outputs if scores != NULL else NULL, n_outputs,
-                leaves + first * self.n_trees if leaves != NULL else NULL,
-            )
+            first = block * BLOCK
+            self.run_block(rows, start + first, min(BLOCK, n - first), tables + threadid() * room,
+                           skip_rows(out, first, self.n_trees))
         free(tables)
         return 0
 
     def add_scores(self, Rows rows, Py_ssize_t start, double[:, ::1] scores, int n_threads):
         """Add the trees, in order, to the scores of the rows from `start` on."""
-        self.run(rows, start, scores.shape[0], &scores[0, 0], scores.shape[1], NULL, n_threads)
+        self.run(rows, start, len(scores), Output(&scores[0, 0], scores.shape[1], NULL), n_threads)
 
     def find_leaves(self, Rows rows, Py_ssize_t start, int32_t[:, ::1] leaves, int n_threads):
         """Write the node, counted within its tree, in which each row ends."""
-        self.run(rows, start, leaves.shape[0], NULL, 0, &leaves[0, 0], n_threads)
+        self.run(rows, start, len(leaves), Output(NULL, 0, &leaves[0, 0]), n_threads)
+
+
+cdef inline Output skip_rows(Output out, Py_ssize_t n_rows, Py_ssize_t n_trees) noexcept nogil:
+    if out.scores == NULL:
+        out.leaves += n_rows * n_trees
+    else:
+        out.scores += n_rows * out.n_outputs
+    return out

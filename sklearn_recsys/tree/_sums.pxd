@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 
 
 cdef extern from "sums.h" nogil:
@@ -11,6 +11,12 @@ cdef extern from "sums.h" nogil:
 
     SumsVector load_sums(const Sums* sums)
     void add_to(Sums* total, SumsVector sums)
+
+    enum:
+        SPACING
+        WORDS_PER_PASS
+
+    void add_row(Sums* histogram, const uint8_t* bins, Py_ssize_t n_words, SumsVector sums)
 
 
 cdef inline Sums minus(Sums a, Sums b) noexcept nogil:

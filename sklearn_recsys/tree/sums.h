@@ -23,4 +23,24 @@ static inline void add_to(Sums *total, SumsVector sums) {
 }
 #endif
 
+/* When most features have many bins, their histograms lie this far apart, so that a cell's address
+   needs no table. With 256, the same bin of every feature would compete for one cache set. */
+#define SPACING 260
+#define WORDS_PER_PASS 16 /* of four features; more, and a histogram would leave the L2 cache */
+
+/* Add one row to evenly spaced histograms. Unrolled, a cell takes four instructions. */
+static inline void add_row(Sums *histogram, const uint8_t *bins, Py_ssize_t n_words,
+                           SumsVector sums) {
+#if defined(__GNUC__)
+    __asm__ volatile("" : "+r"(histogram)); /* or GCC keeps each feature's address on the stack */
+#pragma GCC unroll 16
+#endif
+    for (int word = 0; word < WORDS_PER_PASS; word++) {
+        if (word == n_words) break;
+        for (int j = 4 * word; j < 4 * word + 4; j++) {
+            add_to(histogram + bins[j] + SPACING * j, sums);
+        }
+    }
+}
+
 #endif

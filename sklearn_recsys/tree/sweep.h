@@ -1,0 +1,22 @@
+/* The inner loop of _sweeper.pyx, in C so that the compiler sees bytes and keeps them in vectors. */
+#include "simd.h"
+
+enum { SWEEP_BLOCK = 128 };
+
+/* A test is four numbers: the row of `ranks`, the highest rank that goes left, the node, and its
+   left child. */
+static inline void sweep_block(const int32_t *tests, Py_ssize_t n_tests, const uint8_t *ranks,
+                               int32_t *leaves) {
+    uint8_t at[SWEEP_BLOCK] = {0};
+    for (const int32_t *test = tests; test < tests + 4 * n_tests; test += 4) {
+        const int8_t *row = (const int8_t *)ranks + (Py_ssize_t)test[0] * SWEEP_BLOCK;
+        const int8_t highest = test[1];
+        const uint8_t node = test[2], left = test[3];
+        for (int i = 0; i < SWEEP_BLOCK; i++) {
+            uint8_t is_here = -(at[i] == node), step = left - node + (row[i] > highest);
+            at[i] += is_here & step;
+        }
+        prefetch(test + 64); /* also keeps GCC from fusing tests, which it cannot vectorize */
+    }
+    for (int i = 0; i < SWEEP_BLOCK; i++) leaves[i] = at[i];
+}
