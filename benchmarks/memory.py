@@ -7,8 +7,12 @@ import ctypes
 import multiprocessing
 import re
 import sys
+import time
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import SGDClassifier
 
 import sklearn_recsys as sr
@@ -44,7 +48,44 @@ def ftrl_stream() -> None:
             print(f"after {chunk // 10} million rows: {resident() / 2**20:.0f} MiB")
 
 
-CASES = {"ftrl-state": ftrl_state, "ftrl-stream": ftrl_stream}
+def peak_of_fit(model: Any, X: Any, y: np.ndarray) -> tuple[int, float]:
+    """The most bytes in use beyond those before the fit, and the seconds that it took."""
+    before, start = start_measuring(), time.perf_counter()
+    model.fit(X, y)
+    return resident("VmHWM") - before, time.perf_counter() - start
+
+
+def boost_dense() -> None:
+    X = np.random.default_rng(0).standard_normal((1_000_000, 28), np.float32)
+    y = np.sin(X).sum(axis=1) + X[:, 0] * X[:, 1]
+    for model, targets in [
+        (sr.SecondOrderBoosting(), y > 0),
+        (sr.SecondOrderBoosting(early_stopping=False), y > 0),
+        (sr.SecondOrderBoostingRegressor(), y),
+        (sr.GBDT(), y > 0),
+        (HistGradientBoostingClassifier(max_iter=10), y > 0),
+    ]:
+        peak, seconds = peak_of_fit(model, X, targets)
+        per_row = (peak - 2 * X.size) / len(X)
+        print(f"{model}: 2 bytes a cell + {per_row:.0f} a row; {seconds:.2f} s")
+    seconds = peak_of_fit(sr.SecondOrderBoosting(), X[:100_000], y[:100_000] > 0)[1]
+    print(f"SecondOrderBoosting() on a tenth of the rows: {seconds:.2f} s")
+
+
+def boost_sparse() -> None:
+    for n_rows, n_features in [(100_000, 2**20), (100_000, 2**30), (1_000_000, 2**30)]:
+        log, y = sr.datasets.make_clicks(n_rows, as_frame=True, random_state=0)
+        X = sr.FieldHasher(n_features=n_features).transform(log)
+        peak, _ = peak_of_fit(sr.SecondOrderBoosting(n_estimators=5), X, y)
+        print(f"{X.shape}: {peak / X.nnz:.0f} bytes a non-zero")
+
+
+CASES = {
+    "ftrl-state": ftrl_state,
+    "ftrl-stream": ftrl_stream,
+    "boost-dense": boost_dense,
+    "boost-sparse": boost_sparse,
+}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or CASES:

@@ -30,16 +30,16 @@ from .linear import (
 from .preprocessing import FieldHasher
 
 __all__ = [
+    "GBDT",
     "FOBOSClassifier",
     "FOBOSRegressor",
     "FTRLClassifier",
     "FTRLRegressor",
     "FieldHasher",
-    "RDAClassifier",
-    "RDARegressor",
-    "GBDT",
     "GBDTClassifier",
     "GBDTRegressor",
+    "RDAClassifier",
+    "RDARegressor",
     "SecondOrderBoosting",
     "SecondOrderBoostingClassifier",
     "SecondOrderBoostingRegressor",

@@ -22,7 +22,14 @@ STREAMING = [
     sr.RDARegressor(l1=1e-3, l2=1e-2),
 ]
 NUMERIC = [*STREAMING]  # they take finite numbers only
-ALL = [*NUMERIC]
+BOOSTERS = [
+    sr.GBDT(n_estimators=30, max_depth=3, learning_rate=0.3),
+    sr.GBDTRegressor(n_estimators=30, loss="huber", learning_rate=0.3, max_leaf_nodes=8),
+    sr.SecondOrderBoostingClassifier(n_estimators=30, max_bins=None, max_depth=4),
+    sr.SecondOrderBoostingRegressor(n_estimators=30, learning_rate=0.3, max_bins=20),
+]
+TREES = [*BOOSTERS]  # they take raw frames
+ALL = [*NUMERIC, *TREES]
 CLASSIFIERS = [model for model in ALL if is_classifier(model)]
 
 

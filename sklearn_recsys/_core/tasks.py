@@ -32,6 +32,7 @@ class Supervised(Estimator):
 
     classes_: np.ndarray
     n_features_in_: int
+    feature_names_in_: np.ndarray
 
     def _check_X(self, X: Any, *, reset: bool) -> Any:
         raise NotImplementedError

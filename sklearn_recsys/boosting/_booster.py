@@ -1,5 +1,6 @@
 """The parameters, `fit` and fitted attributes that both boosters share."""
 
+import math
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ CLASSIFICATION = accepts.one_of("log_loss")
 REGRESSION = accepts.one_of("squared_error", "poisson", "huber", "absolute_error", "quantile")
 AUTO = accepts.one_of("auto")
 DEFAULT_LEAVES = 31
+MIN_CELLS_FOR_THREADS = 10_000
 MIN_ROWS_TO_HOLD_OUT = 10_000
 
 
@@ -200,7 +202,9 @@ class Booster(FlexibleTask, TreeEstimator):
         return np.sort(order[~is_held]).astype(np.int32), validation
 
     def _boost(self, data: Data, rows: np.ndarray | None, validation: Data | None) -> None:
-        model, n_threads = self._model, count_threads(self.n_jobs)
+        model, n_threads = self._model, 1
+        if math.prod(data.X.shape) >= MIN_CELLS_FOR_THREADS:
+            n_threads = count_threads(self.n_jobs)
         objective, method = model.objective, self._method(model.objective)
         X, values, weights = data
         if rows is not None:

@@ -84,7 +84,7 @@ class Rounds:
         values = tree.nodes["value"]
         if method.refits_leaves:
             values = self.targets.best_steps(
-                self.scores, output, weights, leaf_of_row, len(values), grower.derivatives
+                self.scores, output, weights, leaf_of_row, tree.nodes, grower.derivatives
             ).clip(-method.rules.largest_value, method.rules.largest_value)
             if self.directions:
                 values = _made_monotonic(tree.nodes, values, self.directions)

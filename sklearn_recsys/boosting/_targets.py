@@ -12,6 +12,7 @@ from . import _losses
 from ._leaves import sum_by_leaf
 
 OUTLIERS_START_AT = 0.9  # the quantile of the residuals that Friedman's Huber loss takes as delta
+LEAST_CURVATURE = 1e-5  # of the log loss; Newton's step knows no bounds as a leaf nears certainty
 LOWEST_POISSON_STEP = -5.0  # the best step of a leaf without counts would be minus infinity
 
 
@@ -88,27 +89,28 @@ class Targets:
         output: int,
         weights: np.ndarray | None,
         leaf_of_row: np.ndarray,
-        n_nodes: int,
+        nodes: np.ndarray,
         scratch: np.ndarray,
     ) -> np.ndarray:
         """The loss's own step in each leaf, as Friedman (2001) gives it."""
         is_huber = self.objective.name == "huber"
         if quantile := 0.5 if is_huber else quantile_of(self.objective):
             residuals = self.values - scores[0]
-            steps = group_quantiles(residuals, weights, leaf_of_row, n_nodes, quantile)
+            steps = group_quantiles(residuals, weights, leaf_of_row, len(nodes), quantile)
             if not is_huber:
                 return steps
             scratch[:, 1] = 1 if weights is None else weights
             deviations = np.clip(residuals - steps[leaf_of_row], -self._delta, self._delta)
             scratch[:, 0] = deviations * scratch[:, 1]
-            return steps + _ratios(*sum_by_leaf(scratch, leaf_of_row, n_nodes))
+            return steps + _ratios(*sum_by_leaf(scratch, leaf_of_row, len(nodes)))
         self._stepped.derivatives(
             scores, self.values, weights, output, True, scratch, self.n_threads
         )
-        newton = -_ratios(*sum_by_leaf(scratch, leaf_of_row, n_nodes))
+        gradients, hessians = sum_by_leaf(scratch, leaf_of_row, len(nodes))
         if self.objective.name == "poisson":
-            return np.log(np.maximum(1 + newton, math.exp(LOWEST_POISSON_STEP)))
-        return newton
+            ratios = 1 - _ratios(gradients, hessians)
+            return np.log(np.maximum(ratios, math.exp(LOWEST_POISSON_STEP)))
+        return -_ratios(gradients, np.maximum(hessians, LEAST_CURVATURE * nodes["weight"]))
 
 
 def _ratios(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:

@@ -61,11 +61,13 @@ def _bin_dtype(n_bins: int) -> type:
 def _bin_codes(codes: np.ndarray, n_values: int) -> _Binned:
     missing = codes < 0
     has_missing = bool(missing.any())
-    bins = np.where(missing, n_values, codes).astype(_bin_dtype(n_values + has_missing))
+    bins: np.ndarray = np.where(missing, n_values, codes).astype(_bin_dtype(n_values + has_missing))
     return _Binned(bins, np.empty(0), n_values, has_missing, True)
 
 
-def _bin_numbers(values: np.ndarray, weights: np.ndarray | None, sample: np.ndarray | None, max_bins: int | None) -> _Binned:
+def _bin_numbers(
+    values: np.ndarray, weights: np.ndarray | None, sample: np.ndarray | None, max_bins: int | None
+) -> _Binned:
     dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
     values = np.require(values, dtype, ["C", "ALIGNED"])
     bounds = np.empty(0)
@@ -115,7 +117,9 @@ def _assemble(columns: list[_Binned], is_exact: bool) -> Bins:
     return bins
 
 
-def _bin_sparse(X: Any, weights: np.ndarray | None, sample: np.ndarray | None, max_bins: int | None) -> Bins:
+def _bin_sparse(
+    X: Any, weights: np.ndarray | None, sample: np.ndarray | None, max_bins: int | None
+) -> Bins:
     n_rows, n_stored = X.shape[0], X.indptr[-1]
     if X.shape[1] > n_stored:  # so that nothing grows with the width
         columns, indices = np.unique(X.indices[:n_stored], return_inverse=True)

@@ -42,7 +42,7 @@ cdef class Bins:
         offsets = offsets[offsets >= 0]
         # Histograms read four features at a time, so a row is padded with features that are always
         # in bin 0. Rows of 28 bytes get room for 32, and never straddle two cache lines.
-        padding = np.arange(len(narrow), len(narrow) + -len(narrow) % 4)
+        padding = np.arange(len(narrow), (len(narrow) + 3) // 4 * 4)
         self.is_evenly_spaced = (offsets == SPACING * np.arange(len(narrow))).all()
         padding = SPACING * padding if self.is_evenly_spaced else self.histogram_size + padding % 4
         self.narrow_offsets = np.append(offsets, padding).astype(np.int64)

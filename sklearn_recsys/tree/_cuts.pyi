@@ -5,5 +5,10 @@ def bounds_of_sorted(
 ) -> np.ndarray: ...
 def assign_bins(values: np.ndarray, bounds: np.ndarray, bins: np.ndarray) -> None: ...
 def bin_sparse_columns(
-    values: np.ndarray, rows: np.ndarray, indptr: np.ndarray, weights: np.ndarray, sampled: np.ndarray | None, max_bins: int
+    values: np.ndarray,
+    rows: np.ndarray,
+    indptr: np.ndarray,
+    weights: np.ndarray,
+    sampled: np.ndarray | None,
+    max_bins: int,
 ) -> tuple[np.ndarray, ...]: ...

@@ -91,7 +91,7 @@ def assign_bins(const real_t[::1] values, const double[::1] bounds, bin_t[::1] b
 
 
 cdef class SparseColumnCutter:
-    """Finds the bounds of a sparse column as if its zeros were stored. Weight 0 leaves a row out."""
+    """Cuts a sparse column as if its zeros were stored. Weight 0 leaves a row out."""
 
     cdef const double[::1] weights
     cdef double total_weight

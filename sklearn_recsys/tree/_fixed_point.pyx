@@ -12,7 +12,8 @@ cdef enum:
     MIN_ROWS_FOR_THREADS = 10_000
 
 
-cdef vectorized_void find_largest(const int64_t* bits, Py_ssize_t n, int64_t* largest) noexcept nogil:
+cdef vectorized_void find_largest(const int64_t* bits, Py_ssize_t n,
+                                  int64_t* largest) noexcept nogil:
     """Sizes are compared by their bits: that vectorizes, and NaN comes out on top."""
     cdef Py_ssize_t i, k
     cdef int64_t[8] lanes = [0, 0, 0, 0, 0, 0, 0, 0]

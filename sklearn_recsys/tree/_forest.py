@@ -17,6 +17,15 @@ NODE = np.dtype(
 )
 
 
+STORED = [name for name in NODE.names or () if name != "first_category"]
+
+
+def _place_sets(nodes: np.ndarray) -> np.ndarray:
+    """Lay the nodes' sets of categories end to end."""
+    nodes["first_category"] = np.cumsum(nodes["n_categories"]) - nodes["n_categories"]
+    return nodes["first_category"]
+
+
 class Tree(NamedTuple):
     nodes: np.ndarray
     categories: np.ndarray
@@ -47,10 +56,12 @@ class Forest(NamedTuple):
     def of(cls, trees: Sequence[Tree]) -> "Forest":
         sizes = [len(tree.nodes) for tree in trees]
         nodes = np.frombuffer(bytearray().join(tree.nodes.tobytes() for tree in trees), NODE)
-        n_before = np.cumsum([0, *(len(tree.categories) for tree in trees)])[:-1]
-        nodes["first_category"] += np.repeat(n_before, sizes)
-        nodes["first_category"] *= nodes["n_categories"] > 0
         categories = np.concatenate([np.empty(0, np.int32), *(tree.categories for tree in trees)])
+        if len(categories):  # keep only the sets of splits that were made
+            n_before = np.cumsum([0, *(len(tree.categories) for tree in trees)])[:-1]
+            sources = nodes["first_category"] + np.repeat(n_before, sizes)
+            shifts = np.repeat(sources - _place_sets(nodes), nodes["n_categories"])
+            categories = categories[np.arange(len(shifts)) + shifts]
         return cls(nodes, categories, np.cumsum([0, *sizes], dtype=np.int64))
 
     @property
@@ -59,9 +70,8 @@ class Forest(NamedTuple):
 
     def tree(self, index: int) -> Tree:
         nodes = self.nodes[self.roots[index] : self.roots[index + 1]].copy()
-        sets = nodes[nodes["n_categories"] > 0]
-        start = sets["first_category"].min(initial=len(self.categories))
-        stop = (sets["first_category"] + sets["n_categories"]).max(initial=0)
+        start = nodes["first_category"][0]
+        stop = start + nodes["n_categories"].sum()
         nodes["first_category"] -= start
         return Tree(nodes, self.categories[start:stop])
 
@@ -69,7 +79,7 @@ class Forest(NamedTuple):
         return np.bincount(self.nodes["column"], self.nodes["gain"], n_columns)
 
     def to_state(self) -> dict[str, Any]:
-        fields = {name: self.nodes[name].copy() for name in NODE.names or ()}
+        fields = {name: self.nodes[name].copy() for name in STORED}
         return fields | {"categories": self.categories, "roots": self.roots}
 
     @classmethod
@@ -78,10 +88,11 @@ class Forest(NamedTuple):
         require(len(roots) and roots[0] == 0 and (np.diff(roots) > 0).all(), "roots do not rise")
         n_nodes = len(stored_array(state, "left", np.int32, (int(roots[-1]),)))
         nodes = np.empty(n_nodes, NODE)
-        for name in NODE.names or ():
+        for name in STORED:
             finite = name not in ("threshold", "gain")
             nodes[name] = stored_array(state, name, NODE[name], (n_nodes,), finite=finite)
-        forest = cls(nodes, stored_array(state, "categories", np.int32, (None,)), roots)
+        n_listed = int(_place_sets(nodes)[-1] + nodes["n_categories"][-1]) if n_nodes else 0
+        forest = cls(nodes, stored_array(state, "categories", np.int32, (n_listed,)), roots)
         forest._check(n_columns)
         return forest
 
@@ -97,8 +108,7 @@ class Forest(NamedTuple):
         for name, values, highest in (
             ("a column", nodes["column"], n_columns - 1),
             ("a direction", nodes["missing_left"], 1),
-            ("a set", nodes["first_category"], len(self.categories)),
-            ("a set", nodes["n_categories"], len(self.categories) - nodes["first_category"]),
+            ("a set's size", nodes["n_categories"], len(self.categories)),
             ("a category", self.categories, 2**31 - 2),
         ):
             require(((values >= 0) & (values <= highest)).all(), f"{name} is out of range")

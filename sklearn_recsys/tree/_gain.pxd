@@ -85,7 +85,7 @@ cdef inline bint scan(const Sums* entries, Py_ssize_t n, Sums missing, Sums tota
         entries, 0, n, Sums(0, 0), total, penalty, limits, direction, best
     )
     if improved:  # with none missing here, later ones go the way that most rows went
-        best.missing_left = missing.hessian == 0 and 2 * (1 - 1e-9) * best.left.hessian > total.hessian
+        best.missing_left = not missing.hessian and best.left.hessian > 0.5000001 * total.hessian
     if missing.hessian:
         while start < n and entries[start].hessian == 0:
             start += 1

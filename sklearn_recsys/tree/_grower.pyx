@@ -86,11 +86,12 @@ cdef class Grower:
         self.gradient_scale, self.hessian_scale = to_fixed_point(
             self.derivatives.view(np.int64), self.partition.n_shards
         )
+        min_hessian = rules.min_hessian * self.hessian_scale * (1 - 1e-9)  # allow for rounding
         self.splitter.allowed = allowed
         self.splitter.penalty = Penalty(
             min(rules.l1 * self.gradient_scale, 1e100),
             min(rules.l2 * self.hessian_scale, 1e100),
-            <int64_t>max(1, ceil(min(rules.min_hessian * self.hessian_scale * (1 - 1e-9), 2.0**62))),
+            <int64_t>max(1, ceil(min(min_hessian, 2.0**62))),
         )
         self.min_gain = (sqrt(rules.min_gain / self.hessian_scale) * self.gradient_scale) ** 2
         largest_value = rules.largest_value * self.gradient_scale / self.hessian_scale

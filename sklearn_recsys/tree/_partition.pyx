@@ -1,14 +1,16 @@
 """Which rows are in which node.
 
 Rows are dealt out to one shard per thread, and each shard keeps its own rows grouped by node, so
-threads never exchange any. A node has two ranges of `order` in each shard: rows that the tree learns
-from, and rows that sampling left out, which only follow the splits.
+threads never exchange any. A node has two ranges of `order` in each shard: rows that the tree
+learns from, and rows that sampling left out, which only follow the splits.
 """
 
 cimport cython
 from cython.parallel cimport prange
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
+
+from sklearn_recsys._core.simd cimport prefetch_far
 
 import numpy as np
 
@@ -25,22 +27,37 @@ cdef enum:
 cdef inline uint32_t divide(uint32_t* order, uint32_t* scratch, Range rows, const bin_t* column,
                             const uint8_t* goes_right) noexcept nogil:
     """Move the rows that go left to the front, keeping their order, and return where they end."""
-    cdef size_t i, n, start = rows.start, n_right = 0, end = rows.start
+    cdef size_t i, k, n, side, start = rows.start, n_right = 0, end = rows.start
     cdef uint8_t[BATCH] sides
-    cdef uint32_t row
+    cdef uint32_t[8] eight
+    cdef uint64_t eight_sides
     scratch += rows.start
-    while start < rows.stop:
-        n = min(<size_t>BATCH, rows.stop - start)
+    while start + 8 <= rows.stop:
+        n = min(<size_t>BATCH, (rows.stop - start) // 8 * 8)
         # Reading comes first and alone, so that its cache misses overlap.
         for i in range(n):
             sides[i] = goes_right[column[order[start + i]]]
-        # Each row is written to both sides, since a branch would be mispredicted half the time.
-        for i in range(n):
-            row = order[start + i]
-            order[end] = scratch[n_right] = row
-            n_right += sides[i]
-            end = start + i + 1 - n_right
+        for i in range(0, n, 8):
+            if start + i + BATCH + 8 <= rows.stop:
+                for k in range(0, 8, 2):
+                    prefetch_far(column + order[start + i + BATCH + k])
+            # Loads go before stores, because a load may wait for an earlier store's address.
+            eight_sides = 0
+            for k in range(8):
+                eight[k] = order[start + i + k]
+                eight_sides |= <uint64_t>(&sides[i])[k] << (8 * k)
+            # Each row is written to both sides: a branch would be mispredicted half the time.
+            for k in range(8):
+                order[end] = scratch[n_right] = eight[k]
+                side = (eight_sides >> (8 * k)) & 1
+                n_right += side
+                end += side ^ 1
         start += n
+    for i in range(start, rows.stop):
+        order[end] = scratch[n_right] = order[i]
+        side = goes_right[column[order[end]]]
+        n_right += side
+        end += side ^ 1
     memcpy(order + end, scratch, n_right * sizeof(uint32_t))
     return end
 

@@ -86,6 +86,7 @@ cdef class Predictor:
         """All rows take a step in turn, so that none waits for its own last step."""
         cdef const Node* nodes = &self.nodes[self.roots[tree]]
         cdef const int32_t* slots = &self.slots[self.roots[tree]]
+        cdef const Node* node
         cdef int32_t[BLOCK] moving
         cdef Py_ssize_t i, k, n_still, n_moving = n if nodes[0].left else 0
         for i in range(n):
@@ -93,7 +94,8 @@ cdef class Predictor:
         while n_moving:
             for k in range(n_moving):
                 i = moving[k]
-                at[i] = nodes[at[i]].left + self.goes_right(nodes + at[i], table[slots[at[i]] * n + i])
+                node = nodes + at[i]
+                at[i] = node.left + self.goes_right(node, table[slots[at[i]] * n + i])
             n_still = 0
             for k in range(n_moving):
                 moving[n_still] = i = moving[k]

@@ -1,5 +1,6 @@
 """Which columns are categories, and the code of each category."""
 
+import math
 import re
 from collections.abc import Iterable
 from decimal import Decimal
@@ -25,7 +26,7 @@ def category_of(value: Any) -> Category | None:
         return int(value)
     if isinstance(value, Real | Decimal):
         number = float(value)
-        return None if number != number else int(value) if number.is_integer() else number
+        return None if number != number else math.trunc(value) if number.is_integer() else number
     pandas = get_pandas()
     if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
         return None

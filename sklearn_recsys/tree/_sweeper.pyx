@@ -40,7 +40,8 @@ cdef class Sweeper:
         # The distinct pairs of slot and threshold, in order, cut into scales.
         values, value_of = np.unique(nodes["threshold"][splits], return_inverse=True)
         n_values = len(values) + 1
-        pairs, pair_of = np.unique(slots[splits] * np.int64(n_values) + value_of, return_inverse=True)
+        keys = slots[splits].astype(np.int64) * n_values + value_of
+        pairs, pair_of = np.unique(keys, return_inverse=True)
         pair_slots = pairs // n_values
         ranks = (np.arange(len(pairs)) - np.searchsorted(pair_slots, pair_slots)) % MAX_THRESHOLDS
         starts = np.flatnonzero(ranks == 0)

@@ -28,17 +28,27 @@ static inline void add_to(Sums *total, SumsVector sums) {
 #define SPACING 260
 #define WORDS_PER_PASS 16 /* of four features; more, and a histogram would leave the L2 cache */
 
+/* Hides a value from the optimizer, which would rearrange the addresses below into longer code. */
+#if defined(__GNUC__)
+#define OPAQUE(value) __asm__ volatile("" : "+r"(value))
+#else
+#define OPAQUE(value)
+#endif
+
 /* Add one row to evenly spaced histograms. Unrolled, a cell takes four instructions. */
 static inline void add_row(Sums *histogram, const uint8_t *bins, Py_ssize_t n_words,
                            SumsVector sums) {
+    char *base = (char *)histogram;
+    OPAQUE(base);
 #if defined(__GNUC__)
-    __asm__ volatile("" : "+r"(histogram)); /* or GCC keeps each feature's address on the stack */
 #pragma GCC unroll 16
 #endif
     for (int word = 0; word < WORDS_PER_PASS; word++) {
         if (word == n_words) break;
         for (int j = 4 * word; j < 4 * word + 4; j++) {
-            add_to(histogram + bins[j] + SPACING * j, sums);
+            size_t offset = bins[j] * sizeof(Sums);
+            OPAQUE(offset);
+            add_to((Sums *)(base + offset) + SPACING * j, sums);
         }
     }
 }

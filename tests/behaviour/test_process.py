@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_array_equal, assert_equal
+from sklearn.base import clone
 
-from support import ALL, each, output, problem, snapshot
+from support import ALL, TREES, each, output, problem, run_python, snapshot
 
 ENDLESS = {"max_iter": 10**9, "n_estimators": 10**6, "tol": 0, "early_stopping": False}
 
@@ -50,3 +52,56 @@ def test_threads_can_share_a_model(model):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda part: output(model, part), parts))
     assert_array_equal(np.concatenate(results), output(model, X))
+
+
+@each(TREES)
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_matrix])
+def test_threads_change_no_bit(model, store):
+    X, y = problem(model, 25_000, 9)
+    X[::7, 1] = np.nan
+    sampling = {"subsample": 0.7, "colsample_bytree": 0.8, "n_estimators": 4}
+    model.set_params(**{name: sampling[name] for name in sampling.keys() & model.get_params()})
+    fitted = [clone(model).set_params(n_jobs=n).fit(store(X), y) for n in (1, 2, 3)]
+    for other in fitted[1:]:
+        assert_equal(snapshot(other)["model"], snapshot(fitted[0])["model"])
+        assert_array_equal(output(other, store(X)), output(fitted[0], X))
+
+
+THREADED_FIT = """
+import os, numpy as np, sklearn_recsys as sr
+X = np.random.default_rng(0).random((30_000, 8))
+def fit(n_rows=None, **parameters):
+    model = sr.SecondOrderBoosting(n_estimators=3, **parameters)
+    return model.fit(X[:n_rows, :5], X[:n_rows, 0] > 0.5).predict(X[:n_rows, :5])
+def n_threads():
+    return len(os.listdir("/proc/self/task"))
+"""
+on_linux = pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="needs Linux")
+
+
+@on_linux
+def test_a_forked_child_can_fit():
+    code = """
+fit(n_jobs=2)
+if os.fork() == 0:
+    import signal; signal.alarm(60)
+    print(len(fit(n_jobs=2)), flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert run_python(THREADED_FIT + code).split() == ["30000"]
+
+
+@on_linux
+def test_no_more_threads_than_are_allowed_or_useful():
+    code = """
+import threadpoolctl
+before = n_threads()
+fit(200)
+with threadpoolctl.threadpool_limits(1):
+    fit()
+os.sched_setaffinity(0, list(os.sched_getaffinity(0))[:1])
+fit()
+print(n_threads() - before)
+"""
+    assert run_python(THREADED_FIT + code).split() == ["0"]

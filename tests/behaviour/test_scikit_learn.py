@@ -25,6 +25,11 @@ VARIANTS = [
     sr.RDAClassifier(schedule="constant"),
     sr.FTRLRegressor(loss="huber"),
     sr.FTRLRegressor(loss="poisson"),
+    sr.GBDT(loss="squared_error"),
+    sr.GBDT(loss="absolute_error", n_estimators=30),
+    sr.SecondOrderBoosting(loss="squared_error"),
+    sr.SecondOrderBoosting(loss="poisson", n_estimators=30),
+    sr.SecondOrderBoosting(max_bins=None, n_estimators=30),
 ]
 
 

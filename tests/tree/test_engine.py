@@ -1,0 +1,135 @@
+"""Binning, growing and predicting, against twins that try everything."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+
+import sklearn_recsys as sr
+from sklearn_recsys._core.quantiles import group_quantiles
+from sklearn_recsys.tree import _binning
+from sklearn_recsys.tree._cuts import bounds_of_sorted
+
+from reference import tree as twin
+from support import snapshot
+
+
+def one_tree(X, g, h, **parameters):
+    model = sr.SecondOrderBoosting(
+        loss=lambda y, scores: (g, h), n_estimators=1, learning_rate=1, base_score=0, **parameters
+    )
+    return model.fit(X, np.zeros(len(g)))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_tree_is_the_best_greedy_one(seed):
+    rng = np.random.default_rng(seed)
+    n, is_exact = [(60, False), (350, True)][seed % 2]
+    X = rng.normal(size=(n, 5)) * (rng.random((n, 5)) < [1, 1, 0.5, 0.1, 1])
+    X[:, 4] = rng.integers(5, size=n)
+    X[rng.random((n, 5)) < [0, 0.2, 0.1, 0, 0.1]] = np.nan
+    g, h = rng.normal(size=n) + np.isnan(X[:, 1]) + (X[:, 4] % 2 == 1), rng.uniform(0.1, 2, n)
+    # Sorting categories finds the best set only without penalties or minimums.
+    categorical = [4] if seed % 3 == 0 else []
+    l1, l2, least = (0, 0, 0) if categorical else rng.choice([0, 0.5, 4], 3)
+    depth, leaves = int(rng.integers(1, 6)), int(rng.integers(2, 12))
+    model = one_tree(
+        sp.csr_matrix(X) if seed % 3 == 1 else X,
+        g,
+        h,
+        max_depth=depth,
+        max_leaf_nodes=leaves,
+        max_bins=None if is_exact else 255,
+        reg_alpha=l1,
+        reg_lambda=l2,
+        min_child_weight=least,
+        categorical_features=categorical,
+    )
+    expected = twin.grow(
+        X,
+        g,
+        h,
+        depth=depth,
+        leaves=leaves,
+        l1=l1,
+        l2=l2,
+        min_hessian=least,
+        categorical=categorical,
+    )
+    assert_allclose(model.predict(X), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("n_columns", [1, 7, 28, 70, 150])
+@pytest.mark.parametrize("n_values", [4, 1000])
+def test_every_histogram_layout_agrees_with_the_sparse_one(n_columns, n_values):
+    rng = np.random.default_rng(0)
+    X = rng.integers(n_values, size=(5000, n_columns)).astype(np.float32)
+    y = X @ rng.normal(size=n_columns)
+    model = sr.GBDTRegressor(n_estimators=2, max_depth=7, n_jobs=2, random_state=0)
+    assert_equal(snapshot(model.fit(X, y)), snapshot(model.fit(sp.csr_matrix(X), y)))
+
+
+def test_a_tree_outgrows_the_histogram_budget():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(20_000, 25)), rng.normal(size=20_000)
+    y += np.sin(3 * X).sum(axis=1)
+    model = sr.GBDTRegressor(n_estimators=1, max_bins=None, max_leaf_nodes=60, random_state=0)
+    model.set_params(early_stopping=False, min_samples_leaf=100)
+    # A sparse histogram has a bin for each of the 500,000 values, so only 35 fit the budget.
+    assert_equal(snapshot(model.fit(X, y)), snapshot(model.fit(sp.csr_matrix(X), y)))
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"max_depth": 6, "max_bins": None, "n_estimators": 40},  # many thresholds a column
+        {"max_leaf_nodes": 128},
+        {"max_leaf_nodes": 300},
+        {"categorical_features": [2]},
+    ],
+    ids=str,
+)
+def test_prediction_follows_the_stored_rules(parameters):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=(3000, 2)), rng.integers(40, size=3000)])
+    y = np.sin(5 * X).sum(axis=1) + rng.normal(size=3000)
+    X[rng.random(X.shape) < 0.1] = np.nan
+    model = sr.GBDTRegressor(**{"n_estimators": 5} | parameters).fit(X, y)
+    trees, rows = model._model.trees(), X[:150].copy()
+    thresholds = trees[0].nodes["threshold"][trees[0].nodes["column"] == 0][:20]
+    rows[: len(thresholds), 0], rows[-3:, 1] = thresholds, [np.inf, -np.inf, 0]
+    expected = np.array([[twin.walk(tree, row) for tree in trees] for row in rows])
+    assert_array_equal(model.apply(rows), expected)
+    assert_array_equal(model.apply(rows[:3]), expected[:3])
+    values = sum(tree.nodes["value"][at] for tree, at in zip(trees, expected.T, strict=True))
+    assert_allclose(model.predict(rows), y.mean() + values, atol=1e-12)
+
+
+@pytest.mark.parametrize("common", [-10, 0, 10])
+def test_a_common_value_leaves_the_other_bins_even(common):
+    rare = np.random.default_rng(0).normal(size=5000)
+    bounds = bounds_of_sorted(np.sort(np.append(rare, np.full(95_000, common))), None, 50)
+    assert len(bounds) == 50
+    assert np.bincount(np.searchsorted(bounds, rare)).max() < 1.3 * 5000 / 49
+
+
+def test_sampled_bins_keep_rare_values_and_ignore_storage(monkeypatch):
+    monkeypatch.setattr(_binning, "SAMPLE_SIZE", 400)
+    X = np.column_stack([np.random.default_rng(0).normal(size=9000), np.zeros(9000)])
+    X[17, 1] = 1
+    y = X @ [1, 1000]
+    model = sr.GBDTRegressor(n_estimators=3, learning_rate=1, max_bins=50, random_state=0)
+    assert_equal(snapshot(model.fit(X, y)), snapshot(model.fit(sp.csr_matrix(X), y)))
+    assert model.predict(X)[17] == pytest.approx(y[17])
+
+
+@pytest.mark.parametrize("quantile", [0.1, 0.5, 0.9])
+def test_quantiles_equal_those_of_repeated_values(quantile):
+    rng = np.random.default_rng(0)
+    values, weights = rng.integers(30, size=600) / 7, rng.integers(4, size=600)
+    groups = rng.integers(20, size=600, dtype=np.int32)
+    expected = [
+        np.quantile(values.repeat(weights * (groups == group)), quantile, method="inverted_cdf")
+        for group in range(20)
+    ]
+    assert_array_equal(group_quantiles(values, weights / 10, groups, 20, quantile), expected)
