@@ -19,6 +19,7 @@ from .boosting import (
     SecondOrderBoostingClassifier,
     SecondOrderBoostingRegressor,
 )
+from .fm import FFMClassifier, FMClassifier, FMRegressor
 from .linear import (
     FOBOSClassifier,
     FOBOSRegressor,
@@ -43,6 +44,9 @@ __all__ = [
     "SecondOrderBoosting",
     "SecondOrderBoostingClassifier",
     "SecondOrderBoostingRegressor",
+    "FFMClassifier",
+    "FMClassifier",
+    "FMRegressor",
     "datasets",
 ]
 

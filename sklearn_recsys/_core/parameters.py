@@ -48,6 +48,7 @@ def instance(description: str, *types: type) -> Accepts:
 
 NONE = Accepts("None", lambda v: v is None)
 BOOLEAN = instance("a bool", bool, np.bool_)
+SEQUENCE = Accepts("a list", lambda v: np.ndim(v) == 1)
 POSITIVE = real("a finite number above 0", lambda v: 0 < v < math.inf)
 NON_NEGATIVE = real("a finite number, 0 or more", lambda v: 0 <= v < math.inf)
 OPEN_FRACTION = real("a number between 0 and 1, exclusive", lambda v: 0 < v < 1)

@@ -13,6 +13,7 @@ cdef struct Row:
 cdef class Rows:
     cdef readonly object matrix
     cdef readonly Py_ssize_t n_rows, n_features, longest_row, n_stored
+    cdef object columns_in_use
     cdef bint is_sparse, is_double, has_wide_indices
     cdef const char* values
     cdef const void* indices
@@ -34,7 +35,8 @@ cdef class RowReader:
     cdef const int64_t[::1] order
     cdef Py_ssize_t position
     cdef Row ring[RING_SIZE]
-    cdef Row* upcoming
+    cdef Row* following  # the row after the current one
+    cdef Row* upcoming  # and the one after that
     cdef double* values
 
     cdef void load_ahead(self, Py_ssize_t position) noexcept nogil

@@ -138,6 +138,8 @@ cdef class Rows:
             return np.arange(self.n_features)
         if self.n_stored < self.n_features // 256:
             return self.matrix.indices[:self.n_stored]  # repeats are cheaper than finding them
+        if self.columns_in_use is not None:
+            return self.columns_in_use
         used = flags = np.zeros(self.n_features, np.uint8)
         with nogil:
             for j in range(self.n_stored):
@@ -145,7 +147,8 @@ cdef class Rows:
                     used[(<const int64_t*>self.indices)[j]] = True
                 else:
                     used[(<const int32_t*>self.indices)[j]] = True
-        return np.flatnonzero(flags.view(bool))
+        self.columns_in_use = np.flatnonzero(flags.view(bool))
+        return self.columns_in_use
 
     def fingerprints(self, const int64_t[::1] order):
         """A 64-bit hash of the content of each given row."""
@@ -192,6 +195,7 @@ cdef class RowReader:
             self.rows.load(self.order[position], &self.ring[position % RING_SIZE])
 
     cdef Row* next(self) noexcept nogil:
+        self.following = &self.ring[(self.position + 1) % RING_SIZE]
         self.upcoming = &self.ring[(self.position + LOOKAHEAD) % RING_SIZE]
         self.load_ahead(self.position + LOOKAHEAD)
         self.position += 1

@@ -44,3 +44,10 @@ def stored_array(
     )
     require(not finite or np.isfinite(array).all(), f"{name} holds NaN or infinity")
     return np.array(array, dtype, order="C")
+
+
+def stored_columns(state: dict[str, Any], n_columns: int) -> np.ndarray:
+    """The rising positions of the features that have any state."""
+    seen = stored_array(state, "seen", np.uint32, (None,)).astype(np.int64)
+    require((np.diff(seen) > 0).all() and (seen < n_columns).all(), "a feature is out of range")
+    return seen

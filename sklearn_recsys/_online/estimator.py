@@ -18,17 +18,20 @@ from .._core.objective import Objective
 from .._core.rows import Rows
 from .._core.targets import find_classes
 from .._core.tasks import Data, PredictsClasses, PredictsValues, Supervised, require_some_weight
-from .model import OnlineModel
+from .model import IterativeModel
 from .passes import Passes
 
 MIN_ROWS_TO_HOLD_OUT = 200
 MIN_BATCH_TO_JUDGE = 1000  # a model fresh from zero needs some rows before it can be judged
 
 
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
 class OnlineEstimator(Supervised):
     """A family supplies `_new_model`, and names in `_shaping` the parameters that shape it."""
 
-    _model: OnlineModel
     _shaping: ClassVar[tuple[str, ...]]
     _accepts: ClassVar = {
         "max_iter": accepts.integer(1),
@@ -38,11 +41,11 @@ class OnlineEstimator(Supervised):
 
     def _new_model(
         self, objective: Objective, settings: dict[str, Any], seed: int, groups: Groups | None
-    ) -> OnlineModel:
+    ) -> IterativeModel:
         """A model that has learned nothing. `groups` is what `fit` is about to show it."""
         raise NotImplementedError
 
-    def _load_model(self, state: dict[str, Any]) -> OnlineModel:
+    def _load_model(self, state: dict[str, Any]) -> IterativeModel:
         settings = dict(state["settings"])
         for name in self._shaping:
             self._accepts[name].check(name, settings[name])
@@ -58,13 +61,23 @@ class OnlineEstimator(Supervised):
     def _check_X(self, X: Any, *, reset: bool) -> Any:
         return check_matrix(self, X, reset=reset)
 
+    def _n_threads(self) -> int:
+        return 1
+
+    def _overfits(self) -> bool:
+        """Whether more passes can make the model worse."""
+        return True
+
+    def _adapt(self, rows: Rows, groups: Groups | None) -> None:
+        """Set the fitted attributes that a new model is built from. `groups` is as in `fit`."""
+
     def _settings(self) -> dict[str, Any]:
-        values = (getattr(self, name) for name in self._shaping)
-        plain = (value.item() if isinstance(value, np.generic) else value for value in values)
-        return dict(zip(self._shaping, plain, strict=True))
+        return {name: _plain(getattr(self, name)) for name in self._shaping}
 
     def _check_unchanged(self) -> None:
-        changed = [name for name, was in self._model.settings.items() if getattr(self, name) != was]
+        changed = [
+            name for name, was in self._model.settings.items() if _plain(getattr(self, name)) != was
+        ]
         if self._new_objective() != self._model.objective:
             changed.append("the loss")
         if changed:
@@ -123,7 +136,7 @@ class OnlineEstimator(Supervised):
             self._fit(data, validation, resumed)
         return self
 
-    def _fit(self, data: Data, validation: Data | None, resumed: OnlineModel | None) -> None:
+    def _fit(self, data: Data, validation: Data | None, resumed: IterativeModel | None) -> None:
         rows, groups = Rows(data.X), in_arrival_order(data)
         prints = fingerprints(rows, groups)
         if self.shuffle:
@@ -132,14 +145,22 @@ class OnlineEstimator(Supervised):
         if resumed:
             start = partial(self._load_model, resumed.to_state())
         else:
+            self._adapt(rows, groups)
             start = partial(self._new_model, self._new_objective(), self._settings(), seed, groups)
         passes = Passes(
-            rows, self.shuffle, self.max_iter, self.tol, self.n_iter_no_change, bool(self.verbose)
+            rows,
+            self.shuffle,
+            self.max_iter,
+            self.tol,
+            self.n_iter_no_change,
+            bool(self.verbose),
+            self._n_threads(),
         )
         # A resumed model has probably learned the rows that a split would hold out.
         splits = self.early_stopping
         if splits == "auto":
-            splits = not resumed and self.max_iter > 1 and len(prints) >= MIN_ROWS_TO_HOLD_OUT
+            is_worthwhile = self._overfits() and self.max_iter > 1
+            splits = is_worthwhile and not resumed and len(prints) >= MIN_ROWS_TO_HOLD_OUT
         search = None
         if validation:
             held = Rows(validation.X), in_arrival_order(validation)
@@ -168,6 +189,7 @@ class OnlineEstimator(Supervised):
         data = self._check_data(self._check_X(X, reset=is_new), y, sample_weight)
         rows, visits = Rows(data.X), in_arrival_order(self._weigh_classes(data, data))
         if is_new:
+            self._adapt(rows, None)
             objective = self._new_objective()
             self._model = self._new_model(objective, self._settings(), self._draw_seed(), None)
         model = self._model

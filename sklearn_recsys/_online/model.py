@@ -13,25 +13,29 @@ from .._core.grouping import Groups
 from .._core.objective import Objective
 from .._core.rows import Rows
 from .._core.stored import require, stored_array
+from .visits import shuffled, split_into_visits
 
 # A score this many times the largest target can only come from divergence.
 DIVERGENCE_RATIO = 1e12
+DIVERGED = (
+    "Training diverged: the scores grew without bound. Scale the features (with MaxAbsScaler, or "
+    "FieldHasher's bins), or lower learning_rate."
+)
 
 
-class OnlineModel(ABC):
-    """A model that learns in place.
+class IterativeModel(ABC):
+    """A model that learns in place, pass by pass.
 
-    `settings` holds the parameters that its state was built under. `progress` holds the summed
-    loss and weight of the rows that were scored before they were learned.
+    `settings` holds the parameters that its state was built under.
     """
+
+    can_converge = True  # otherwise its training loss says nothing about when to stop
 
     def __init__(self, objective: Objective, settings: dict[str, Any], seed: int) -> None:
         self.objective = objective
         self.settings = settings
         self.seed = seed
-        self.progress = np.zeros(2)
         self.n_passes = 0
-        self.largest_target = 1.0
 
     @property
     @abstractmethod
@@ -39,32 +43,14 @@ class OnlineModel(ABC):
         """The work that one non-zero of X causes."""
 
     @abstractmethod
-    def _learn(self, rows: Rows, visits: Groups, largest_score: float, totals: np.ndarray) -> bool:
-        """Learn the visits, adding their loss and weight to `totals`. False means divergence."""
+    def passes(self, rows: Rows, groups: Groups, shuffle: bool, n_threads: int) -> Iterator[float]:
+        """Learn the groups again and again, and yield the mean loss of each pass."""
 
     @abstractmethod
     def _score(self, rows: Rows, order: np.ndarray, scores: np.ndarray) -> None: ...
 
-    @abstractmethod
-    def save(self, rows: Rows) -> Any:
-        """Copy the state that learning these rows may change."""
-
-    @abstractmethod
-    def restore(self, saved: Any) -> None: ...
-
     def _blocks(self, rows: Rows, n_visits: int) -> Iterator[slice]:
         return blocks(n_visits, (1 + rows.n_stored / rows.n_rows) * self.steps_per_entry)
-
-    def learn(self, rows: Rows, visits: Groups, totals: np.ndarray) -> None:
-        if not self.objective.n_classes:
-            self.largest_target = float(np.abs(visits.targets).max(initial=self.largest_target))
-        for block in self._blocks(rows, len(visits.rows)):
-            limit = DIVERGENCE_RATIO * self.largest_target
-            if not self._learn(rows, visits.take(block), limit, totals):
-                raise ValueError(
-                    "Training diverged: the scores grew without bound. Scale the features (with "
-                    "MaxAbsScaler, or FieldHasher's bins), or lower learning_rate."
-                )
 
     def scores_of(self, rows: Rows, order: np.ndarray) -> np.ndarray:
         scores = np.empty((len(order), self.objective.n_outputs))
@@ -81,30 +67,79 @@ class OnlineModel(ABC):
         scores = self.scores_of(rows, groups.rows)
         return self.objective.loss().mean(scores, groups.targets, groups.weights)
 
-    @contextmanager
-    def undone_on_failure(self, rows: Rows) -> Iterator[None]:
-        saved = self.save(rows)
-        counters = self.progress.copy(), self.n_passes, self.largest_target
-        try:
-            yield
-        except BaseException:
-            self.restore(saved)
-            self.progress, self.n_passes, self.largest_target = counters
-            raise
-
     def to_state(self) -> dict[str, Any]:
         return {
             "objective": asdict(self.objective),
             "settings": self.settings,
             "seed": self.seed,
-            "progress": self.progress.copy(),
             "n_passes": self.n_passes,
-            "largest_target": self.largest_target,
         }
 
     def load(self, state: dict[str, Any]) -> None:
         """Fill a new model with what `to_state` gave."""
-        self.progress = stored_array(state, "progress", np.float64, (2,))
         self.n_passes = int(state["n_passes"])
+        require(self.n_passes >= 0, "n_passes is negative")
+
+
+class OnlineModel(IterativeModel):
+    """A model that learns a row at a time.
+
+    `progress` holds the summed loss and weight of the rows that were scored before being learned.
+    """
+
+    def __init__(self, objective: Objective, settings: dict[str, Any], seed: int) -> None:
+        super().__init__(objective, settings, seed)
+        self.progress = np.zeros(2)
+        self.largest_target = 1.0
+
+    @abstractmethod
+    def _learn(self, rows: Rows, visits: Groups, largest_score: float, totals: np.ndarray) -> bool:
+        """Learn the visits, adding their loss and weight to `totals`. False means divergence."""
+
+    @abstractmethod
+    def save(self, rows: Rows) -> Any:
+        """Copy the state that learning these rows may change."""
+
+    @abstractmethod
+    def restore(self, saved: Any) -> None: ...
+
+    def learn(self, rows: Rows, visits: Groups, totals: np.ndarray) -> None:
+        if not self.objective.n_classes:
+            self.largest_target = float(np.abs(visits.targets).max(initial=self.largest_target))
+        limit = min(DIVERGENCE_RATIO * self.largest_target, self.objective.loss().largest_score)
+        for block in self._blocks(rows, len(visits.rows)):
+            if not self._learn(rows, visits.take(block), limit, totals):
+                raise ValueError(DIVERGED)
+
+    def passes(self, rows: Rows, groups: Groups, shuffle: bool, n_threads: int) -> Iterator[float]:
+        visits = split_into_visits(groups) if shuffle else groups
+        while True:
+            totals = np.zeros(2)
+            self.learn(
+                rows, shuffled(visits, self.seed, self.n_passes) if shuffle else visits, totals
+            )
+            if self.n_passes == 0:  # later passes score rows that the model has already learned
+                self.progress = self.progress + totals
+            self.n_passes += 1
+            yield float(totals[0] / totals[1])
+
+    @contextmanager
+    def undone_on_failure(self, rows: Rows) -> Iterator[None]:
+        saved = self.save(rows)
+        counters = self.progress.copy(), self.largest_target
+        try:
+            yield
+        except BaseException:
+            self.restore(saved)
+            self.progress, self.largest_target = counters
+            raise
+
+    def to_state(self) -> dict[str, Any]:
+        own = {"progress": self.progress.copy(), "largest_target": self.largest_target}
+        return super().to_state() | own
+
+    def load(self, state: dict[str, Any]) -> None:
+        super().load(state)
+        self.progress = stored_array(state, "progress", np.float64, (2,))
         self.largest_target = float(state["largest_target"])
-        require(self.n_passes >= 0 and self.largest_target >= 1, "a counter is out of range")
+        require(self.largest_target >= 1, "largest_target is out of range")

@@ -7,6 +7,7 @@ import numpy as np
 from .._core.grouping import Groups
 from .._core.objective import Objective
 from .._core.quantiles import weighted_quantile
+from .._core.stored import require
 
 
 class Units(NamedTuple):
@@ -15,6 +16,12 @@ class Units(NamedTuple):
     offset: float = 0.0
     score: float = 1.0
     slope: float = 1.0
+
+    @classmethod
+    def from_state(cls, state: list[float]) -> "Units":
+        units = cls(*map(float, state))
+        require(np.isfinite(units).all() and min(units[1:]) > 0, "units are out of range")
+        return units
 
 
 def units_of(objective: Objective, groups: Groups) -> Units:

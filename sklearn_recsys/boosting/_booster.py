@@ -17,7 +17,7 @@ from .._core.stopping import Patience
 from .._core.tasks import Data, require_some_weight
 from .._core.threads import count_threads
 from ..tree._binning import bin_table
-from ..tree._estimator import SEQUENCE, TreeEstimator
+from ..tree._estimator import TreeEstimator
 from ..tree._forest import Forest
 from ..tree._table import ColumnTable, take_rows
 from ._model import BoostedModel, add_trees
@@ -69,7 +69,7 @@ class Booster(FlexibleTask, TreeEstimator):
         "max_leaf_nodes": accepts.integer(2) | accepts.NONE | AUTO,
         "subsample": accepts.FRACTION,
         "colsample_bytree": accepts.FRACTION,
-        "monotonic_cst": accepts.NONE | accepts.instance("a dict", Mapping) | SEQUENCE,
+        "monotonic_cst": accepts.NONE | accepts.instance("a dict", Mapping) | accepts.SEQUENCE,
         "class_weight": accepts.CLASS_WEIGHT,
         **accepts.ITERATIVE,
     }

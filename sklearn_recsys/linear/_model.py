@@ -10,7 +10,7 @@ from .._core.grouping import Groups
 from .._core.memory import aligned_zeros, check_fits_in_memory
 from .._core.objective import Objective
 from .._core.rows import Rows
-from .._core.stored import require, stored_array
+from .._core.stored import stored_array, stored_columns
 from .._online.model import OnlineModel
 from .._online.steps import Units
 from ._kernel import Pass, current_weights
@@ -62,10 +62,8 @@ class LinearModel(OnlineModel):
         return self.objective.n_outputs
 
     def _learn(self, rows: Rows, visits: Groups, largest_score: float, totals: np.ndarray) -> bool:
-        loss = self.objective.loss()
-        limit = min(largest_score, loss.largest_score)
-        walk = Pass(self, rows, visits.rows)
-        return walk.learn(loss, visits.targets, visits.weights, limit, totals)
+        loss, walk = self.objective.loss(), Pass(self, rows, visits.rows)
+        return walk.learn(loss, visits.targets, visits.weights, largest_score, totals)
 
     def _score(self, rows: Rows, order: np.ndarray, scores: np.ndarray) -> None:
         Pass(self, rows, order).score(scores)
@@ -104,11 +102,8 @@ class LinearModel(OnlineModel):
 
     def load(self, state: dict[str, Any]) -> None:
         super().load(state)
-        units = Units(*map(float, state["units"]))
-        require(np.isfinite(units).all() and min(units[1:]) > 0, "units are out of range")
-        self._set_units(units)
+        self._set_units(Units.from_state(state["units"]))
         self.clock = stored_array(state, "clock", np.float64, (2,))
-        seen = stored_array(state, "seen", np.uint32, (None,))
-        require((seen < len(self.table)).all(), "a feature index is out of range")
+        seen = stored_columns(state, len(self.table))
         shape = (len(seen), *self.table.shape[1:])
         self.table[seen] = stored_array(state, "entries", np.float64, shape)

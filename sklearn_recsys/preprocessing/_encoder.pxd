@@ -11,15 +11,15 @@ cdef class Field:
     cdef readonly str name
     cdef Kind kind
     cdef uint64_t seed
+    cdef uint8_t number  # in the order of first use; the last one stands for all that follow
     cdef Py_ssize_t row, start, stop
-
-    cdef int rename(self, str name) except -1
 
 
 cdef class Encoder:
     cdef Py_ssize_t n_features, n_rows, n_stored, size
     cdef int bins_per_octave
     cdef readonly set lost_digits
+    cdef readonly list field_names
     cdef list crosses
     cdef bint has_crosses
     cdef uint64_t[::1] keys
@@ -29,7 +29,9 @@ cdef class Encoder:
     cdef int64_t[::1] indptr
     cdef int32_t[::1] indices
     cdef float[::1] data
+    cdef uint8_t[::1] row_fields, fields
 
+    cdef uint8_t number_field(self, str name) except? 0
     cdef int reserve(self, Py_ssize_t size) except -1
     cdef int emit(self, Field field, uint64_t token, double value) except -1
     cdef int add_amount(self, Field field, double number) except -1
@@ -37,7 +39,7 @@ cdef class Encoder:
     cdef int add_float(self, Field field, double number) except -1
     cdef int add_text(self, Field field, const uint8_t* text, Py_ssize_t size) except -1
     cdef int add_object(self, Field field, value, bint in_list=*) except -1
-    cdef int add_cross(self, tuple fields) except -1
+    cdef int add_cross(self, tuple fields, uint8_t number) except -1
     cdef int end_row(self) except -1
 
 
@@ -49,5 +51,6 @@ cdef inline int append(Encoder encoder, Field field, uint64_t key, double value)
             field.row, field.start = encoder.n_rows, encoder.size
         field.stop = encoder.size + 1
     encoder.keys[encoder.size], encoder.values[encoder.size] = key, value
+    encoder.row_fields[encoder.size] = field.number
     encoder.size += 1
     return 0

@@ -61,16 +61,10 @@ cdef class Field:
     """A named column. It remembers where its features lie in the row being built."""
 
     def __init__(self, str name, Kind kind):
-        self.kind = kind
-        self.row = -1
-        self.rename(name)
-
-    cdef int rename(self, str name) except -1:
         cdef Py_ssize_t size
         cdef const char* text = PyUnicode_AsUTF8AndSize(name, &size)
-        self.name = name
+        self.name, self.kind, self.row = name, kind, -1
         self.seed = mix(text_token(<const uint8_t*>text, size))
-        return 0
 
 
 @cython.final
@@ -85,10 +79,17 @@ cdef class Encoder:
         self.crosses, self.has_crosses = crosses, len(crosses) > 0
         self.keys, self.values = np.empty(128, np.uint64), np.empty(128)
         self.columns, self.ranks = np.empty(128 + 16, np.int32), np.empty(128 + 16, np.int32)
+        self.row_fields = np.empty(128, np.uint8)
+        self.field_names = [" x ".join([field.name for field in cross]) for cross in crosses]
         self.indptr = np.zeros(n_rows + 1, np.int64)
         # Room for two features a field. Pages that stay untouched cost nothing.
         capacity = min(2 * n_rows * (n_fields + len(crosses)), 2**28) + 1
         self.indices, self.data = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
+        self.fields = np.empty(capacity, np.uint8)
+
+    cdef uint8_t number_field(self, str name) except? 0:
+        self.field_names.append(name)
+        return min(len(self.field_names) - 1, 255)
 
     cdef int reserve(self, Py_ssize_t size) except -1:
         if size > MAX_ROW_SIZE:
@@ -100,6 +101,7 @@ cdef class Encoder:
             size = min(2 * size, MAX_ROW_SIZE)
             self.keys = grown(self.keys, self.size, size)
             self.values = grown(self.values, self.size, size)
+            self.row_fields = grown(self.row_fields, self.size, size)
             self.columns, self.ranks = np.empty(size + 16, np.int32), np.empty(size + 16, np.int32)
         return 0
 
@@ -175,7 +177,7 @@ cdef class Encoder:
             self.add_object(field, plain_value(value, field.name, in_list), in_list)
         return 0
 
-    cdef int add_cross(self, tuple fields) except -1:
+    cdef int add_cross(self, tuple fields, uint8_t number) except -1:
         """A feature for each way to pick one feature from every field."""
         cdef Field field
         cdef Py_ssize_t way, rest, pick, n_ways = 1
@@ -194,26 +196,29 @@ cdef class Encoder:
                 key = mix(key ^ self.keys[pick])
                 value *= self.values[pick]
             self.keys[self.size], self.values[self.size] = key, value
+            self.row_fields[self.size] = number
             self.size += 1
         return 0
 
     cdef int end_row(self) except -1:
         cdef Py_ssize_t n
         if self.has_crosses:
-            for fields in self.crosses:
-                self.add_cross(fields)
+            for n in range(len(self.crosses)):
+                self.add_cross(self.crosses[n], min(n, 255))
         n = self.size
         if self.n_stored + n > self.indices.shape[0]:
             self.indices = grown(self.indices, self.n_stored, 2 * (self.n_stored + n))
             self.data = grown(self.data, self.n_stored, 2 * (self.n_stored + n))
+            self.fields = grown(self.fields, self.n_stored, 2 * (self.n_stored + n))
         to_columns(&self.keys[0], n, self.n_features, &self.columns[0])
         if n <= SHORT_ROW:
             count_smaller(&self.columns[0], n, &self.ranks[0])
         else:
             np.asarray(self.ranks)[:n] = np.unique(self.columns[:n], return_inverse=True)[1]
         self.n_stored += place(
-            &self.ranks[0], &self.columns[0], &self.values[0], n,
+            &self.ranks[0], &self.columns[0], &self.values[0], &self.row_fields[0], n,
             &self.indices[0] + self.n_stored, &self.data[0] + self.n_stored,
+            &self.fields[0] + self.n_stored,
         )
         self.size = 0
         self.n_rows += 1
@@ -225,3 +230,7 @@ cdef class Encoder:
         n = self.n_stored
         indptr = self.indptr.base.astype(np.int32 if n < 2**31 else np.int64, copy=False)
         return self.data.base[:n], self.indices.base[:n], indptr
+
+    def entry_fields(self):
+        """For each entry, the position of its field in `field_names`."""
+        return self.fields.base[:self.n_stored]

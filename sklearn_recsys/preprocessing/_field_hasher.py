@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 
 from .._core import parameters as accepts
 from .._core.estimator import Estimator
+from .._core.fields import attach_fields
 from .._core.frames import as_table, column_names, columns_of, is_records
 from .._core.matrix import check_columns
 from .._core.scan import all_finite
@@ -173,7 +174,9 @@ class FieldHasher(TransformerMixin, Estimator):
         arrays = encoder.arrays()
         if self.raw_features is not None and not all_finite(arrays[0]):
             raise ValueError("A sum or cross of raw_features overflows float32. Scale them down.")
-        return sp.csr_matrix(arrays, shape=(shape[0], self.n_features))
+        hashed = sp.csr_matrix(arrays, shape=(shape[0], self.n_features))
+        attach_fields(hashed, encoder.field_names, encoder.entry_fields())
+        return hashed
 
     def _declared(self) -> tuple[dict[str, Field], list[tuple[Field, ...]]]:
         """The fields that the parameters name, and the crosses among them."""

@@ -119,6 +119,8 @@ def encode_columns(Encoder encoder, list fields, list columns, Py_ssize_t n_rows
         [reader_of(field, column, nothing_missing) for field, column in zip(fields, columns)],
         object,
     )
+    for field in fields:
+        (<Field>field).number = encoder.number_field(field.name)
     # Borrowed pointers: counting references would cost as much as the reading.
     cdef PyObject** borrowed = <PyObject**><size_t>readers.ctypes.data
     for row in range(n_rows):
@@ -129,7 +131,7 @@ def encode_columns(Encoder encoder, list fields, list columns, Py_ssize_t n_rows
 
 def encode_records(Encoder encoder, dict declared, list records):
     """`declared` holds the Field of each name that the parameters mention."""
-    cdef Field field, other = Field("", AUTO)
+    cdef dict fields = {}
     for record in records:
         if type(record) is not dict:
             if not isinstance(record, Mapping):
@@ -140,8 +142,9 @@ def encode_records(Encoder encoder, dict declared, list records):
             record = dict(record)
         for key, value in (<dict>record).items():
             name = key if type(key) is str else f"{key}"
-            field = declared.get(name, other)
-            if field is other:
-                other.rename(name)
-            encoder.add_object(field, value)
+            field = fields.get(name)
+            if field is None:
+                field = fields[name] = declared.get(name) or Field(name, AUTO)
+                (<Field>field).number = encoder.number_field(name)
+            encoder.add_object(<Field>field, value)
         encoder.end_row()

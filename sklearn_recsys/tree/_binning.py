@@ -36,14 +36,17 @@ def bin_table(
         return _bin_sparse(X if rows is None else X[rows], weights, sample, max_bins)
     columns = X.columns if isinstance(X, ColumnTable) else X.T
 
+    narrow = np.empty((X.shape[1], n_rows), np.uint8)  # rows that stay unused cost no memory
+
     def bin_column(j: int) -> _Binned:
         values = columns[j] if rows is None else columns[j][rows]
         if j in n_categories:
-            return _bin_codes(values, n_categories[j])
-        return _bin_numbers(values, weights, sample, max_bins)
+            return _bin_codes(values, n_categories[j], narrow[j])
+        return _bin_numbers(values, weights, sample, max_bins, narrow[j])
 
     n_threads = n_threads if n_rows >= MIN_ROWS_FOR_THREADS else 1
-    return _assemble(map_in_threads(bin_column, range(X.shape[1]), n_threads), max_bins is None)
+    binned = map_in_threads(bin_column, range(X.shape[1]), n_threads)
+    return _assemble(binned, narrow, max_bins is None)
 
 
 class _Binned(NamedTuple):
@@ -54,19 +57,24 @@ class _Binned(NamedTuple):
     is_categorical: bool
 
 
-def _bin_dtype(n_bins: int) -> type:
-    return np.uint8 if n_bins <= MAX_NARROW_BINS else np.uint32
+def _room_for(n_bins: int, narrow: np.ndarray) -> np.ndarray:
+    return narrow if n_bins <= MAX_NARROW_BINS else np.empty(len(narrow), np.uint32)
 
 
-def _bin_codes(codes: np.ndarray, n_values: int) -> _Binned:
+def _bin_codes(codes: np.ndarray, n_values: int, narrow: np.ndarray) -> _Binned:
     missing = codes < 0
     has_missing = bool(missing.any())
-    bins: np.ndarray = np.where(missing, n_values, codes).astype(_bin_dtype(n_values + has_missing))
+    bins = _room_for(n_values + has_missing, narrow)
+    bins[:] = np.where(missing, n_values, codes)
     return _Binned(bins, np.empty(0), n_values, has_missing, True)
 
 
 def _bin_numbers(
-    values: np.ndarray, weights: np.ndarray | None, sample: np.ndarray | None, max_bins: int | None
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    sample: np.ndarray | None,
+    max_bins: int | None,
+    narrow: np.ndarray,
 ) -> _Binned:
     dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
     values = np.require(values, dtype, ["C", "ALIGNED"])
@@ -76,7 +84,7 @@ def _bin_numbers(
     if len(bounds) != max_bins:  # a sample with few distinct values may have missed rare ones
         bounds = _bounds(values, weights, max_bins)
     has_missing = bool(np.isnan(values.min()))
-    bins: np.ndarray = np.empty(len(values), _bin_dtype(len(bounds) + has_missing))
+    bins = _room_for(len(bounds) + has_missing, narrow)
     assign_bins(values, bounds, bins)
     return _Binned(bins, bounds, len(bounds), has_missing, False)
 
@@ -92,8 +100,8 @@ def _starts(sizes: np.ndarray) -> np.ndarray:
     return np.cumsum(sizes, dtype=np.int64) - sizes
 
 
-def _assemble(columns: list[_Binned], is_exact: bool) -> Bins:
-    n_rows = len(columns[0].bins)
+def _assemble(columns: list[_Binned], narrow: np.ndarray, is_exact: bool) -> Bins:
+    n_rows = narrow.shape[1]
     features = np.zeros(len(columns), FEATURE)
     features["column"] = np.arange(len(columns))
     for name in ("n_values", "has_missing", "is_categorical"):
@@ -107,13 +115,11 @@ def _assemble(columns: list[_Binned], is_exact: bool) -> Bins:
         sizes = np.full_like(sizes, EVEN_SPACING)
     features["offset"] = np.where(is_narrow, _starts(sizes * is_narrow), -1)
     features["slot"] = np.where(is_narrow, _starts(is_narrow), _starts(~is_narrow))
-    narrow, wide = (
-        np.array([columns[j].bins for j in features["column"][which]], dtype).reshape(-1, n_rows)
-        for which, dtype in ((is_narrow, np.uint8), (~is_narrow, np.uint32))
-    )
-    columns.clear()  # before the copy by row is made
+    for slot, j in enumerate(features["column"][is_narrow]):
+        narrow[slot] = narrow[j]
+    wide = np.array([columns[j].bins for j in features["column"][~is_narrow]], np.uint32)
     bins = Bins(n_rows, features, bounds, is_exact)
-    bins.hold_dense(narrow, wide)
+    bins.hold_dense(narrow[: is_narrow.sum()], wide.reshape(-1, n_rows))
     return bins
 
 

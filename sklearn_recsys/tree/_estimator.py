@@ -13,14 +13,13 @@ from ._schema import Schema
 from ._table import read_table
 
 MAX_BINS = 65_535
-SEQUENCE = accepts.Accepts("a list", lambda v: np.ndim(v) == 1)
 
 
 class TreeEstimator(Supervised):
     """Its model has a `schema`."""
 
     _accepts: ClassVar = {
-        "categorical_features": accepts.NONE | SEQUENCE,
+        "categorical_features": accepts.NONE | accepts.SEQUENCE,
         "max_bins": accepts.NONE | accepts.integer(2, MAX_BINS),
         "n_jobs": accepts.N_JOBS,
     }

@@ -24,9 +24,11 @@ def category_of(value: Any) -> Category | None:
         return int(value) if _INTEGER.fullmatch(value) else str.__str__(value) or None
     if isinstance(value, Integral | np.bool_):
         return int(value)
+    if isinstance(value, Decimal) and value.is_finite() and value == value.to_integral_value():
+        return int(value)
     if isinstance(value, Real | Decimal):
         number = float(value)
-        return None if number != number else math.trunc(value) if number.is_integer() else number
+        return None if math.isnan(number) else int(number) if number.is_integer() else number
     pandas = get_pandas()
     if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
         return None

@@ -1,0 +1,60 @@
+"""The docstring paragraphs of the estimators on this driver."""
+
+from .._core import docs
+
+PARAGRAPHS = docs.PARAGRAPHS | {
+    "loss": """
+loss : {"squared_error", "huber", "poisson"}, default="squared_error"
+    Half the squared residual; the same but linear past `huber_delta`; or half the Poisson
+    deviance, with a log link.
+huber_delta : float, default=1.0
+    The residual at which the Huber loss turns linear, in the units of y.
+""",
+    "training": """
+fit_intercept : bool, default=True
+    Whether to learn a constant term. It is never penalized.
+max_iter : int, default=100
+    The most passes that `fit` makes.
+tol : float, default=1e-4
+    The share by which the loss must fall to count as progress. Without early stopping that is
+    the training loss, and 0 runs all `max_iter` passes.
+n_iter_no_change : int, default=3
+    Stop after this many passes without progress.
+early_stopping : bool or "auto", default="auto"
+    Find the best number of passes on held-out rows, then train on all rows for that many.
+    "auto" does so when given `X_val` or at least 200 rows, unless it resumes a model.
+validation_fraction : float, default=0.2
+    The share of the distinct rows that is held out for that search.
+shuffle : bool, default=True
+    Whether `fit` takes the rows in a new random order in each pass, or as given.
+warm_start : bool, default=False
+    Whether `fit` continues from the current model.
+random_state : int, RandomState or None, default=None
+    Seeds the shuffling and the validation split.
+verbose : int, default=0
+    Whether `fit` prints the loss of each pass.
+""",
+    "class_coefficients": """
+coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+    The weights; one row for two classes. Each reading computes them anew.
+intercept_ : ndarray of shape (1,) or (n_classes,)
+    The constant terms.
+""",
+    "coefficients": """
+coef_ : ndarray of shape (n_features,)
+    The weights. Each reading computes them anew.
+intercept_ : ndarray of shape (1,)
+    The constant term.
+""",
+    "history": """
+progressive_loss_ : float
+    The mean loss of the rows, each scored just before it was learned. It covers the first pass
+    of `fit` and every `partial_fit`.
+n_iter_ : int
+    The passes that the last `fit` kept.
+train_loss_ : ndarray of shape (n_iter_,)
+    The mean loss during each of them.
+validation_loss_ : ndarray
+    The held-out loss after each pass of the search. Empty without early stopping.
+""",
+}

@@ -1,0 +1,93 @@
+"""The parameters and fitted attributes that the factorization machines share."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._core import parameters as accepts
+from .._core.grouping import Groups
+from .._core.objective import Objective
+from .._online.estimator import OnlineEstimator
+from .._online.steps import Units, units_of
+from ._fields import Fields
+from ._online_model import AUTO, OnlineFM
+
+STREAMING_SOLVERS = tuple(AUTO)
+OR_AUTO = accepts.one_of("auto")
+PENALTY = accepts.real("a number from 0 to 1e12", lambda v: 0 <= v <= 1e12)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Factorization(OnlineEstimator):
+    n_factors: int = 8
+    solver: str = "adagrad"
+    learning_rate: float | str = "auto"
+    beta: float = 1.0
+    l1: float = 0.0
+    l2: float | str = "auto"
+    l2_factors: float | str = "auto"
+    init_scale: float = 0.05
+    fit_intercept: bool = True
+    max_iter: int = 200
+    tol: float = 1e-4
+    n_iter_no_change: int = 3
+    early_stopping: bool | str = "auto"
+    validation_fraction: float = 0.2
+    shuffle: bool = True
+    warm_start: bool = False
+    random_state: int | np.random.RandomState | None = None
+    verbose: int = 0
+
+    _accepts: ClassVar = {
+        "n_factors": accepts.integer(0, 100_000),
+        "solver": accepts.one_of(*STREAMING_SOLVERS),
+        "learning_rate": accepts.real("from 1e-12 to 1e12", lambda v: 1e-12 <= v <= 1e12) | OR_AUTO,
+        "beta": PENALTY,
+        "l1": PENALTY,
+        "l2": PENALTY | OR_AUTO,
+        "l2_factors": PENALTY | OR_AUTO,
+        "init_scale": accepts.real("a number above 0, up to 1000", lambda v: 0 < v <= 1000),
+        "fit_intercept": accepts.BOOLEAN,
+    }
+    _shaping: ClassVar[tuple[str, ...]] = tuple(_accepts)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.l1 and self.solver != "ftrl":
+            raise ValueError('l1 needs solver="ftrl".')
+
+    def _online_model(
+        self,
+        objective: Objective,
+        settings: dict[str, Any],
+        seed: int,
+        groups: Groups | None,
+        fields: Fields | None = None,
+    ) -> OnlineFM:
+        units = self._units(objective, groups if settings["learning_rate"] == "auto" else None)
+        return OnlineFM(objective, settings, seed, self.n_features_in_, units, fields)
+
+    @staticmethod
+    def _units(objective: Objective, groups: Groups | None) -> Units:
+        return units_of(objective, groups) if groups and not objective.n_classes else Units()
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        """The constant term of each score."""
+        self._check_fitted()
+        return self._model.machine().intercepts.copy()
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """The linear weights, computed anew at each reading."""
+        self._check_fitted()
+        weights = self._model.machine().weights_by_column()
+        return weights if self._model.objective.n_classes else weights[0]
+
+    @property
+    def factors_(self) -> np.ndarray:
+        """The factors, computed anew at each reading."""
+        self._check_fitted()
+        factors = self._model.machine().factors_by_column()
+        return factors if len(factors) > 1 else factors[0]

@@ -1,0 +1,168 @@
+"""What the solvers that sweep over all rows at once share: ALS and MCMC."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.blocks import blocks
+from .._core.grouping import Groups
+from .._core.objective import Objective
+from .._core.rows import Rows
+from .._core.stored import stored_array, stored_columns
+from .._online.model import IterativeModel
+from .._online.steps import Units
+from ._machine import Machine, check_model_fits
+from ._runs import exclusive_runs
+from ._sweep import Sweeper
+
+ERROR, PRECISION, SUMS = 0, 1, 2  # the columns of a cache, as in _sweep.pyx
+
+
+class BatchFM(IterativeModel):
+    """`parameters` is by output and seen feature: the weight, then the factors."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        settings: dict[str, Any],
+        seed: int,
+        n_features: int,
+        units: Units,
+    ) -> None:
+        super().__init__(objective, settings, seed)
+        self.n_features = n_features
+        self.units = units if settings["fit_intercept"] else units._replace(offset=0.0)
+        self.seen = np.empty(0, np.int64)
+        self.intercepts = np.full(objective.n_outputs, self.units.offset)
+        self.parameters = np.empty((objective.n_outputs, 0, 1 + settings["n_factors"]))
+        self._machine: Machine | None = None
+
+    @property
+    def steps_per_entry(self) -> int:
+        return self.objective.n_outputs * self.parameters.shape[2]
+
+    @abstractmethod
+    def _sweeps(self, problem: "Problem", groups: Groups) -> Iterator[float]: ...
+
+    def _adopt(self, columns: np.ndarray, sizes: np.ndarray, n_rows: int) -> np.ndarray:
+        """Draw factors for the columns that are new. Return where the old features now lie."""
+        seen = np.union1d(self.seen, columns)
+        n_outputs, _, width = self.parameters.shape
+        n_bytes = 8 * n_outputs * width * (3 * len(seen) + 2 * n_rows)
+        check_model_fits(n_bytes, len(seen), width - 1)
+        parameters = np.zeros((n_outputs, len(seen), width))
+        spread = self.settings["init_scale"] * np.sqrt(self.units.score) / sizes[:, None]
+        normals = np.random.default_rng(self.seed).normal(size=(n_outputs, len(columns), width - 1))
+        parameters[:, np.searchsorted(seen, columns), 1:] = spread * normals
+        old = np.searchsorted(seen, self.seen)
+        parameters[:, old] = self.parameters
+        self.seen, self.parameters = seen, parameters
+        return old
+
+    def passes(self, rows: Rows, groups: Groups, shuffle: bool, n_threads: int) -> Iterator[float]:
+        X = sp.csr_array(rows.matrix[groups.rows], dtype=np.float64)
+        X.eliminate_zeros()
+        columns, positions = np.unique(X.indices, return_inverse=True)
+        sizes = np.ones(len(columns))
+        np.maximum.at(sizes, positions, np.abs(X.data))
+        if sizes.max(initial=1) > 1e30:
+            raise ValueError(
+                "X holds values past 1e30, whose products overflow. Scale the features."
+            )
+        self._adopt(columns, sizes, X.shape[0])
+        positions = np.searchsorted(self.seen, columns)[positions].astype(X.indptr.dtype)
+        X = sp.csr_array((X.data, positions, X.indptr), (X.shape[0], len(self.seen)))
+        for loss in self._sweeps(Problem(self, X, n_threads), groups):
+            if not (np.isfinite(loss) and np.isfinite(self.parameters).all()):
+                raise ValueError("Training overflowed. Scale the features, y and the weights down.")
+            self.n_passes += 1
+            self._machine = None
+            yield loss
+
+    def machine_of(self, intercepts: np.ndarray, parameters: np.ndarray) -> Machine:
+        slots = np.zeros(self.n_features, np.int32)
+        slots[self.seen] = np.arange(1, len(self.seen) + 1)
+        table = np.zeros((len(self.seen) + 1, len(parameters), 1, parameters.shape[2]))
+        table[1:, :, 0] = parameters.swapaxes(0, 1)
+        return Machine(slots, intercepts, table[:, :, 0, 0], table[..., 1:], np.ones(len(table)))
+
+    def _new_machine(self) -> Machine:
+        return self.machine_of(self.intercepts.copy(), self.parameters)
+
+    def machine(self) -> Machine:
+        self._machine = self._machine or self._new_machine()
+        return self._machine
+
+    def _score(self, rows: Rows, order: np.ndarray, scores: np.ndarray) -> None:
+        self.machine().score(rows, order, scores)
+
+    def to_state(self) -> dict[str, Any]:
+        return super().to_state() | {
+            "units": list(self.units),
+            "seen": self.seen.astype(np.uint32),
+            "intercepts": self.intercepts.copy(),
+            "parameters": self.parameters.copy(),
+        }
+
+    def load(self, state: dict[str, Any]) -> None:
+        super().load(state)
+        n_outputs, _, width = self.parameters.shape
+        self.units = Units.from_state(state["units"])
+        self.seen = stored_columns(state, self.n_features)
+        self.intercepts = stored_array(state, "intercepts", np.float64, (n_outputs,))
+        shape = (n_outputs, len(self.seen), width)
+        self.parameters = stored_array(state, "parameters", np.float64, shape)
+
+
+class Problem:
+    """Weighted least squares for each output of a model, on targets that may change.
+
+    `scores` is by output and row, and is kept up to date.
+    """
+
+    def __init__(self, model: BatchFM, X: Any, n_threads: int) -> None:
+        self.model = model
+        n_outputs, n_seen, width = model.parameters.shape
+        self.runs = np.append(exclusive_runs(Rows(X), np.arange(X.shape[0])), n_seen)
+        self.steps_per_run = 4 * width * X.nnz / (len(self.runs) - 1)
+        self.sweeper = Sweeper(X.tocsc(), self.runs, width - 1, n_threads)
+        self.caches = np.zeros((n_outputs, X.shape[0], SUMS + width - 1))
+        self.scores = np.empty((n_outputs, X.shape[0]))
+        squares = X.power(2)
+        for k, parameters in enumerate(model.parameters):
+            factors = parameters[:, 1:]
+            self.caches[k, :, SUMS:] = sums = X @ factors
+            pairs = np.einsum("if,if->i", sums, sums) - squares @ (factors**2).sum(axis=1)
+            self.scores[k] = model.intercepts[k] + X @ parameters[:, 0] + pairs / 2
+        self._weights: list[np.ndarray | None] = [None] * n_outputs
+
+    def sweep(
+        self,
+        output: int,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        penalties: np.ndarray,
+        precision: float = 1.0,
+        rng: np.random.Generator | None = None,
+    ) -> None:
+        """Minimize over each parameter in turn or, with `rng`, draw it from its conditional."""
+        model, cache = self.model, self.caches[output]
+        parameters, errors = model.parameters[output], self.scores[output] - targets
+        if model.settings["fit_intercept"]:
+            total = weights.sum()
+            change = -np.einsum("i,i", weights, errors) / total
+            change += rng.normal() / np.sqrt(precision * total) if rng else 0.0
+            model.intercepts[output] += change
+            errors += change
+        cache[:, ERROR] = errors
+        if weights is not self._weights[output]:
+            cache[:, PRECISION] = self._weights[output] = weights
+        noise = rng.standard_normal(parameters.shape) if rng else None
+        for runs in blocks(len(self.runs) - 1, self.steps_per_run / 8):
+            self.sweeper.sweep(
+                runs.start, runs.stop, parameters, penalties, noise, precision, cache
+            )
+        np.add(cache[:, ERROR], targets, out=self.scores[output])

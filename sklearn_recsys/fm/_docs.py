@@ -1,0 +1,52 @@
+"""The docstring paragraphs of the factorization machines."""
+
+from .._online import docs
+
+PARAGRAPHS = docs.PARAGRAPHS | {
+    "model": """
+A score is ``intercept_ + X @ coef_`` plus, for each pair of features, their values times the dot
+product of their `factors_`. A feature that training has not seen adds nothing.
+""",
+    "n_factors": """
+n_factors : int, default=8
+    The length of a feature's vector. 0 gives a linear model.
+degree : int, default=2
+    The most features that interact at once. All degrees share the factors. More than 2 needs
+    an online solver.
+""",
+    "solvers": """
+    "adagrad", "ftrl" and "sgd" learn a row at a time, and have `partial_fit`; "ftrl" can make
+    the linear weights sparse. "als" is coordinate descent, without a learning rate. "mcmc" is
+    Gibbs sampling, without penalties either: it runs all `max_iter` sweeps, and averages them.
+feature_groups : array-like of shape (n_features,), "auto" or None, default="auto"
+    For "mcmc", a label for each column; columns with one label share their priors. "auto" takes
+    each run of columns that never share a row, which is what `OneHotEncoder` makes, if there
+    are at most 255. None puts all in one group.
+n_jobs : int, default=None
+    The threads of "als" and "mcmc", which never change the model.
+""",
+    "steps": """
+learning_rate : float or "auto", default="auto"
+    The step of the online solvers. "auto" is 0.1, or 0.02 for "sgd". In a regressor's `fit`,
+    "auto" also standardizes y.
+beta : float, default=1.0
+    Damps a feature's first AdaGrad or FTRL steps.
+l1 : float, default=0.0
+    The L1 penalty on the linear weights, for "ftrl".
+l2 : float or "auto", default="auto"
+    The L2 penalty on the linear weights. "sgd" and "adagrad" apply it at each occurrence of a
+    feature; "als" and "ftrl" set it against the summed loss.
+l2_factors : float or "auto", default="auto"
+    The L2 penalty on the factors: against the summed loss in "als", else at each occurrence.
+init_scale : float, default=0.05
+    The standard deviation of the starting factors.
+""",
+    "factors": """
+factors_ : ndarray of shape (n_features, n_factors)
+    With more than two classes, it has a leading axis for them. "mcmc" averages up to nine
+    machines, whose factors stand side by side. Each reading computes it anew.
+feature_groups_ : ndarray of shape (n_features,) or None
+    For "mcmc", the group of each column.
+""",
+}
+PARAGRAPHS["training"] = PARAGRAPHS["training"].replace("default=100", "default=200")

@@ -1,0 +1,78 @@
+"""What an online FM keeps for one feature and output, and how a gradient changes it."""
+
+from libc.math cimport copysign, fabs, sqrt, sqrtf
+from libc.stdint cimport int32_t
+
+
+cdef extern from "lanes.h" nogil:
+    ctypedef float Lanes
+    enum:
+        N_LANES
+    Lanes splat(float x)
+    float lane_sum(Lanes v)
+
+
+cdef struct Entry:  # as `entry_dtype` in _online_model.py; the factors follow it
+    double z
+    double squares
+    float weight
+    float shrink  # 1 / the largest size of x, at most 1; 0 until the feature is first learned
+    int32_t field
+    float factor_squares  # the first of as many as there are vectors of factors
+
+
+cdef struct Term:  # a non-zero of the current row
+    Entry* entry
+    Lanes* factors
+    float x  # shrunk
+
+
+cdef enum Solver:
+    SGD
+    ADAGRAD
+    FTRL
+
+
+cdef struct Steps:
+    Solver solver
+    float rate, beta, l1, l2, factor_beta, factor_l2
+
+
+cdef inline void step_weight(Entry* entry, float gradient, float row_weight,
+                             const Steps* steps) noexcept nogil:
+    cdef double before, after
+    if steps.solver == FTRL:
+        before = sqrt(entry.squares)
+        entry.squares += <double>gradient * gradient
+        after = sqrt(entry.squares)
+        entry.z += gradient - (after - before) / steps.rate * entry.weight
+        entry.weight = -copysign(max(fabs(entry.z) - steps.l1, 0.0), entry.z) / (
+            (steps.beta + after) / steps.rate + steps.l2
+        )
+        return
+    gradient += row_weight * steps.l2 * entry.weight
+    if steps.solver == ADAGRAD:
+        entry.squares += gradient * gradient
+        gradient /= steps.beta + sqrtf(<float>entry.squares)
+    entry.weight -= steps.rate * gradient
+
+
+cdef inline float step_factors(Lanes* factors, float* squares, Lanes* gradient, Py_ssize_t n,
+                               float row_weight, const Steps* steps) noexcept nogil:
+    """Return the squared length of the step.
+
+    A vector has one AdaGrad sum, which halves the state and treats all directions alike.
+    """
+    cdef Lanes lane_norms = splat(<float>0), penalty = splat(row_weight * steps.factor_l2)
+    cdef float norm, rate = steps.rate
+    cdef Py_ssize_t c
+    for c in range(n):
+        gradient[c] = gradient[c] + penalty * factors[c]
+        lane_norms = lane_norms + gradient[c] * gradient[c]
+    norm = lane_sum(lane_norms)
+    if steps.solver != SGD:
+        squares[0] += norm
+        rate /= steps.factor_beta + sqrtf(squares[0])
+    for c in range(n):
+        factors[c] = factors[c] - splat(rate) * gradient[c]
+    return rate * rate * norm

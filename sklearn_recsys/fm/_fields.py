@@ -1,0 +1,62 @@
+"""The field of each column, for field-aware machines and for priors by group."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.fields import attached_fields
+from .._core.rows import Rows
+from ._runs import exclusive_runs
+
+MAX_FIELDS = 255
+
+
+def numbered(labels: Any, n_features: int, parameter: str) -> np.ndarray:
+    """A user's label for each column, as numbers from 0."""
+    if len(labels) != n_features:
+        raise ValueError(
+            f"{parameter} has {len(labels)} entries; give one per column, {n_features}."
+        )
+    return np.unique(labels, return_inverse=True)[1].astype(np.int32)
+
+
+def from_runs(rows: Rows, order: np.ndarray) -> np.ndarray | None:
+    """Take each run of one-hot columns as a field. None if X has no such structure."""
+    starts = exclusive_runs(rows, order)
+    if len(starts) > MAX_FIELDS:
+        return None
+    sizes = np.diff(starts, append=rows.n_features)
+    return np.repeat(np.arange(len(starts), dtype=np.int32), sizes)
+
+
+class Fields(NamedTuple):
+    """Either the field of each column, or the names of the fields that a FieldHasher reports."""
+
+    by_column: np.ndarray | None
+    names: list[str] | None
+
+    @property
+    def count(self) -> int:
+        return len(self.names or ()) if self.by_column is None else int(self.by_column.max()) + 1
+
+    def of_columns(self, rows: Rows, visited: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Some columns, among them all that the visited rows use, and their fields."""
+        if self.by_column is not None:
+            return rows.used_columns(), self.by_column[rows.used_columns()]
+        X, hashed = rows.matrix, attached_fields(rows.matrix)
+        if hashed is None:
+            raise ValueError(
+                "The model takes its fields from FieldHasher, but X has lost them, as a sliced "
+                "or stacked matrix does. Slice the raw rows, and hash them afterwards."
+            )
+        numbers = {name: number for number, name in enumerate(self.names or ())}
+        if strangers := sorted(set(hashed[0]) - numbers.keys()):
+            raise ValueError(
+                f"The fields {strangers} were not in the first batch. Name every field there, "
+                "with None for a missing value."
+            )
+        is_visited = np.bincount(visited, minlength=rows.n_rows) > 0
+        entries = np.flatnonzero(np.repeat(is_visited, np.diff(X.indptr)))[::-1]
+        # Where fields collide in a column, the first to come keeps it: it is written last.
+        fields = np.array([numbers[name] for name in hashed[0]], np.uint8)[hashed[1][entries]]
+        return X.indices[entries], fields

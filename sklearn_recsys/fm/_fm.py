@@ -1,0 +1,208 @@
+"""The factorization machines with one vector per feature."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import MethodType
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core import parameters as accepts
+from .._core.docs import documented
+from .._core.fields import attached_fields
+from .._core.grouping import Groups
+from .._core.objective import Objective
+from .._core.rows import Rows
+from .._core.threads import count_threads
+from .._online.estimator import OnlineClassifier, OnlineRegressor
+from .._online.model import IterativeModel
+from ._als import AlternatingFM
+from ._base import STREAMING_SOLVERS, Factorization
+from ._docs import PARAGRAPHS
+from ._fields import from_runs, numbered
+from ._mcmc import SampledFM
+
+
+class _IfStreaming:
+    """Like scikit-learn's `available_if`, but its error names the cure."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self.method = method
+
+    def __get__(self, estimator: Any, owner: type) -> Callable[..., Any]:
+        if estimator is None:
+            return self.method
+        if estimator.solver in ("als", "mcmc"):
+            raise AttributeError(
+                f"solver={estimator.solver!r} needs all rows at once, so it has no partial_fit. "
+                'To stream, use solver="adagrad", "ftrl" or "sgd".'
+            )
+        return MethodType(self.method, estimator)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class _FM(Factorization):
+    degree: int = 2
+    feature_groups: Any = "auto"
+    n_jobs: int | None = None
+
+    _shaping = (*Factorization._shaping, "degree")
+    _accepts: ClassVar = {
+        "solver": accepts.one_of(*STREAMING_SOLVERS, "als", "mcmc"),
+        "degree": accepts.integer(2, 16),
+        "feature_groups": accepts.one_of("auto") | accepts.NONE | accepts.SEQUENCE,
+        "n_jobs": accepts.N_JOBS,
+    }
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        is_plain = self.degree == 2 and getattr(self, "loss", "squared_error") == "squared_error"
+        if not (is_plain or self.solver in STREAMING_SOLVERS):
+            raise ValueError(
+                f"solver={self.solver!r} has only degree=2 and, in regression, the squared error. "
+                'Use solver="adagrad".'
+            )
+
+    def _n_threads(self) -> int:
+        return count_threads(self.n_jobs)
+
+    def _overfits(self) -> bool:
+        return self.solver != "mcmc"
+
+    def _adapt(self, rows: Rows, groups: Groups | None) -> None:
+        if self.solver != "mcmc":
+            return
+        self.feature_groups_ = None
+        if not isinstance(self.feature_groups, str | None):
+            self.feature_groups_ = numbered(self.feature_groups, rows.n_features, "feature_groups")
+        elif self.feature_groups and groups and not attached_fields(rows.matrix):
+            self.feature_groups_ = from_runs(rows, groups.rows)
+
+    def _new_model(
+        self, objective: Objective, settings: dict[str, Any], seed: int, groups: Groups | None
+    ) -> IterativeModel:
+        if settings["solver"] in STREAMING_SOLVERS:
+            return self._online_model(objective, settings, seed, groups)
+        args = objective, settings, seed, self.n_features_in_, self._units(objective, groups)
+        if settings["solver"] == "als":
+            return AlternatingFM(*args)
+        return SampledFM(*args, groups_by_column=self.feature_groups_)
+
+
+@documented(PARAGRAPHS)
+@dataclass(kw_only=True, repr=False, eq=False)
+class FMClassifier(OnlineClassifier, _FM):
+    """A factorization machine for two or more classes.
+
+    $model
+
+    Parameters
+    ----------
+    $n_factors
+    solver : {"adagrad", "ftrl", "sgd", "als", "mcmc"}, default="adagrad"
+    $solvers
+    $steps
+    $training
+    $class_weight
+
+    Attributes
+    ----------
+    $classes
+    $class_coefficients
+    $factors
+    $history
+    $columns
+
+    References
+    ----------
+    Rendle (2012), "Factorization machines with libFM".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_recsys import FMClassifier
+    >>> X = np.random.default_rng(0).choice([-1.0, 1.0], (1000, 4))
+    >>> y = X[:, 0] != X[:, 1]  # which no linear model can learn
+    >>> FMClassifier(random_state=0).fit(X, y).score(X, y)
+    1.0
+    """
+
+    class_weight: dict | str | None = None
+
+    partial_fit = _IfStreaming(OnlineClassifier.partial_fit)
+
+
+@documented(PARAGRAPHS)
+@dataclass(kw_only=True, repr=False, eq=False)
+class FMRegressor(OnlineRegressor, _FM):
+    """A factorization machine for ratings and other amounts.
+
+    $model
+
+    Parameters
+    ----------
+    $n_factors
+    solver : {"mcmc", "als", "adagrad", "ftrl", "sgd"}, default="mcmc"
+    $solvers
+    $loss
+    $steps
+    $training
+
+    Attributes
+    ----------
+    $coefficients
+    $factors
+    $history
+    $columns
+
+    References
+    ----------
+    Rendle (2012), "Factorization machines with libFM".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_recsys import FMRegressor
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(1000, 4))
+    >>> y = X[:, 0] * X[:, 1] + rng.normal(0, 0.5, 1000)
+    >>> model = FMRegressor(random_state=0).fit(X, y)
+    >>> mean, deviation = model.predict([[1.0, 2.0, 0.0, 0.0]], return_std=True)
+    >>> mean.round(), deviation.round(1)
+    (array([2.]), array([0.5]))
+    """
+
+    solver: str = "mcmc"
+    loss: str = "squared_error"
+    huber_delta: float = 1.0
+
+    partial_fit = _IfStreaming(OnlineRegressor.partial_fit)
+
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
+        """Return the predicted target.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows to score.
+        return_std : bool, default=False
+            Whether to return the standard deviation of a new observation too: the noise, and the
+            doubt about the features that training has seen. It needs ``solver="mcmc"``.
+
+        Returns
+        -------
+        mean : ndarray of shape (n_samples,)
+            A value for each row.
+        std : ndarray of shape (n_samples,)
+            Only with `return_std`.
+        """
+        if not return_std:
+            return super().predict(X)
+        self._check_fitted()
+        if not isinstance(self._model, SampledFM):
+            raise ValueError('return_std needs a model fitted with solver="mcmc".')
+        rows = Rows(self._check_X(X, reset=False))
+        order = np.arange(rows.n_rows)
+        means = self._model.scores_of(rows, order)
+        return means[:, 0], np.sqrt(self._model.variances(rows, order, means)[:, 0])

@@ -1,0 +1,13 @@
+from sklearn_recsys.fm._entry cimport Lanes, Steps, Term
+
+
+cdef class Interactions:
+    cdef Py_ssize_t width, order, room
+    cdef Lanes* sums
+    cdef Lanes* gradient
+    cdef int* present
+
+    cdef void score(self, const Term* terms, Py_ssize_t n, float scale, Py_ssize_t output,
+                    double* total) noexcept nogil
+    cdef void learn(self, const Term* terms, Py_ssize_t n, float scale, Py_ssize_t output,
+                    float slope, float row_weight, const Steps* steps, float* moved) noexcept nogil

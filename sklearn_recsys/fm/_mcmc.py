@@ -1,0 +1,187 @@
+"""Gibbs sampling (Freudenthaler et al. 2011), and a small summary of the chain.
+
+Each group of features has a zero-mean normal prior for its weights and for each factor. Their
+precisions, and that of the noise, are sampled too, so there is no penalty to tune. Classes use a
+probit link, one against the rest.
+
+The average of the samples' predictions needs all samples, because factors rotate freely. But they
+rotate slowly. So the chain is cut into a few windows, and each keeps its mean, for predictions, and
+its last sample, for their spread. When the windows run out, neighbours merge.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import log_ndtr, ndtri_exp
+
+from .._core.grouping import Groups
+from .._core.rows import Rows
+from .._core.stored import require, stored_array
+from ._batch_model import BatchFM, Problem
+from ._machine import Machine
+
+MAX_WINDOWS = 10
+WARM_UP = 3  # sweeps under a fixed prior; small starting factors would otherwise be held at zero
+
+
+class SampledFM(BatchFM):
+    """`means` and `draws` are by window, output, and feature with the intercept last."""
+
+    can_converge = False
+
+    def __init__(self, *args: Any, groups_by_column: np.ndarray | None) -> None:
+        super().__init__(*args)
+        self.groups_by_column = groups_by_column
+        n_outputs, _, width = self.parameters.shape
+        self.sizes = np.empty(0)
+        self.means = np.zeros((0, n_outputs, 1, width), np.float32)
+        self.draws = self.means.copy()
+        self.noise = np.empty(0)  # the mean variance in each window
+        self._draws: list[Machine] = []
+
+    def _adopt(self, columns: np.ndarray, sizes: np.ndarray, n_rows: int) -> np.ndarray:
+        old = super()._adopt(columns, sizes, n_rows)
+        known, self.sizes = self.sizes, np.ones(len(self.seen))
+        self.sizes[np.searchsorted(self.seen, columns)] = sizes
+        self.sizes[old] = known
+        for name in ("means", "draws"):
+            windows = getattr(self, name)
+            grown = np.zeros((*windows.shape[:2], len(self.seen) + 1, windows.shape[3]), np.float32)
+            grown[:, :, np.append(old, -1)] = windows
+            setattr(self, name, grown)
+        return old
+
+    def _scales(self) -> np.ndarray:
+        """The unit of each parameter. Priors and windows use these, so scaling is never needed."""
+        units = np.full(self.parameters.shape[2], np.sqrt(self.units.score))
+        units[0] = self.units.score
+        return units / self.sizes[:, None]
+
+    def _sweeps(self, problem: Problem, groups: Groups) -> Iterator[float]:
+        labels = np.zeros(len(self.seen), np.intp)
+        if self.groups_by_column is not None:
+            labels = np.unique(self.groups_by_column[self.seen], return_inverse=True)[1]
+        counts = np.bincount(labels, minlength=1)
+        positions = np.arange(len(labels))
+        members = sp.csr_array(
+            (np.ones(len(labels)), (labels, positions)), (len(counts), len(labels))
+        )
+        scales, total_weight = self._scales(), groups.weights.sum()
+        while True:
+            rng = np.random.default_rng([self.seed, self.n_passes])
+            precision = 1.0
+            for output, parameters in enumerate(self.parameters):
+                # Each precision has a Gamma(1/2, 1/2) prior.
+                squares = members @ (parameters / scales) ** 2
+                priors = rng.gamma((1 + counts[:, None]) / 2, 2 / (1 + squares))
+                priors = priors.clip(max=10) if self.n_passes < WARM_UP else priors
+                if self.objective.n_classes:
+                    is_class = groups.targets == (output if len(self.parameters) > 1 else 1)
+                    targets = _latent(problem.scores[output], is_class, groups.weights, rng)
+                else:
+                    targets = groups.targets
+                    errors = problem.scores[0] - targets
+                    squared = np.einsum("i,i,i", groups.weights, errors, errors)
+                    spread = 1e-3 * self.units.score**2 + squared
+                    precision = rng.gamma((1 + total_weight) / 2, 2 / spread)
+                penalties = priors[labels] / scales**2
+                problem.sweep(output, targets, groups.weights, penalties, precision, rng)
+            self._record(scales, 1 / precision)
+            scores = np.ascontiguousarray(self._as_logits(problem.scores.T))
+            yield self.objective.loss().mean(scores, groups.targets, groups.weights)
+
+    @staticmethod
+    def _window_length(n_sweeps: int) -> int:
+        return 1 << (max(n_sweeps - 1, 0) // MAX_WINDOWS).bit_length()
+
+    def _record(self, scales: np.ndarray, noise: float) -> None:
+        length = self._window_length(self.n_passes + 1)
+        if length > self._window_length(self.n_passes):
+            self.means, self.noise = ((a[::2] + a[1::2]) / 2 for a in (self.means, self.noise))
+            self.draws = self.draws[1::2].copy()
+        draw = np.zeros(self.means.shape[1:], np.float32)
+        draw[:, :-1] = self.parameters / scales
+        draw[:, -1, 0] = (self.intercepts - self.units.offset) / self.units.score
+        if n_before := self.n_passes % length:
+            self.means[-1] += (draw - self.means[-1]) / (n_before + 1)
+            self.noise[-1] += (noise - self.noise[-1]) / (n_before + 1)
+            self.draws[-1] = draw
+        else:
+            self.means, self.draws = (np.concatenate([a, [draw]]) for a in (self.means, self.draws))
+            self.noise = np.append(self.noise, noise)
+
+    def _shares(self) -> np.ndarray:
+        """The weight of each window in a prediction. The first is burn-in."""
+        length = self._window_length(self.n_passes)
+        counts = np.minimum(self.n_passes - length * np.arange(len(self.means)), length)
+        counts[0] *= len(counts) == 1
+        return counts / counts.sum()
+
+    def _mixture(self, windows: np.ndarray, shares: np.ndarray) -> Machine:
+        """The average of some machines is one machine with all their factors side by side."""
+        parameters = windows[:, :, :-1] * self._scales()
+        weights = np.tensordot(shares, parameters[..., :1], 1)
+        factors = parameters[..., 1:] * np.sqrt(shares)[:, None, None, None]
+        intercepts = self.units.offset + self.units.score * (shares @ windows[:, :, -1, 0])
+        return self.machine_of(intercepts, np.concatenate([weights, *factors], axis=2))
+
+    def _new_machine(self) -> Machine:
+        shares, self._draws = self._shares(), []
+        return self._mixture(self.means[shares > 0], shares[shares > 0])
+
+    def variances(self, rows: Rows, order: np.ndarray, means: np.ndarray) -> np.ndarray:
+        """Of each score, under the posterior and with the noise."""
+        shares = self._shares()
+        if not self._draws:
+            machines = [self._mixture(draw[None], np.ones(1)) for draw in self.draws[shares > 0]]
+            self._draws = [machine._replace(slots=self.machine().slots) for machine in machines]
+        total, scores = np.zeros_like(means), np.empty_like(means)
+        for machine in self._draws:
+            machine.score(rows, order, scores)
+            total += (scores - means) ** 2
+        return total / len(self._draws) + shares @ self.noise
+
+    def _as_logits(self, probits: np.ndarray) -> np.ndarray:
+        if not self.objective.n_classes:
+            return probits
+        return log_ndtr(probits) - (log_ndtr(-probits) if probits.shape[1] == 1 else 0)
+
+    def _score(self, rows: Rows, order: np.ndarray, scores: np.ndarray) -> None:
+        super()._score(rows, order, scores)
+        if self.objective.n_classes:
+            scores[:] = self._as_logits(scores / np.sqrt(self.variances(rows, order, scores)))
+
+    def to_state(self) -> dict[str, Any]:
+        own = {name: getattr(self, name).copy() for name in ("sizes", "means", "draws", "noise")}
+        return super().to_state() | own
+
+    def load(self, state: dict[str, Any]) -> None:
+        super().load(state)
+        n_outputs, n_seen, width = self.parameters.shape
+        n_windows = -(-self.n_passes // self._window_length(self.n_passes))
+        shape = (n_windows, n_outputs, n_seen + 1, width)
+        self.means, self.draws = (
+            stored_array(state, n, np.float32, shape) for n in ("means", "draws")
+        )
+        self.noise = stored_array(state, "noise", np.float64, (n_windows,))
+        self.sizes = stored_array(state, "sizes", np.float64, (n_seen,))
+        require(
+            n_windows and (self.sizes >= 1).all() and (self.noise > 0).all(), "a scale is wrong"
+        )
+
+
+def _latent(
+    scores: np.ndarray, is_class: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw each row's hidden value: normal about its score, and of the sign that its class says.
+
+    A row of weight W stands for the mean of W such values, so its deviation shrinks by sqrt(W).
+    """
+    signs = np.where(is_class, 1.0, -1.0)
+    margins = signs * scores
+    log_mass = log_ndtr(margins)
+    draws = -ndtri_exp(log_mass - rng.standard_exponential(len(scores)))
+    means = np.exp(-(margins**2) / 2 - log_mass) / np.sqrt(2 * np.pi)
+    return scores + signs * (means + (draws - means) / np.sqrt(weights))

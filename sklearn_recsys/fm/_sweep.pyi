@@ -1,0 +1,16 @@
+from typing import Any
+
+import numpy as np
+
+class Sweeper:
+    def __init__(self, X: Any, runs: np.ndarray, n_factors: int, n_threads: int) -> None: ...
+    def sweep(
+        self,
+        first_run: int,
+        last_run: int,
+        parameters: np.ndarray,
+        penalties: np.ndarray,
+        noise: np.ndarray | None,
+        precision: float,
+        cache: np.ndarray,
+    ) -> None: ...
