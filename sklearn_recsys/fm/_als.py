@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import logsumexp
 
 from .._core.grouping import Groups
-from ._batch_model import BatchFM, Problem
+from ._batch_model import BatchFM, Prior, Problem
 
-AUTO_L2 = 3.0
-AUTO_L2_FACTORS = 10.0  # times the spread of y, as a pair of factors has its unit
+AUTO_FOR_AMOUNTS = 3.0, 10.0  # l2 and l2_factors
+AUTO_FOR_CLASSES = 2.0, 25.0
 
 
 class AlternatingFM(BatchFM):
@@ -17,20 +17,23 @@ class AlternatingFM(BatchFM):
 
     def _sweeps(self, problem: Problem, groups: Groups) -> Iterator[float]:
         l2, l2_factors = self.settings["l2"], self.settings["l2_factors"]
-        curvature = 0.25 if self.objective.n_classes else 1.0
-        penalties = np.empty(self.parameters.shape[1:])
-        penalties[:, 0] = AUTO_L2 * curvature if l2 == "auto" else l2
-        auto_factors = AUTO_L2_FACTORS * curvature * self.units.score
-        penalties[:, 1:] = auto_factors if l2_factors == "auto" else l2_factors
+        auto_l2, auto_factors = AUTO_FOR_CLASSES if self.objective.n_classes else AUTO_FOR_AMOUNTS
+        _, n_seen, width = self.parameters.shape
+        # A product of two factors has the unit of y, so their penalty has it too.
+        l2_factors = auto_factors * self.units.score if l2_factors == "auto" else l2_factors
+        penalties = np.array(
+            [[auto_l2 if l2 == "auto" else l2] + [l2_factors] * (width - 1)], float
+        )
+        prior = Prior(np.zeros(n_seen, np.int32), penalties, 0 * penalties, np.ones(n_seen))
         loss, total_weight = self.objective.loss(), groups.weights.sum()
         while True:
             for output in range(self.objective.n_outputs):
                 targets, weights = groups.targets, groups.weights
                 if self.objective.n_classes:
                     targets, weights = _parabolas(problem.scores, output, groups)
-                problem.sweep(output, targets, weights, penalties)
+                problem.sweep(output, targets, weights, prior)
             scores = np.ascontiguousarray(problem.scores.T)
-            penalty = np.einsum("kjf,kjf,jf", self.parameters, self.parameters, penalties) / 2
+            penalty = np.einsum("kjf,kjf,f", self.parameters, self.parameters, penalties[0]) / 2
             yield loss.mean(scores, groups.targets, groups.weights) + penalty / total_weight
 
 

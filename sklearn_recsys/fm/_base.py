@@ -27,9 +27,9 @@ class Factorization(OnlineEstimator):
     l1: float = 0.0
     l2: float | str = "auto"
     l2_factors: float | str = "auto"
-    init_scale: float = 0.05
+    init_scale: float = 0.03
     fit_intercept: bool = True
-    max_iter: int = 200
+    max_iter: int = 100
     tol: float = 1e-4
     n_iter_no_change: int = 3
     early_stopping: bool | str = "auto"

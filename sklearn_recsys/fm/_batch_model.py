@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,6 +19,15 @@ from ._runs import exclusive_runs
 from ._sweep import Sweeper
 
 ERROR, PRECISION, SUMS = 0, 1, 2  # the columns of a cache, as in _sweep.pyx
+
+
+class Prior(NamedTuple):
+    """The penalty on `size * parameter - center`, for a feature's weight and each of its factors."""
+
+    groups: np.ndarray  # by feature
+    penalties: np.ndarray  # by group and parameter
+    centers: np.ndarray
+    sizes: np.ndarray  # by feature
 
 
 class BatchFM(IterativeModel):
@@ -144,7 +153,7 @@ class Problem:
         output: int,
         targets: np.ndarray,
         weights: np.ndarray,
-        penalties: np.ndarray,
+        prior: Prior,
         precision: float = 1.0,
         rng: np.random.Generator | None = None,
     ) -> None:
@@ -162,7 +171,5 @@ class Problem:
             cache[:, PRECISION] = self._weights[output] = weights
         noise = rng.standard_normal(parameters.shape) if rng else None
         for runs in blocks(len(self.runs) - 1, self.steps_per_run / 8):
-            self.sweeper.sweep(
-                runs.start, runs.stop, parameters, penalties, noise, precision, cache
-            )
+            self.sweeper.sweep(runs.start, runs.stop, parameters, *prior, noise, precision, cache)
         np.add(cache[:, ERROR], targets, out=self.scores[output])

@@ -27,7 +27,7 @@ n_jobs : int, default=None
 """,
     "steps": """
 learning_rate : float or "auto", default="auto"
-    The step of the online solvers. "auto" is 0.1, or 0.02 for "sgd". In a regressor's `fit`,
+    The step of the online solvers. "auto" is 0.05, or 0.01 for "sgd". In a regressor's `fit`,
     "auto" also standardizes y.
 beta : float, default=1.0
     Damps a feature's first AdaGrad or FTRL steps.
@@ -38,7 +38,7 @@ l2 : float or "auto", default="auto"
     feature; "als" and "ftrl" set it against the summed loss.
 l2_factors : float or "auto", default="auto"
     The L2 penalty on the factors: against the summed loss in "als", else at each occurrence.
-init_scale : float, default=0.05
+init_scale : float, default=0.03
     The standard deviation of the starting factors.
 """,
     "factors": """
@@ -49,4 +49,3 @@ feature_groups_ : ndarray of shape (n_features,) or None
     For "mcmc", the group of each column.
 """,
 }
-PARAGRAPHS["training"] = PARAGRAPHS["training"].replace("default=100", "default=200")

@@ -35,7 +35,8 @@ cdef enum Solver:
 
 cdef struct Steps:
     Solver solver
-    float rate, beta, l1, l2, factor_beta, factor_l2
+    float rate, beta, l1, l2, factor_l2
+    float factor_beta  # 1 for SGD, whose sums stay 0
 
 
 cdef inline void step_weight(Entry* entry, float gradient, float row_weight,
@@ -72,7 +73,7 @@ cdef inline float step_factors(Lanes* factors, float* squares, Lanes* gradient, 
     norm = lane_sum(lane_norms)
     if steps.solver != SGD:
         squares[0] += norm
-        rate /= steps.factor_beta + sqrtf(squares[0])
+    rate /= steps.factor_beta + sqrtf(squares[0])
     for c in range(n):
         factors[c] = factors[c] - splat(rate) * gradient[c]
     return rate * rate * norm

@@ -133,7 +133,7 @@ class FMClassifier(OnlineClassifier, _FM):
     partial_fit = _IfStreaming(OnlineClassifier.partial_fit)
 
 
-@documented(PARAGRAPHS)
+@documented(PARAGRAPHS | {"training": PARAGRAPHS["training"].replace("=100", "=600")})
 @dataclass(kw_only=True, repr=False, eq=False)
 class FMRegressor(OnlineRegressor, _FM):
     """A factorization machine for ratings and other amounts.
@@ -174,6 +174,7 @@ class FMRegressor(OnlineRegressor, _FM):
     """
 
     solver: str = "mcmc"
+    max_iter: int = 600
     loss: str = "squared_error"
     huber_delta: float = 1.0
 

@@ -3,12 +3,16 @@
 A term's factors enter as `a = scale * x * factors`. `learn` uses the sums that `score` left.
 """
 
+from libc.math cimport sqrtf
 from libc.stdlib cimport free
 from libc.string cimport memset
 
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.simd cimport vectorized_void
-from sklearn_recsys.fm._entry cimport N_LANES, lane_sum, splat, step_factors
+from sklearn_recsys.fm._entry cimport N_LANES, SGD, lane_sum, splat, step_factors
+
+cdef enum:
+    BATCH = 64
 
 
 cdef class Interactions:
@@ -36,16 +40,32 @@ cdef class Interactions:
 
 
 cdef inline float learn_pairs(const Term* terms, Py_ssize_t n, float scale, const Lanes* sums,
-                              Py_ssize_t width, float slope, float row_weight, Steps steps,
-                              Lanes* gradient) noexcept nogil:
+                              Py_ssize_t width, float slope, float row_weight,
+                              Steps steps) noexcept nogil:
+    """`step_factors` for a batch of terms in stages, so that roots and divisions vectorize."""
+    cdef float[BATCH] rates
+    cdef float[BATCH] norms
+    cdef Lanes gradient, lane_norms, toward, away
     cdef Py_ssize_t j, c
-    cdef float x, moved = 0
+    cdef float x, moved = 0, penalty = row_weight * steps.factor_l2
     for j in range(n):
         x = scale * terms[j].x
+        toward, away, lane_norms = splat(slope * x), splat(penalty - slope * x * x), splat(<float>0)
         for c in range(width):
-            gradient[c] = splat(slope * x) * (sums[c] - splat(x) * terms[j].factors[c])
-        moved += step_factors(terms[j].factors, &terms[j].entry.factor_squares, gradient, width,
-                              row_weight, &steps)
+            gradient = toward * sums[c] + away * terms[j].factors[c]
+            lane_norms = lane_norms + gradient * gradient
+        norms[j] = lane_sum(lane_norms)
+        if steps.solver != SGD:
+            terms[j].entry.factor_squares += norms[j]
+        rates[j] = terms[j].entry.factor_squares
+    for j in range(n):
+        rates[j] = steps.rate / (steps.factor_beta + sqrtf(rates[j]))
+    for j in range(n):
+        x = scale * terms[j].x
+        toward, away = splat(rates[j] * slope * x), splat(rates[j] * (penalty - slope * x * x))
+        for c in range(width):
+            terms[j].factors[c] -= toward * sums[c] + away * terms[j].factors[c]
+        moved += rates[j] * rates[j] * norms[j]
     return moved
 
 
@@ -69,16 +89,18 @@ cdef class Pairs(Interactions):
                                Py_ssize_t output, float slope, float row_weight,
                                const Steps* steps, float* moved) noexcept nogil:
         cdef const Lanes* sums = self.sums + output * self.room
-        cdef Lanes[2] in_registers
-        if self.width == 1:  # constants let the loops unroll
-            moved[0] += learn_pairs(terms, n, scale, sums, 1, slope, row_weight, steps[0],
-                                    in_registers)
-        elif self.width == 2:
-            moved[0] += learn_pairs(terms, n, scale, sums, 2, slope, row_weight, steps[0],
-                                    in_registers)
-        else:
-            moved[0] += learn_pairs(terms, n, scale, sums, self.width, slope, row_weight, steps[0],
-                                    self.gradient)
+        cdef Py_ssize_t size
+        while n:
+            size = min(n, BATCH)
+            if self.width == 1:  # constants let the loops unroll
+                moved[0] += learn_pairs(terms, size, scale, sums, 1, slope, row_weight, steps[0])
+            elif self.width == 2:
+                moved[0] += learn_pairs(terms, size, scale, sums, 2, slope, row_weight, steps[0])
+            else:
+                moved[0] += learn_pairs(terms, size, scale, sums, self.width, slope, row_weight,
+                                        steps[0])
+            terms += size
+            n -= size
 
 
 cdef class Anova(Interactions):

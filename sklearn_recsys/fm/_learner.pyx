@@ -1,7 +1,7 @@
 """One walk of an online FM over some rows."""
 
 cimport cython
-from libc.math cimport fabs, fabsf
+from libc.math cimport fabs, fabsf, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free
 
@@ -9,7 +9,7 @@ from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.losses cimport Loss
 from sklearn_recsys._core.mixing cimport mix
 from sklearn_recsys._core.rows cimport Row, RowReader, Rows
-from sklearn_recsys._core.simd cimport prefetch, prefetch_far
+from sklearn_recsys._core.simd cimport prefetch_far, vectorized_void
 from sklearn_recsys.fm._entry cimport ADAGRAD, FTRL, SGD, Entry, Lanes, Steps, Term, step_weight
 from sklearn_recsys.fm._interactions cimport Interactions
 
@@ -17,6 +17,26 @@ import numpy as np
 
 # Factors are float32, so squares of these have to stay below 1e38.
 cdef double LARGEST_VALUE = 1e30, LARGEST_STEP = 1e12
+
+
+cdef vectorized_void step_adagrad_weights(const Term* terms, Py_ssize_t n, float slope,
+                                          float penalty, Steps steps) noexcept nogil:
+    """`step_weight` in stages, so that roots and divisions vectorize."""
+    cdef float[64] gradients
+    cdef float[64] squares
+    cdef Py_ssize_t j, size
+    while n:
+        size = min(n, 64)
+        for j in range(size):
+            gradients[j] = slope * terms[j].x + penalty * terms[j].entry.weight
+            terms[j].entry.squares += gradients[j] * gradients[j]
+            squares[j] = terms[j].entry.squares
+        for j in range(size):
+            gradients[j] /= steps.beta + sqrtf(squares[j])
+        for j in range(size):
+            terms[j].entry.weight -= steps.rate * gradients[j]
+        terms += size
+        n -= size
 
 
 @cython.final
@@ -49,7 +69,7 @@ cdef class Learner:
         self.factor_unit = model.factor_unit
         rate, beta, l1, l2, factor_beta, factor_l2, self.init_scale = model.steps
         solver = {"sgd": SGD, "adagrad": ADAGRAD, "ftrl": FTRL}[settings["solver"]]
-        self.steps = Steps(solver, rate, beta, l1, l2, factor_beta, factor_l2)
+        self.steps = Steps(solver, rate, beta, l1, l2, factor_l2, 1 if solver == SGD else factor_beta)
         self.intercept_steps = Steps(solver, rate, beta, 0, 0, 0, 0)
         self.interactions = model.new_interactions()
         self.capacity = rows.longest_row
@@ -81,45 +101,45 @@ cdef class Learner:
                 factors[vector * self.n_padded + f] = step * (<float><int>(bits & 65535) - 32767.5)
                 bits >>= 16
 
-    cdef inline void prefetch_term(self, RowReader reader, Py_ssize_t j) noexcept nogil:
-        """A slot is fetched two rows ahead, and then its entries one row ahead."""
+    cdef inline void prefetch_entries(self, const Row* row, Py_ssize_t part) noexcept nogil:
+        """Asked for all at once, a row's entries would fill the queue of cache misses and stall."""
         cdef const uint8_t* entries
-        cdef Py_ssize_t offset
-        if j < reader.upcoming.size:
-            prefetch(&self.slots[reader.upcoming.columns[j]])
-        if j < reader.following.size:
-            entries = self.entries_of(reader.following.columns[j])
+        cdef Py_ssize_t j, offset, last = min(self.n_outputs * self.entry_size, 512) - 1
+        for j in range(row.size * part // 3, row.size * (part + 1) // 3):
+            entries, offset = self.entries_of(row.columns[j]), last
             prefetch_far(entries)
-            offset = min(self.n_outputs * self.entry_size, 512) - 1
             while offset >= 64:
                 prefetch_far(entries + offset)
                 offset -= 64
 
-    cdef inline bint gather(self, RowReader reader, const Row* row,
-                            Py_ssize_t output) noexcept nogil:
+    cdef inline bint gather(self, const Row* row, const Row* upcoming, Py_ssize_t output) noexcept nogil:
         """List the row's terms and score its linear part. Return whether a value is too large."""
         cdef Term* terms = self.terms + output * self.capacity
+        cdef uint8_t* table = &self.table[0] + output * self.entry_size
+        cdef const int32_t* slots = &self.slots[0]
+        cdef const int32_t* columns = row.columns
+        cdef Py_ssize_t j, stride = self.n_outputs * self.entry_size, factors_at = self.factors_at
+        cdef Py_ssize_t n_upcoming = upcoming.size
         cdef Entry* entry
-        cdef Py_ssize_t j
-        cdef double total = self.intercept(output).weight
+        cdef double x, total = self.intercept(output).weight
         cdef bint is_too_large = False
         for j in range(row.size):
-            if output == 0:
-                self.prefetch_term(reader, j)
-            entry = <Entry*>(self.entries_of(row.columns[j]) + output * self.entry_size)
-            if entry.shrink == 0:
-                self.start(entry, row.columns[j], output)
-            if fabs(row.values[j]) * entry.shrink > 1.000001:
-                entry.shrink = 1 / fabs(row.values[j])
+            if j < n_upcoming:
+                prefetch_far(slots + upcoming.columns[j])
+            entry = <Entry*>(table + slots[columns[j]] * stride)
+            x = row.values[j] * entry.shrink
+            if not 0 < fabs(x) <= 1.000001:
+                if entry.shrink == 0:
+                    self.start(entry, columns[j], output)
+                entry.shrink = min(entry.shrink, 1 / fabs(row.values[j]))
                 is_too_large |= fabs(row.values[j]) > LARGEST_VALUE
-            terms[j] = Term(
-                entry, <Lanes*>(<uint8_t*>entry + self.factors_at), row.values[j] * entry.shrink
-            )
-            total += entry.weight * terms[j].x
+                x = row.values[j] * entry.shrink
+            terms[j] = Term(entry, <Lanes*>(<uint8_t*>entry + factors_at), x)
+            total += entry.weight * x
         self.scores[output] = self.offset + self.score_unit * total
         return is_too_large
 
-    cdef inline bint step(self, Py_ssize_t n, Py_ssize_t output, float slope,
+    cdef inline bint step(self, Py_ssize_t n, const Row* following, Py_ssize_t output, float slope,
                           float row_weight) noexcept nogil:
         """Return whether a step was too large."""
         cdef const Term* terms = self.terms + output * self.capacity
@@ -128,8 +148,13 @@ cdef class Learner:
         cdef Py_ssize_t j
         if self.fit_intercept:
             step_weight(self.intercept(output), slope, row_weight, &self.intercept_steps)
-        for j in range(n):
-            step_weight(terms[j].entry, slope * terms[j].x, row_weight, &steps)
+        if steps.solver == ADAGRAD:
+            step_adagrad_weights(terms, n, slope, row_weight * steps.l2, steps)
+        else:
+            for j in range(n):
+                step_weight(terms[j].entry, slope * terms[j].x, row_weight, &steps)
+        if output == 0:
+            self.prefetch_entries(following, 2)
         self.interactions.learn(terms, n, self.factor_unit, output, slope / self.score_unit,
                                 row_weight, &self.steps, &moved)
         return not (
@@ -151,16 +176,19 @@ cdef class Learner:
         with nogil:
             for visit in range(order.shape[0]):
                 row = reader.next()
+                self.prefetch_entries(reader.following, 0)
                 for k in range(self.n_outputs):
-                    failed |= self.gather(reader, row, k)
+                    failed |= self.gather(row, reader.upcoming, k)
                     self.interactions.score(self.terms + k * self.capacity, row.size,
                                             self.factor_unit, k, &self.scores[k])
                     failed |= not fabs(self.scores[k]) < largest_score
+                self.prefetch_entries(reader.following, 1)
                 totals[0] += weights[visit] * loss.evaluate(self.scores, targets[visit], slopes)
                 totals[1] += weights[visit]
                 for k in range(self.n_outputs):
                     failed |= self.step(
-                        row.size, k, weights[visit] * slopes[k] / self.slope_unit, weights[visit]
+                        row.size, reader.following, k,
+                        weights[visit] * slopes[k] / self.slope_unit, weights[visit],
                     )
                 if failed:
                     break

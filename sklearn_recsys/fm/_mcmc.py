@@ -1,6 +1,6 @@
 """Gibbs sampling (Freudenthaler et al. 2011), and a small summary of the chain.
 
-Each group of features has a zero-mean normal prior for its weights and for each factor. Their
+Each group of features has a normal prior for its weights and for each factor. Their means and
 precisions, and that of the noise, are sampled too, so there is no penalty to tune. Classes use a
 probit link, one against the rest.
 
@@ -19,11 +19,14 @@ from scipy.special import log_ndtr, ndtri_exp
 from .._core.grouping import Groups
 from .._core.rows import Rows
 from .._core.stored import require, stored_array
-from ._batch_model import BatchFM, Problem
+from ._batch_model import BatchFM, Prior, Problem
 from ._machine import Machine
 
 MAX_WINDOWS = 10
-WARM_UP = 3  # sweeps under a fixed prior; small starting factors would otherwise be held at zero
+PRIOR_VARIANCE = 0.01  # of a parameter; it has the say of one feature in each group
+# In the first sweeps the priors are kept loose, or small starting factors would be held at zero.
+WARM_UP = 3
+WARM_UP_PRECISION = 10
 
 
 class SampledFM(BatchFM):
@@ -53,30 +56,43 @@ class SampledFM(BatchFM):
             setattr(self, name, grown)
         return old
 
+    def _units(self) -> np.ndarray:
+        n_factors = self.parameters.shape[2] - 1
+        return np.array([self.units.score] + [np.sqrt(self.units.score)] * n_factors)
+
     def _scales(self) -> np.ndarray:
         """The unit of each parameter. Priors and windows use these, so scaling is never needed."""
-        units = np.full(self.parameters.shape[2], np.sqrt(self.units.score))
-        units[0] = self.units.score
-        return units / self.sizes[:, None]
+        return self._units() / self.sizes[:, None]
+
+    def _draw_priors(
+        self, values: np.ndarray, members: Any, counts: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each group's precisions and means, from their normal-gamma conditional."""
+        means = members @ values / (counts + 1)
+        squares = np.maximum(members @ values**2 - (counts + 1) * means**2, 0)
+        precisions = rng.gamma((1 + counts) / 2, 2 / (PRIOR_VARIANCE + squares))
+        if self.n_passes < WARM_UP:
+            precisions = precisions.clip(max=WARM_UP_PRECISION)
+        return precisions, rng.normal(means, 1 / np.sqrt((counts + 1) * precisions))
 
     def _sweeps(self, problem: Problem, groups: Groups) -> Iterator[float]:
-        labels = np.zeros(len(self.seen), np.intp)
+        labels = np.zeros(len(self.seen), np.int32)
         if self.groups_by_column is not None:
-            labels = np.unique(self.groups_by_column[self.seen], return_inverse=True)[1]
-        counts = np.bincount(labels, minlength=1)
+            labels = np.unique(self.groups_by_column[self.seen], return_inverse=True)[1].astype(
+                np.int32
+            )
+        counts = np.bincount(labels, minlength=1)[:, None]
         positions = np.arange(len(labels))
         members = sp.csr_array(
             (np.ones(len(labels)), (labels, positions)), (len(counts), len(labels))
         )
-        scales, total_weight = self._scales(), groups.weights.sum()
+        units, scales, total_weight = self._units(), self._scales(), groups.weights.sum()
         while True:
             rng = np.random.default_rng([self.seed, self.n_passes])
             precision = 1.0
             for output, parameters in enumerate(self.parameters):
-                # Each precision has a Gamma(1/2, 1/2) prior.
-                squares = members @ (parameters / scales) ** 2
-                priors = rng.gamma((1 + counts[:, None]) / 2, 2 / (1 + squares))
-                priors = priors.clip(max=10) if self.n_passes < WARM_UP else priors
+                penalties, centers = self._draw_priors(parameters / scales, members, counts, rng)
+                prior = Prior(labels, penalties / units**2, centers * units, self.sizes)
                 if self.objective.n_classes:
                     is_class = groups.targets == (output if len(self.parameters) > 1 else 1)
                     targets = _latent(problem.scores[output], is_class, groups.weights, rng)
@@ -86,8 +102,7 @@ class SampledFM(BatchFM):
                     squared = np.einsum("i,i,i", groups.weights, errors, errors)
                     spread = 1e-3 * self.units.score**2 + squared
                     precision = rng.gamma((1 + total_weight) / 2, 2 / spread)
-                penalties = priors[labels] / scales**2
-                problem.sweep(output, targets, groups.weights, penalties, precision, rng)
+                problem.sweep(output, targets, groups.weights, prior, precision, rng)
             self._record(scales, 1 / precision)
             scores = np.ascontiguousarray(self._as_logits(problem.scores.T))
             yield self.objective.loss().mean(scores, groups.targets, groups.weights)

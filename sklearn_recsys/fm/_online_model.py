@@ -17,11 +17,11 @@ from ._learner import Learner
 from ._machine import Machine, check_model_fits
 
 AUTO = {
-    "sgd": {"learning_rate": 0.02, "l2": 0.0, "l2_factors": 0.03},
-    "adagrad": {"learning_rate": 0.1, "l2": 0.0, "l2_factors": 0.03},
-    "ftrl": {"learning_rate": 0.1, "l2": 0.0, "l2_factors": 0.03},
+    "sgd": {"learning_rate": 0.01, "l2": 0.0, "l2_factors": 0.04},
+    "adagrad": {"learning_rate": 0.05, "l2": 0.0, "l2_factors": 0.04},
+    "ftrl": {"learning_rate": 0.05, "l2": 0.0, "l2_factors": 0.04},
 }
-FACTOR_BETA = 1.0  # as a share of beta
+FACTOR_BETA = 2.0  # times beta, since a vector's AdaGrad sum covers all its factors
 
 
 def entry_dtype(n_factors: int, n_vectors: int) -> np.dtype:

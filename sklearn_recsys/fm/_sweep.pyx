@@ -59,8 +59,9 @@ cdef class Sweeper:
         self.scratch = np.empty((n_threads, (longest + 1) * (self.n_parameters + 2)))
 
     cdef vectorized_void update(self, Py_ssize_t column, double* parameters,
-                                const double* penalties, const double* noise, double precision,
-                                double* cache, double* scratch) noexcept nogil:
+                                const double* penalties, const double* centers, double size,
+                                const double* noise, double precision, double* cache,
+                                double* scratch) noexcept nogil:
         cdef const int32_t* rows = &self.rows[0] + self.starts[column]
         cdef const double* values = &self.values[0] + self.starts[column]
         cdef Py_ssize_t i, f, n = self.starts[column + 1] - self.starts[column]
@@ -85,10 +86,11 @@ cdef class Sweeper:
                 scratch[f * stride + i] = 0
         for f in range(k + 1):
             curvature = moments(slopes + f * stride, precisions, errors, padded, &pull)
-            curvature += penalties[f]
+            curvature += penalties[f] * size * size
             change = 0
             if curvature > 1e-300:
-                change = -(pull + penalties[f] * parameters[f]) / curvature
+                pull += penalties[f] * size * (size * parameters[f] - centers[f])
+                change = -pull / curvature
                 if noise != NULL:
                     change += noise[f] / sqrt(curvature)
             parameters[f] += change
@@ -102,9 +104,13 @@ cdef class Sweeper:
                 cached[SUMS + f] += x * changes[f + 1]
 
     def sweep(self, Py_ssize_t first_run, Py_ssize_t last_run, double[:, ::1] parameters,
-              const double[:, ::1] penalties, const double[:, ::1] noise, double precision,
-              double[:, ::1] cache):
-        """Update some runs' weights and factors. `noise` holds standard normals, or is None."""
+              const int32_t[::1] groups, const double[:, ::1] penalties,
+              const double[:, ::1] centers, const double[::1] sizes, const double[:, ::1] noise,
+              double precision, double[:, ::1] cache):
+        """Update some runs' weights and factors. `noise` holds standard normals, or is None.
+
+        A feature's penalty pulls `sizes` times its parameters toward its group's `centers`.
+        """
         cdef Py_ssize_t run, j, first, last
         cdef const double* normals = NULL
         if noise is not None:
@@ -117,7 +123,8 @@ cdef class Sweeper:
                                     self.starts[last] - self.starts[first] > MIN_ENTRIES_FOR_THREADS
                                 )):
                     self.update(
-                        j, &parameters[j, 0], &penalties[j, 0],
+                        j, &parameters[j, 0], &penalties[groups[j], 0], &centers[groups[j], 0],
+                        sizes[j],
                         normals + j * self.n_parameters if normals != NULL else normals,
                         precision, &cache[0, 0], &self.scratch[threadid(), 0],
                     )
