@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import SGDClassifier
+from sklearn.preprocessing import OneHotEncoder
 
 import sklearn_recsys as sr
 
@@ -80,9 +81,20 @@ def boost_sparse() -> None:
         print(f"{X.shape}: {peak / X.nnz:.0f} bytes a non-zero")
 
 
+def fm() -> None:
+    rng = np.random.default_rng(0)
+    for n_rows in (180_000, 1_800_000):
+        pairs = rng.integers([n_rows // 72, 100], size=(n_rows, 2))
+        X, y = OneHotEncoder().fit_transform(pairs), rng.normal(size=n_rows)
+        for solver in ("adagrad", "als", "mcmc"):
+            peak, _ = peak_of_fit(sr.FMRegressor(solver=solver, max_iter=20), X, y)
+            print(f"{solver}, {X.shape}: {peak / X.nnz:.0f} bytes a non-zero")
+
+
 CASES = {
     "ftrl-state": ftrl_state,
     "ftrl-stream": ftrl_stream,
+    "fm": fm,
     "boost-dense": boost_dense,
     "boost-sparse": boost_sparse,
 }

@@ -32,6 +32,9 @@ from .preprocessing import FieldHasher
 
 __all__ = [
     "GBDT",
+    "FFMClassifier",
+    "FMClassifier",
+    "FMRegressor",
     "FOBOSClassifier",
     "FOBOSRegressor",
     "FTRLClassifier",
@@ -44,9 +47,6 @@ __all__ = [
     "SecondOrderBoosting",
     "SecondOrderBoostingClassifier",
     "SecondOrderBoostingRegressor",
-    "FFMClassifier",
-    "FMClassifier",
-    "FMRegressor",
     "datasets",
 ]
 

@@ -20,8 +20,17 @@ STREAMING = [
     sr.FOBOSRegressor(l1=1e-3, l2=1e-2, schedule="invscaling"),
     sr.RDAClassifier(l1=1e-3, l2=1e-2, schedule="invscaling"),
     sr.RDARegressor(l1=1e-3, l2=1e-2),
+    sr.FMClassifier(n_factors=5),
+    sr.FMRegressor(solver="ftrl", l1=0.05, degree=3, n_factors=9),
+    sr.FFMClassifier(solver="sgd", n_factors=3),
 ]
-NUMERIC = [*STREAMING]  # they take finite numbers only
+SWEEPING = [
+    sr.FMClassifier(solver="als"),
+    sr.FMClassifier(solver="mcmc", max_iter=40),
+    sr.FMRegressor(solver="als"),
+    sr.FMRegressor(max_iter=40),
+]
+NUMERIC = [*STREAMING, *SWEEPING]  # they take finite numbers only
 BOOSTERS = [
     sr.GBDT(n_estimators=30, max_depth=3, learning_rate=0.3),
     sr.GBDTRegressor(n_estimators=30, loss="huber", learning_rate=0.3, max_leaf_nodes=8),

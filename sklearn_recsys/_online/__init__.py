@@ -1,1 +1,1 @@
-"""The `fit` and `partial_fit` driver of the models that learn a row at a time."""
+"""The `fit` and `partial_fit` driver of the linear models and the factorization machines."""

@@ -1,4 +1,4 @@
-"""`fit` and `partial_fit` for any model that learns a row at a time."""
+"""`fit` for any model that learns pass by pass, and `partial_fit` for those that can stream."""
 
 import warnings
 from contextlib import nullcontext

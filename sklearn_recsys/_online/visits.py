@@ -6,7 +6,7 @@ from .._core.grouping import Groups
 
 # Splitting may make a pass this many times longer than the groups, or this long outright.
 MAX_GROWTH = 4
-FREE_VISITS = 100_000
+FREE_VISITS = 25_000
 
 
 def split_into_visits(groups: Groups) -> Groups:

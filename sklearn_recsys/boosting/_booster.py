@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,9 +20,9 @@ from .._core.threads import count_threads
 from ..tree._binning import bin_table
 from ..tree._estimator import TreeEstimator
 from ..tree._forest import Forest
-from ..tree._table import ColumnTable, take_rows
-from ._model import BoostedModel, add_trees
+from ._model import BoostedModel
 from ._rounds import Method, Rounds
+from ._stopping import Monitor, hold_out
 from ._targets import CustomTargets, Targets, best_constant, huber_delta
 
 CLASSIFICATION = accepts.one_of("log_loss")
@@ -186,88 +187,61 @@ class Booster(FlexibleTask, TreeEstimator):
         splits = self.early_stopping
         if validation or not (n_rows >= MIN_ROWS_TO_HOLD_OUT if splits == "auto" else splits):
             return rows, validation
-        if n_rows < 2:
-            raise ValueError("Early stopping needs two rows or more. Set early_stopping=False.")
-        order = np.random.default_rng(self._model.seed).permutation(
-            n_rows if rows is None else rows
-        )
-        if self._classifies():  # so that each class gives its share
-            order = order[np.argsort(data.targets[order].astype(np.int16), kind="stable")]
-        n_held = min(max(round(self.validation_fraction * n_rows), 1), n_rows - 1)
-        is_held = np.zeros(n_rows, bool)
-        is_held[((np.arange(n_held) + 0.5) * (n_rows / n_held)).astype(np.intp)] = True
-        held = np.sort(order[is_held])
-        weights = None if data.weights is None else data.weights[held]
-        validation = Data(take_rows(data.X, held), data.targets[held], weights)
-        return np.sort(order[~is_held]).astype(np.int32), validation
+        rows = np.arange(n_rows) if rows is None else rows
+        return hold_out(data, rows, self.validation_fraction, self._classifies(), self._model.seed)
 
     def _boost(self, data: Data, rows: np.ndarray | None, validation: Data | None) -> None:
-        model, n_threads = self._model, 1
+        n_threads = 1
         if math.prod(data.X.shape) >= MIN_CELLS_FOR_THREADS:
             n_threads = count_threads(self.n_jobs)
-        objective, method = model.objective, self._method(model.objective)
-        X, values, weights = data
-        if rows is not None:
-            values, weights = values[rows], None if weights is None else weights[rows]
-        if not model.forest.n_trees:
-            model.baseline = self._baseline(objective, values, weights)
-        delta = 0.0
-        if objective.name == "huber":
-            delta = huber_delta(objective, values - model.baseline[0], weights)
-        settings = delta, method.hessian_factor, n_threads
-        if callable(self.loss):
-            targets: Targets = CustomTargets(self.loss, objective, values, weights, *settings)
-        else:
-            targets = Targets(objective, values, weights, *settings)
-        directions = self._directions(model)
-        bins = bin_table(X, rows, weights, model.schema.sizes, self.max_bins, n_threads)
-        scores = model.scores(X, n_threads)[slice(None) if rows is None else rows]
-        scores = np.ascontiguousarray(scores.T)
-        rounds = Rounds(
-            method,
-            bins,
-            targets,
-            scores,
-            directions,
-            self.learning_rate,
-            self.subsample,
-            self.colsample_bytree,
-            model.seed,
-        )
-        if validation:
-            X_val = validation.X
-            X_val = X_val.matrix(slice(None)) if isinstance(X_val, ColumnTable) else X_val
-            held = Targets(objective, validation.targets, validation.weights, *settings)
-            held_scores = model.scores(X_val, n_threads)
-
+        rounds = self._start_rounds(data, rows, n_threads)
+        model, monitor = self._model, None
         trees, losses = model.trees(), self.train_loss_[: model.n_rounds].tolist()
-        patience = Patience(self.tol, self.n_iter_no_change)
         if validation:
-            known = self.validation_loss_[: model.n_rounds].tolist()
-            for loss in known + [np.inf] * (model.n_rounds - len(known)):
-                patience.runs_out(loss)
+            patience = Patience(self.tol, self.n_iter_no_change)
+            monitor = Monitor(model, validation, rounds.targets, patience, self.validation_loss_)
         for index in range(model.n_rounds, self.n_estimators):
-            trees += rounds.grow(index)
+            grown = rounds.grow(index)
+            trees += grown
             losses.append(rounds.loss)
-            stops = False
-            if validation:
-                add_trees(trees[-objective.n_outputs :], X_val, held_scores, n_threads)
-                stops = patience.runs_out(held.mean_loss(np.ascontiguousarray(held_scores.T)))
+            stops = monitor is not None and monitor.says_stop(grown)
             if self.verbose and ((index + 1) % self.verbose == 0 or stops):
-                held_out = f", validation loss {patience.losses[-1]:.6g}" if validation else ""
+                held_out = f", validation loss {monitor.patience.losses[-1]:.6g}" if monitor else ""
                 print(f"round {index + 1}: training loss {rounds.loss:.6g}{held_out}")
-            if stops:
-                del trees[max(patience.n_best, model.n_rounds) * objective.n_outputs :]
+            if monitor and stops:
+                del trees[max(monitor.patience.n_best, model.n_rounds) * len(grown) :]
                 break
         self._model = model.with_trees(trees)
         self.n_iter_ = self._model.n_rounds
-        self.train_loss_, self.validation_loss_ = np.array(losses), np.array(patience.losses)
-        if weights is not None and trees[0].nodes["weight"][0] < 2 * method.rules.min_hessian:
+        self.train_loss_ = np.array(losses)
+        self.validation_loss_ = np.array(monitor.patience.losses if monitor else [])
+        is_too_light = trees[0].nodes["weight"][0] < 2 * rounds.method.rules.min_hessian
+        if data.weights is not None and is_too_light:
             warnings.warn(
                 "The weights are too small for any tree to split, as leaf minimums count weight. "
                 "Scale sample_weight to a mean of 1.",
                 stacklevel=3,
             )
+
+    def _start_rounds(self, data: Data, rows: np.ndarray | None, n_threads: int) -> Rounds:
+        model, (X, values, weights) = self._model, data
+        objective, method = model.objective, self._method(model.objective)
+        directions = self._directions(model)
+        if rows is not None:
+            values, weights = values[rows], None if weights is None else weights[rows]
+        bins = bin_table(X, rows, weights, model.schema.sizes, self.max_bins, n_threads)
+        if model.n_rounds:
+            scores = model.scores(X, n_threads)[slice(None) if rows is None else rows].T.copy()
+        else:
+            model.baseline = self._baseline(objective, values, weights)
+            scores = model.baseline[:, None].repeat(len(values), axis=1)
+        delta = 0.0
+        if objective.name == "huber":
+            delta = huber_delta(objective, values - model.baseline[0], weights)
+        kind = partial(CustomTargets, self.loss) if callable(self.loss) else Targets
+        targets = kind(objective, values, weights, delta, method.hessian_factor, n_threads)
+        sampling = self.subsample, self.colsample_bytree, model.seed
+        return Rounds(method, bins, targets, scores, directions, self.learning_rate, *sampling)
 
     def _load_model(self, state: dict[str, Any]) -> BoostedModel:
         return BoostedModel.from_state(state, self._load_objective(state), self.n_features_in_)

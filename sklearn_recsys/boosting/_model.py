@@ -12,7 +12,7 @@ from ..tree._forest import Forest, Tree
 from ..tree._prediction import run_in_blocks
 from ..tree._predictor import Predictor
 from ..tree._schema import Schema
-from ..tree._table import ColumnTable
+from ..tree._table import as_matrix
 
 
 def add_trees(trees: Sequence[Tree], X: Any, scores: np.ndarray, n_jobs: int | None) -> None:
@@ -51,7 +51,7 @@ class BoostedModel:
         return run_in_blocks(add, steps, X, self.baselines(X.shape[0]), n_jobs)
 
     def staged_scores(self, X: Any, n_jobs: int | None) -> Iterator[np.ndarray]:
-        X = X.matrix(slice(None)) if isinstance(X, ColumnTable) else X
+        X = as_matrix(X)
         scores, trees, n_outputs = self.baselines(X.shape[0]), self.trees(), len(self.baseline)
         for start in range(0, len(trees), n_outputs):
             add_trees(trees[start : start + n_outputs], X, scores, n_jobs)

@@ -53,6 +53,11 @@ class Targets:
         self.total_weight = len(values) if weights is None else weights.sum()
         self._reported = self._stepped = self._kernel(delta, hessian_factor)
         self._delta = delta
+        self._constants = delta, hessian_factor, n_threads
+
+    def for_rows(self, values: np.ndarray, weights: np.ndarray | None) -> "Targets":
+        """The reported loss, on other rows."""
+        return Targets(self.objective, values, weights, *self._constants)
 
     def _kernel(self, delta: float, hessian_factor: float) -> _losses.Loss:
         objective = self.objective

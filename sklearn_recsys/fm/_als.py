@@ -8,16 +8,18 @@ from scipy.special import logsumexp
 from .._core.grouping import Groups
 from ._batch_model import BatchFM, Prior, Problem
 
-AUTO_FOR_AMOUNTS = 3.0, 10.0  # l2 and l2_factors
-AUTO_FOR_CLASSES = 2.0, 25.0
+AUTO_FOR_AMOUNTS = 3.0, 10.0  # l2 and l2_factors, for rows of two features
+AUTO_FOR_CLASSES = 1.0, 2.5
 
 
 class AlternatingFM(BatchFM):
     """It minimizes the summed loss + l2 |w|^2 / 2 + l2_factors |V|^2 / 2, and yields its mean."""
 
-    def _sweeps(self, problem: Problem, groups: Groups) -> Iterator[float]:
+    def _sweeps(self, problem: Problem, groups: Groups, row_size: float) -> Iterator[float]:
         l2, l2_factors = self.settings["l2"], self.settings["l2_factors"]
         auto_l2, auto_factors = AUTO_FOR_CLASSES if self.objective.n_classes else AUTO_FOR_AMOUNTS
+        auto_l2 *= np.sqrt(row_size / 2)
+        auto_factors *= np.sqrt(row_size * (row_size - 1) / 2)
         _, n_seen, width = self.parameters.shape
         # A product of two factors has the unit of y, so their penalty has it too.
         l2_factors = auto_factors * self.units.score if l2_factors == "auto" else l2_factors

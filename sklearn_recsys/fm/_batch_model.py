@@ -18,6 +18,7 @@ from ._machine import Machine, check_model_fits
 from ._runs import exclusive_runs
 from ._sweep import Sweeper
 
+OVERFLOWED = "Training overflowed. Scale the features, y and the weights to about 1."
 ERROR, PRECISION, SUMS = 0, 1, 2  # the columns of a cache, as in _sweep.pyx
 
 
@@ -54,7 +55,8 @@ class BatchFM(IterativeModel):
         return self.objective.n_outputs * self.parameters.shape[2]
 
     @abstractmethod
-    def _sweeps(self, problem: "Problem", groups: Groups) -> Iterator[float]: ...
+    def _sweeps(self, problem: "Problem", groups: Groups, row_size: float) -> Iterator[float]:
+        """`row_size` is the mean number of non-zeros. The more, the less each may contribute."""
 
     def _adopt(self, columns: np.ndarray, sizes: np.ndarray, n_rows: int) -> np.ndarray:
         """Draw factors for the columns that are new. Return where the old features now lie."""
@@ -84,9 +86,10 @@ class BatchFM(IterativeModel):
         self._adopt(columns, sizes, X.shape[0])
         positions = np.searchsorted(self.seen, columns)[positions].astype(X.indptr.dtype)
         X = sp.csr_array((X.data, positions, X.indptr), (X.shape[0], len(self.seen)))
-        for loss in self._sweeps(Problem(self, X, n_threads), groups):
+        row_size = max(2.0, np.average(np.diff(X.indptr), weights=groups.weights))
+        for loss in self._sweeps(Problem(self, X, n_threads), groups, row_size):
             if not (np.isfinite(loss) and np.isfinite(self.parameters).all()):
-                raise ValueError("Training overflowed. Scale the features, y and the weights down.")
+                raise ValueError(OVERFLOWED)
             self.n_passes += 1
             self._machine = None
             yield loss

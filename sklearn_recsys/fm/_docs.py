@@ -43,7 +43,7 @@ init_scale : float, default=0.03
 """,
     "factors": """
 factors_ : ndarray of shape (n_features, n_factors)
-    With more than two classes, it has a leading axis for them. "mcmc" averages up to nine
+    With more than two classes, it has a leading axis for them. "mcmc" averages up to 18
     machines, whose factors stand side by side. Each reading computes it anew.
 feature_groups_ : ndarray of shape (n_features,) or None
     For "mcmc", the group of each column.

@@ -23,7 +23,9 @@ def numbered(labels: Any, n_features: int, parameter: str) -> np.ndarray:
 def from_runs(rows: Rows, order: np.ndarray) -> np.ndarray | None:
     """Take each run of one-hot columns as a field. None if X has no such structure."""
     starts = exclusive_runs(rows, order)
-    if len(starts) > MAX_FIELDS:
+    # Hashed columns fall into runs too, but by chance: into too many, with most columns unused.
+    is_hashed = len(starts) > rows.longest_row and 4 * len(rows.used_columns()) < rows.n_features
+    if len(starts) > MAX_FIELDS or is_hashed:
         return None
     sizes = np.diff(starts, append=rows.n_features)
     return np.repeat(np.arange(len(starts), dtype=np.int32), sizes)

@@ -19,14 +19,12 @@ from scipy.special import log_ndtr, ndtri_exp
 from .._core.grouping import Groups
 from .._core.rows import Rows
 from .._core.stored import require, stored_array
-from ._batch_model import BatchFM, Prior, Problem
+from ._batch_model import OVERFLOWED, BatchFM, Prior, Problem
 from ._machine import Machine
 
-MAX_WINDOWS = 10
-PRIOR_VARIANCE = 0.01  # of a parameter; it has the say of one feature in each group
-# In the first sweeps the priors are kept loose, or small starting factors would be held at zero.
-WARM_UP = 3
-WARM_UP_PRECISION = 10
+MAX_WINDOWS = 20
+PRIOR_VARIANCE = 0.001  # of a parameter; it has the say of one feature in each group
+WARM_UP = 3  # sweeps under fixed priors; sampled ones would hold the small first factors at zero
 
 
 class SampledFM(BatchFM):
@@ -40,7 +38,7 @@ class SampledFM(BatchFM):
         n_outputs, _, width = self.parameters.shape
         self.sizes = np.empty(0)
         self.means = np.zeros((0, n_outputs, 1, width), np.float32)
-        self.draws = self.means.copy()
+        self.draws = self.means.astype(np.float16)  # a spread needs few digits
         self.noise = np.empty(0)  # the mean variance in each window
         self._draws: list[Machine] = []
 
@@ -51,7 +49,9 @@ class SampledFM(BatchFM):
         self.sizes[old] = known
         for name in ("means", "draws"):
             windows = getattr(self, name)
-            grown = np.zeros((*windows.shape[:2], len(self.seen) + 1, windows.shape[3]), np.float32)
+            grown = np.zeros(
+                (*windows.shape[:2], len(self.seen) + 1, windows.shape[3]), windows.dtype
+            )
             grown[:, :, np.append(old, -1)] = windows
             setattr(self, name, grown)
         return old
@@ -71,11 +71,9 @@ class SampledFM(BatchFM):
         means = members @ values / (counts + 1)
         squares = np.maximum(members @ values**2 - (counts + 1) * means**2, 0)
         precisions = rng.gamma((1 + counts) / 2, 2 / (PRIOR_VARIANCE + squares))
-        if self.n_passes < WARM_UP:
-            precisions = precisions.clip(max=WARM_UP_PRECISION)
         return precisions, rng.normal(means, 1 / np.sqrt((counts + 1) * precisions))
 
-    def _sweeps(self, problem: Problem, groups: Groups) -> Iterator[float]:
+    def _sweeps(self, problem: Problem, groups: Groups, row_size: float) -> Iterator[float]:
         labels = np.zeros(len(self.seen), np.int32)
         if self.groups_by_column is not None:
             labels = np.unique(self.groups_by_column[self.seen], return_inverse=True)[1].astype(
@@ -87,11 +85,16 @@ class SampledFM(BatchFM):
             (np.ones(len(labels)), (labels, positions)), (len(counts), len(labels))
         )
         units, scales, total_weight = self._units(), self._scales(), groups.weights.sum()
+        # Under these, the weights and the pairs each start with a small share of the variance.
+        n_products = (len(units) - 1) * row_size * (row_size - 1) / 2
+        first_penalties = [5 * row_size] + [np.sqrt(12.5 * n_products)] * (len(units) - 1)
         while True:
             rng = np.random.default_rng([self.seed, self.n_passes])
             precision = 1.0
             for output, parameters in enumerate(self.parameters):
                 penalties, centers = self._draw_priors(parameters / scales, members, counts, rng)
+                if self.n_passes < WARM_UP:
+                    penalties[:], centers[:] = first_penalties, 0
                 prior = Prior(labels, penalties / units**2, centers * units, self.sizes)
                 if self.objective.n_classes:
                     is_class = groups.targets == (output if len(self.parameters) > 1 else 1)
@@ -116,22 +119,26 @@ class SampledFM(BatchFM):
         if length > self._window_length(self.n_passes):
             self.means, self.noise = ((a[::2] + a[1::2]) / 2 for a in (self.means, self.noise))
             self.draws = self.draws[1::2].copy()
-        draw = np.zeros(self.means.shape[1:], np.float32)
+        draw = np.zeros(self.means.shape[1:])
         draw[:, :-1] = self.parameters / scales
         draw[:, -1, 0] = (self.intercepts - self.units.offset) / self.units.score
+        if not np.abs(draw).max() < 1e30:
+            raise ValueError(OVERFLOWED)
+        draw, rough = draw.astype(np.float32), draw.clip(-6e4, 6e4).astype(np.float16)
         if n_before := self.n_passes % length:
             self.means[-1] += (draw - self.means[-1]) / (n_before + 1)
             self.noise[-1] += (noise - self.noise[-1]) / (n_before + 1)
-            self.draws[-1] = draw
+            self.draws[-1] = rough
         else:
-            self.means, self.draws = (np.concatenate([a, [draw]]) for a in (self.means, self.draws))
+            self.means = np.concatenate([self.means, [draw]])
+            self.draws = np.concatenate([self.draws, [rough]])
             self.noise = np.append(self.noise, noise)
 
     def _shares(self) -> np.ndarray:
-        """The weight of each window in a prediction. The first is burn-in."""
+        """The weight of each window in a prediction. The first tenth of them is burn-in."""
         length = self._window_length(self.n_passes)
         counts = np.minimum(self.n_passes - length * np.arange(len(self.means)), length)
-        counts[0] *= len(counts) == 1
+        counts[: (len(counts) + 8) // 10] = 0
         return counts / counts.sum()
 
     def _mixture(self, windows: np.ndarray, shares: np.ndarray) -> Machine:
@@ -177,9 +184,8 @@ class SampledFM(BatchFM):
         n_outputs, n_seen, width = self.parameters.shape
         n_windows = -(-self.n_passes // self._window_length(self.n_passes))
         shape = (n_windows, n_outputs, n_seen + 1, width)
-        self.means, self.draws = (
-            stored_array(state, n, np.float32, shape) for n in ("means", "draws")
-        )
+        self.means = stored_array(state, "means", np.float32, shape)
+        self.draws = stored_array(state, "draws", np.float16, shape)
         self.noise = stored_array(state, "noise", np.float64, (n_windows,))
         self.sizes = stored_array(state, "sizes", np.float64, (n_seen,))
         require(

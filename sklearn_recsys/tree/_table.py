@@ -62,9 +62,11 @@ def by_columns(array: np.ndarray) -> ColumnTable:
     return ColumnTable(columns, list(range(len(columns))), (len(array), len(columns)))
 
 
-def take_rows(X: Any, rows: np.ndarray) -> Any:
-    """Some rows of an encoded table, as an array or CSR matrix."""
-    return X.matrix(rows) if isinstance(X, ColumnTable) else X[rows]
+def as_matrix(X: Any, rows: np.ndarray | None = None) -> Any:
+    """An encoded table, or some of its rows, as an array or CSR matrix."""
+    if isinstance(X, ColumnTable):
+        return X.matrix(slice(None) if rows is None else rows)
+    return X if rows is None else X[rows]
 
 
 def _checked(table: ColumnTable) -> ColumnTable:

@@ -114,6 +114,8 @@ def test_a_refused_batch_leaves_no_trace(model, n_features):
         X = sp.csr_matrix(X)
         return sp.csr_matrix((X.data, X.indices, X.indptr), shape=(X.shape[0], n_features))
 
+    if "fields" in model.get_params():
+        model.set_params(fields=np.arange(n_features) % 3)
     X, y = problem(model, 40)
     for _ in ("before the first batch", "after it"):
         before = snapshot(model)

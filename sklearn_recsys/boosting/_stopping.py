@@ -1,0 +1,53 @@
+"""Early stopping: the rows that are held out, and their loss round by round."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._core.stopping import Patience
+from .._core.tasks import Data
+from ..tree._forest import Tree
+from ..tree._table import as_matrix
+from ._model import BoostedModel, add_trees
+from ._targets import Targets
+
+
+def hold_out(
+    data: Data, rows: np.ndarray, fraction: float, by_class: bool, seed: int
+) -> tuple[np.ndarray, Data]:
+    """Split `rows` into those to train on and the data to stop on."""
+    if len(rows) < 2:
+        raise ValueError("Early stopping needs two rows or more. Set early_stopping=False.")
+    order = np.random.default_rng(seed).permutation(rows.astype(np.uint32))
+    if by_class:  # evenly spaced picks then take each class's share
+        order = order[np.argsort(data.targets.astype(np.int16)[order], kind="stable")]
+    n_held = min(max(round(fraction * len(rows)), 1), len(rows) - 1)
+    picks = ((np.arange(n_held) + 0.5) * (len(rows) / n_held)).astype(np.intp)
+    held = np.sort(order[picks])
+    weights = None if data.weights is None else data.weights[held]
+    validation = Data(as_matrix(data.X, held), data.targets[held], weights)
+    return np.sort(np.delete(order, picks)), validation
+
+
+class Monitor:
+    """`history` holds the held-out losses of the rounds that `model` has, as far as known."""
+
+    def __init__(
+        self,
+        model: BoostedModel,
+        data: Data,
+        training: Targets,
+        patience: Patience,
+        history: np.ndarray,
+    ) -> None:
+        self.X = as_matrix(data.X)
+        self.targets = training.for_rows(data.targets, data.weights)
+        self.scores = model.scores(self.X, self.targets.n_threads)
+        self.patience = patience
+        for index in range(model.n_rounds):
+            patience.runs_out(history[index] if index < len(history) else np.inf)
+
+    def says_stop(self, trees: Sequence[Tree]) -> bool:
+        """Take in one more round."""
+        add_trees(trees, self.X, self.scores, self.targets.n_threads)
+        return self.patience.runs_out(self.targets.mean_loss(np.ascontiguousarray(self.scores.T)))

@@ -1,0 +1,157 @@
+"""The online solvers and the field-aware machine."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import sklearn_recsys as sr
+
+from reference import fm as twin
+from reference.linear import loss_and_slopes
+from support import snapshot
+
+FIELDS = np.array([0, 0, 1, 2, 2, 2])
+
+
+def parameters_of(model):
+    n_outputs = len(model.intercept_)
+    factors = model.factors_ if n_outputs > 1 else model.factors_[None]
+    return [model.intercept_, np.array(model.coef_).reshape(n_outputs, -1), np.array(factors)]
+
+
+def scores_of(x, parameters, shape):
+    return np.array([twin.score(x, *own, **shape) for own in zip(*parameters, strict=True)])
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("n_factors", [3, 11, 20])
+@pytest.mark.parametrize("solver", ["sgd", "adagrad"])
+@pytest.mark.parametrize("shape", [{"degree": 2}, {"degree": 4}, {"fields": FIELDS}], ids=str)
+def test_scores_are_explicit_sums_and_steps_follow_their_gradients(
+    n_classes, n_factors, solver, shape
+):
+    rng = np.random.default_rng(n_factors)
+    X = rng.uniform(-1, 1, (30, 6)) * (rng.random((30, 6)) < 0.8)
+    cls = sr.FFMClassifier if "fields" in shape else sr.FMClassifier
+    model = cls(n_factors=n_factors, solver=solver, init_scale=0.4, random_state=0, **shape)
+    model.set_params(learning_rate=0.1, l2=0.02, l2_factors=0.03)
+    model.partial_fit(X, rng.integers(n_classes, size=30), np.arange(n_classes))
+    before, state = parameters_of(model), snapshot(model)["model"]
+    expected = [scores_of(x, before, shape) for x in X]
+    assert_allclose(model.decision_function(X), np.squeeze(expected), atol=1e-12)
+
+    x = np.array([0.9, -0.4, 0.7, 0, 0.5, -1])
+    model.partial_fit([x], [1], sample_weight=[1.5])
+    for part, penalty in [(1, 0.02), (2, 0.03)]:
+
+        def loss(array, part=part):
+            changed = [array if i == part else own for i, own in enumerate(before)]
+            return loss_and_slopes("log_loss", scores_of(x, changed, shape), 1)[0]
+
+        gradient = 1.5 * (twin.gradient(loss, before[part]) + penalty * before[part])
+        gradient[:, x == 0] = 0
+        if solver == "adagrad" and part == 1:
+            gradient /= 1 + np.sqrt(state["squares"][:-1].T + gradient**2)
+        elif solver == "adagrad":
+            squares = state["factor_squares"][:-1].swapaxes(0, 1).reshape(*gradient.shape[:-1], 1)
+            gradient /= 2 + np.sqrt(squares + (gradient**2).sum(axis=-1, keepdims=True))
+        assert_allclose(parameters_of(model)[part], before[part] - 0.1 * gradient, atol=2e-6)
+
+
+def test_ftrl_without_factors_is_the_linear_model():
+    rng = np.random.default_rng(0)
+    X, y = rng.uniform(-1, 1, (300, 20)), rng.integers(2, size=300)
+    shared = {"learning_rate": 0.2, "l1": 2.0, "l2": 0.5}
+    linear = sr.FTRLClassifier(**shared).partial_fit(X, y, [0, 1])
+    model = sr.FMClassifier(solver="ftrl", n_factors=0, **shared).partial_fit(X, y, [0, 1])
+    assert_allclose(model.coef_, linear.coef_, atol=1e-6)
+    assert 0 < np.count_nonzero(model.coef_) == np.count_nonzero(linear.coef_) < 20
+
+
+def test_degree_three_learns_what_pairs_cannot():
+    X = np.random.default_rng(0).choice([-1.0, 1.0], (3000, 3))
+    y = X.prod(axis=1)
+    model = sr.FMRegressor(solver="adagrad", init_scale=0.3, early_stopping=False, random_state=0)
+    assert model.fit(X, y).score(X, y) < 0.1
+    assert model.set_params(degree=3).fit(X, y).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("solver", ["adagrad", "als", "mcmc"])
+def test_an_unseen_feature_adds_nothing_and_costs_nothing(solver):
+    X = sp.csr_matrix((np.ones(6), [1, 5, 1, 9, 5, 9], [0, 2, 4, 6]), shape=(3, 2**22))
+    model = sr.FMRegressor(solver=solver, max_iter=20, feature_groups=None).fit(X, [1.0, 2, 3])
+    strangers = sp.csr_matrix((np.full(3, 7.0), [2, 77, 2**21], [0, 1, 2, 3]), shape=X.shape)
+    assert_array_equal(model.predict(X + strangers), model.predict(X))
+    assert len(pickle.dumps(model)) < 10_000
+
+
+@pytest.mark.parametrize("solver", ["adagrad", "als"])
+def test_a_model_too_large_for_memory_is_refused_with_its_size(solver):
+    X = sp.csr_matrix(np.ones((2, 3_000_000), np.float32))
+    with pytest.raises(MemoryError, match=r"GiB.*Lower n_factors"):
+        sr.FMRegressor(solver=solver, n_factors=100_000).fit(X, [0.0, 1.0])
+
+
+@pytest.mark.parametrize("solver", ["adagrad", "mcmc"])
+def test_units_of_the_columns_and_the_target_do_not_matter(solver):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (3000, 4))
+    y = X[:, 0] * X[:, 1] + X[:, 2] / 3
+    X, y = X * [1, 1e6, 300, 1e9], 1e7 * y + 1e9
+    model = sr.FMRegressor(solver=solver, max_iter=60, random_state=0).fit(X, y)
+    assert model.score(X, y) > 0.9
+    explicit = [twin.score(x, model.intercept_[0], model.coef_, model.factors_) for x in X[:5]]
+    assert_allclose(model.predict(X[:5]), explicit, rtol=1e-10)
+
+
+@pytest.fixture(scope="module")
+def log():
+    """Each pair of fields interacts in a way of its own."""
+    rng = np.random.default_rng(0)
+    codes, tastes = rng.integers(12, size=(12_000, 4)), rng.normal(size=(4, 4, 12))
+    pairs = [(a, b) for a in range(4) for b in range(a)]
+    log_odds = sum(tastes[a, b, codes[:, a]] * tastes[b, a, codes[:, b]] for a, b in pairs)
+    frame = pd.DataFrame(codes, columns=["user", "ad", "site", "hour"]).map("v{}".format)
+    return frame, rng.logistic(size=12_000) < log_odds
+
+
+@pytest.mark.parametrize("encoder", [sr.FieldHasher(), OneHotEncoder()], ids=repr)
+def test_fields_are_found_and_lift_the_limit_of_one_vector(log, encoder):
+    X, y = log
+
+    def fitted(cls):
+        model = cls(n_factors=2, l2_factors=0.001, random_state=0)
+        pipeline = make_pipeline(encoder, model).fit(X[:9000], y[:9000])
+        return model, log_loss(y[9000:], pipeline.predict_proba(X[9000:]))
+
+    model, loss = fitted(sr.FFMClassifier)
+    assert loss < 0.95 * fitted(sr.FMClassifier)[1]
+    if isinstance(encoder, OneHotEncoder):
+        assert_array_equal(model.fields_, np.arange(48) // 12)
+    else:
+        assert model.field_names_ == ["ad", "hour", "site", "user"]
+
+
+def test_a_hashed_stream_keeps_its_fields_in_any_form(log):
+    X, y = log[0][:300], log[1][:300]
+    hasher = sr.FieldHasher(n_features=2**16, crosses=[("ad", "site")])
+    whole = sr.FFMClassifier(random_state=0).partial_fit(hasher.transform(X), y, [0, 1])
+    model = sr.FFMClassifier(random_state=0)
+    for start in range(0, 300, 30):
+        records = X.iloc[start : start + 30, ::-1].to_dict("records")
+        model.partial_fit(hasher.transform(records), y[start : start + 30], [0, 1])
+    assert_equal(snapshot(model), snapshot(whole))
+    with pytest.raises(ValueError, match="hash them afterwards"):
+        model.partial_fit(hasher.transform(X)[:5], y[:5])
+    with pytest.raises(ValueError, match=r"\['new'\] were not in the first batch"):
+        model.partial_fit(hasher.transform([{"new": 1}]), [1])
+    assert_equal(snapshot(model), snapshot(whole))
+    with pytest.raises(ValueError, match="Pass `fields`"):
+        sr.FFMClassifier().fit(hasher.transform(X)[:250], y[:250])
