@@ -7,14 +7,13 @@ ignores the names of an Arrow table in some of the releases that we support.
 import warnings
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 
 def _feature_names(X: Any) -> list[str] | None:
     if not (hasattr(X, "columns") and hasattr(X, "shape")):
         return None
-    names = list(X.column_names if nw.dependencies.is_pyarrow_table(X) else X.columns)
+    names = list(X.column_names if hasattr(type(X), "column_names") else X.columns)  # Arrow's
     n_strings = sum(isinstance(name, str) for name in names)
     if 0 < n_strings < len(names):
         raise TypeError(

@@ -15,19 +15,20 @@ class Estimator(BaseEstimator):
     """What is learned lives in `_model`, an object with a `to_state` method."""
 
     _accepts: ClassVar[dict[str, Accepts]] = {}
+    _all_accepts: ClassVar[dict[str, Accepts]]
     _model: Any
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
-        """Each class lists only the parameters that it adds or changes."""
+        """Each class lists in `_accepts` only the parameters that it adds or changes."""
         super().__init_subclass__(**kwargs)
-        cls._accepts = {
+        cls._all_accepts = {
             name: accepts
             for base in reversed(cls.__mro__)
             for name, accepts in vars(base).get("_accepts", {}).items()
         }
 
     def _check_parameters(self) -> None:
-        for name, accepts in self._accepts.items():
+        for name, accepts in self._all_accepts.items():
             accepts.check(name, getattr(self, name))
 
     @contextmanager

@@ -29,6 +29,10 @@ def as_table(X: Any) -> Any:
     """X as a pandas frame, a narwhals frame or a 2-D array."""
     if nw.dependencies.is_pandas_dataframe(X):
         return X
+    if hasattr(type(X), "collect"):
+        raise TypeError("X is a lazy frame. Call X.collect() first.")
+    if (pyarrow := nw.dependencies.get_pyarrow()) and isinstance(X, pyarrow.RecordBatch):
+        X = pyarrow.Table.from_batches([X])
     if nw.dependencies.is_into_dataframe(X):
         return nw.from_native(X, eager_only=True)
     if sp.issparse(X):

@@ -14,7 +14,9 @@ def check_vector(y: Any, n_rows: int) -> np.ndarray:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"):
-        y = column_or_1d(y, warn=True)
+        given, y = y, column_or_1d(y, warn=True)
+        if y.dtype.kind == "U" and isinstance(given, list) and set(map(type, given)) & {float, int}:
+            y = np.array(given, object)  # NumPy has turned NaN or numbers into text
     if len(y) != n_rows:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}. "

@@ -1,5 +1,6 @@
 """What classifiers and regressors do on either side of a model: read y, and read raw scores."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,7 +81,13 @@ class Supervised(Estimator):
             raise ValueError("Validation rows need both X_val and y_val.")
         if not self.early_stopping:
             raise ValueError("X_val is only used for early stopping. Set early_stopping=True.")
-        data = self._check_data(self._check_X(X_val, reset=False), y_val, weights)
+        try:
+            data = self._check_data(self._check_X(X_val, reset=False), y_val, weights)
+        except ValueError as error:
+            raise ValueError(
+                f"In X_val or y_val: {error}\nA Pipeline transforms X_val only when it is given "
+                'transform_input=["X_val"].'
+            ) from error
         data = self._weigh_classes(data, training)
         require_some_weight(data, "sample_weight_val")
         return data
@@ -100,6 +107,15 @@ class Supervised(Estimator):
 def require_some_weight(data: Data, name: str = "sample_weight") -> None:
     if data.weights is not None and not data.weights.any():
         raise ValueError(f"Every weight in {name} is zero. Give some rows a positive weight.")
+
+
+def warn_if_light(data: Data) -> None:
+    if data.weights is not None and data.weights.sum() < 0.05 * np.count_nonzero(data.weights):
+        warnings.warn(
+            f"A weight counts as that many rows, and these add up to {data.weights.sum():.3g}, so "
+            "the model will learn little. Scale sample_weight to a mean of 1.",
+            stacklevel=3,
+        )
 
 
 class PredictsClasses(Supervised):

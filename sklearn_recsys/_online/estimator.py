@@ -17,7 +17,14 @@ from .._core.matrix import check_matrix
 from .._core.objective import Objective
 from .._core.rows import Rows
 from .._core.targets import find_classes
-from .._core.tasks import Data, PredictsClasses, PredictsValues, Supervised, require_some_weight
+from .._core.tasks import (
+    Data,
+    PredictsClasses,
+    PredictsValues,
+    Supervised,
+    require_some_weight,
+    warn_if_light,
+)
 from .model import IterativeModel
 from .passes import Passes
 
@@ -48,7 +55,7 @@ class OnlineEstimator(Supervised):
     def _load_model(self, state: dict[str, Any]) -> IterativeModel:
         settings = dict(state["settings"])
         for name in self._shaping:
-            self._accepts[name].check(name, settings[name])
+            self._all_accepts[name].check(name, settings[name])
         model = self._new_model(self._load_objective(state), settings, int(state["seed"]), None)
         model.load(state)
         return model
@@ -63,6 +70,9 @@ class OnlineEstimator(Supervised):
 
     def _n_threads(self) -> int:
         return 1
+
+    def _patience(self, n_rows: int) -> int:
+        return self.n_iter_no_change
 
     def _overfits(self) -> bool:
         """Whether more passes can make the model worse."""
@@ -131,6 +141,7 @@ class OnlineEstimator(Supervised):
                 self._forget()
             data = self._check_data(self._check_X(X, reset=not resumed), y, sample_weight)
             validation = self._check_validation_data(X_val, y_val, sample_weight_val, data)
+            warn_if_light(data)
             data = self._weigh_classes(data, data)
             require_some_weight(data)
             self._fit(data, validation, resumed)
@@ -152,7 +163,7 @@ class OnlineEstimator(Supervised):
             self.shuffle,
             self.max_iter,
             self.tol,
-            self.n_iter_no_change,
+            self._patience(len(groups.rows)),
             bool(self.verbose),
             self._n_threads(),
         )

@@ -15,7 +15,7 @@ from .._core import parameters as accepts
 from .._core.flexible import FlexibleTask, if_classifier
 from .._core.objective import Objective
 from .._core.stopping import Patience
-from .._core.tasks import Data, require_some_weight
+from .._core.tasks import Data, require_some_weight, warn_if_light
 from .._core.threads import count_threads
 from ..tree._binning import bin_table
 from ..tree._estimator import TreeEstimator
@@ -105,7 +105,9 @@ class Booster(FlexibleTask, TreeEstimator):
 
     def _directions(self, model: BoostedModel) -> dict[int, int]:
         given = {} if self.monotonic_cst is None else self.monotonic_cst
-        if not isinstance(given, Mapping):
+        if hasattr(given, "items"):  # a pandas Series too
+            given = dict(given.items())
+        else:
             if len(given) != self.n_features_in_:
                 raise ValueError("As a list, monotonic_cst needs an entry for each column.")
             given = dict(enumerate(given))
@@ -160,6 +162,7 @@ class Booster(FlexibleTask, TreeEstimator):
             given = self._check_data(schema.encode(table), y, sample_weight)
             data = self._weigh_classes(given, given)
             require_some_weight(data)
+            warn_if_light(given)
             if resumed:
                 seed, baseline, forest = resumed.seed, resumed.baseline, resumed.forest
             else:
@@ -215,11 +218,12 @@ class Booster(FlexibleTask, TreeEstimator):
         self.n_iter_ = self._model.n_rounds
         self.train_loss_ = np.array(losses)
         self.validation_loss_ = np.array(monitor.patience.losses if monitor else [])
-        is_too_light = trees[0].nodes["weight"][0] < 2 * rounds.method.rules.min_hessian
-        if data.weights is not None and is_too_light:
+        rules, root_weight = rounds.method.rules, trees[0].nodes["weight"][0]
+        if len(data.targets) >= 100 and root_weight < rules.l2:
             warnings.warn(
-                "The weights are too small for any tree to split, as leaf minimums count weight. "
-                "Scale sample_weight to a mean of 1.",
+                f"The Hessians of all rows add up to {root_weight:.2g}, less than reg_lambda, so "
+                "the trees hardly learn. Lower reg_lambda and min_child_weight, or scale up tiny "
+                "weights or Poisson targets.",
                 stacklevel=3,
             )
 

@@ -225,6 +225,7 @@ cdef class PinballLoss(Loss):
     """`scale` times the loss whose minimum is the `quantile`. One stands in for its Hessian."""
 
     cdef double above, below
+    cdef public bint is_flat_at_zero  # otherwise a residual of zero counts as a negative one
 
     def __init__(self, double quantile, double scale):
         self.above, self.below = scale * (1 - quantile), -scale * quantile
@@ -239,6 +240,9 @@ cdef class PinballLoss(Loss):
     cdef vectorized_void differentiate(self, const Block* block, double* gradients,
                                        double* hessians) noexcept nogil:
         cdef Py_ssize_t i
+        cdef double above = self.above, below = self.below
+        cdef double at_zero = 0 if self.is_flat_at_zero else below
         for i in range(block.size):
-            gradients[i] = self.above if block.scores[i] > block.targets[i] else self.below
+            gradients[i] = above if block.scores[i] > block.targets[i] else below
+            gradients[i] = at_zero if block.scores[i] == block.targets[i] else gradients[i]
             hessians[i] = 1

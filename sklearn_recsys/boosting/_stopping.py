@@ -44,10 +44,19 @@ class Monitor:
         self.targets = training.for_rows(data.targets, data.weights)
         self.scores = model.scores(self.X, self.targets.n_threads)
         self.patience = patience
-        for index in range(model.n_rounds):
-            patience.runs_out(history[index] if index < len(history) else np.inf)
+        if model.n_rounds:
+            history, loss = history[: model.n_rounds], self._loss()
+            if (
+                len(history) < model.n_rounds or history[-1] != loss
+            ):  # it was measured on other rows
+                history = np.append(np.full(model.n_rounds - 1, np.inf), loss)
+            for loss in history.tolist():
+                patience.runs_out(loss)
+
+    def _loss(self) -> float:
+        return self.targets.mean_loss(np.ascontiguousarray(self.scores.T))
 
     def says_stop(self, trees: Sequence[Tree]) -> bool:
         """Take in one more round."""
         add_trees(trees, self.X, self.scores, self.targets.n_threads)
-        return self.patience.runs_out(self.targets.mean_loss(np.ascontiguousarray(self.scores.T)))
+        return self.patience.runs_out(self._loss())

@@ -13,6 +13,7 @@ from ._leaves import sum_by_leaf
 
 OUTLIERS_START_AT = 0.9  # the quantile of the residuals that Friedman's Huber loss takes as delta
 LEAST_CURVATURE = 1e-5  # of the log loss; Newton's step knows no bounds as a leaf nears certainty
+MANY_EXACT = 0.1  # as a share of the rows
 LOWEST_POISSON_STEP = -5.0  # the best step of a leaf without counts would be minus infinity
 
 
@@ -80,6 +81,11 @@ class Targets:
         if self.objective.name == "huber":
             self._delta = huber_delta(self.objective, self.values - scores[0], sampled_weights)
             self._stepped = _losses.HuberLoss(self._delta)
+        elif isinstance(self._stepped, _losses.PinballLoss):
+            # Any slope between the two sides' is valid at zero. scikit-learn's choice leaves a
+            # mostly-zero target with one gradient for all rows, and nothing to split on.
+            share_exact = np.average(self.values == scores[0], weights=self.weights)
+            self._stepped.is_flat_at_zero = bool(share_exact > MANY_EXACT)
 
     def derivatives(
         self, scores: np.ndarray, output: int, with_hessians: bool, pairs: np.ndarray

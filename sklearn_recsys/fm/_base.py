@@ -14,6 +14,7 @@ from ._fields import Fields
 from ._online_model import AUTO, OnlineFM
 
 STREAMING_SOLVERS = tuple(AUTO)
+PATIENCE_IN_ROWS = 60_000  # small first factors take many steps to grow, with no sign of progress
 OR_AUTO = accepts.one_of("auto")
 PENALTY = accepts.real("a number from 0 to 1e12", lambda v: 0 <= v <= 1e12)
 
@@ -31,7 +32,7 @@ class Factorization(OnlineEstimator):
     fit_intercept: bool = True
     max_iter: int = 100
     tol: float = 1e-4
-    n_iter_no_change: int = 3
+    n_iter_no_change: int | str = "auto"
     early_stopping: bool | str = "auto"
     validation_fraction: float = 0.2
     shuffle: bool = True
@@ -51,6 +52,12 @@ class Factorization(OnlineEstimator):
         "fit_intercept": accepts.BOOLEAN,
     }
     _shaping: ClassVar[tuple[str, ...]] = tuple(_accepts)
+    _accepts["n_iter_no_change"] = accepts.integer(1) | OR_AUTO
+
+    def _patience(self, n_rows: int) -> int:
+        if isinstance(self.n_iter_no_change, str):
+            return max(3, PATIENCE_IN_ROWS // n_rows)
+        return self.n_iter_no_change
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -1,5 +1,6 @@
 """What the solvers that sweep over all rows at once share: ALS and MCMC."""
 
+import zlib
 from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -23,7 +24,7 @@ ERROR, PRECISION, SUMS = 0, 1, 2  # the columns of a cache, as in _sweep.pyx
 
 
 class Prior(NamedTuple):
-    """The penalty on `size * parameter - center`, for a feature's weight and each of its factors."""
+    """The penalty on `size * parameter - center`, for a weight and each of its factors."""
 
     groups: np.ndarray  # by feature
     penalties: np.ndarray  # by group and parameter
@@ -137,6 +138,7 @@ class Problem:
 
     def __init__(self, model: BatchFM, X: Any, n_threads: int) -> None:
         self.model = model
+        self.digest = zlib.crc32(X.data, zlib.crc32(X.indices.astype(np.int32)))
         n_outputs, n_seen, width = model.parameters.shape
         self.runs = np.append(exclusive_runs(Rows(X), np.arange(X.shape[0])), n_seen)
         self.steps_per_run = 4 * width * X.nnz / (len(self.runs) - 1)

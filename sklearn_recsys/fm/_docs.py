@@ -49,3 +49,8 @@ feature_groups_ : ndarray of shape (n_features,) or None
     For "mcmc", the group of each column.
 """,
 }
+PARAGRAPHS["training"] = PARAGRAPHS["training"].replace(
+    "int, default=3\n    Stop after this many passes without progress.",
+    'int or "auto", default="auto"\n    Stop after this many passes without progress. "auto" is 3, '
+    "or enough for 60,000 rows.",
+)

@@ -84,7 +84,7 @@ class FFMClassifier(OnlineClassifier, Factorization):
             by_column = from_runs(rows, groups.rows)
         elif rows.n_features <= MAX_FIELDS:  # runs found in one batch would depend on its size
             by_column = np.arange(rows.n_features, dtype=np.int32)
-        if not 0 < Fields(by_column, names).count <= MAX_FIELDS:
+        if not 0 < Fields(by_column, names).n_fields <= MAX_FIELDS:
             raise ValueError(
                 f"FFMClassifier needs 1 to {MAX_FIELDS} fields. Pass `fields`, a label for each "
                 "column, or the output of FieldHasher as it comes: a slice of it has lost them."

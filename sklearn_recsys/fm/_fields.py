@@ -38,7 +38,7 @@ class Fields(NamedTuple):
     names: list[str] | None
 
     @property
-    def count(self) -> int:
+    def n_fields(self) -> int:
         return len(self.names or ()) if self.by_column is None else int(self.by_column.max()) + 1
 
     def of_columns(self, rows: Rows, visited: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

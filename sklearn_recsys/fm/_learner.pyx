@@ -69,7 +69,8 @@ cdef class Learner:
         self.factor_unit = model.factor_unit
         rate, beta, l1, l2, factor_beta, factor_l2, self.init_scale = model.steps
         solver = {"sgd": SGD, "adagrad": ADAGRAD, "ftrl": FTRL}[settings["solver"]]
-        self.steps = Steps(solver, rate, beta, l1, l2, factor_l2, 1 if solver == SGD else factor_beta)
+        factor_beta = 1 if solver == SGD else factor_beta
+        self.steps = Steps(solver, rate, beta, l1, l2, factor_l2, factor_beta)
         self.intercept_steps = Steps(solver, rate, beta, 0, 0, 0, 0)
         self.interactions = model.new_interactions()
         self.capacity = rows.longest_row
@@ -112,7 +113,8 @@ cdef class Learner:
                 prefetch_far(entries + offset)
                 offset -= 64
 
-    cdef inline bint gather(self, const Row* row, const Row* upcoming, Py_ssize_t output) noexcept nogil:
+    cdef inline bint gather(self, const Row* row, const Row* upcoming,
+                            Py_ssize_t output) noexcept nogil:
         """List the row's terms and score its linear part. Return whether a value is too large."""
         cdef Term* terms = self.terms + output * self.capacity
         cdef uint8_t* table = &self.table[0] + output * self.entry_size

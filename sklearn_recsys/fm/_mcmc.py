@@ -9,6 +9,7 @@ rotate slowly. So the chain is cut into a few windows, and each keeps its mean, 
 its last sample, for their spread. When the windows run out, neighbours merge.
 """
 
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -40,6 +41,8 @@ class SampledFM(BatchFM):
         self.means = np.zeros((0, n_outputs, 1, width), np.float32)
         self.draws = self.means.astype(np.float16)  # a spread needs few digits
         self.noise = np.empty(0)  # the mean variance in each window
+        self.n_recorded = 0
+        self.digest = 0  # of the data that the windows describe
         self._draws: list[Machine] = []
 
     def _adopt(self, columns: np.ndarray, sizes: np.ndarray, n_rows: int) -> np.ndarray:
@@ -74,6 +77,10 @@ class SampledFM(BatchFM):
         return precisions, rng.normal(means, 1 / np.sqrt((counts + 1) * precisions))
 
     def _sweeps(self, problem: Problem, groups: Groups, row_size: float) -> Iterator[float]:
+        digest = zlib.crc32(np.stack([groups.targets, groups.weights]).data, problem.digest)
+        if digest != self.digest:  # on other data the chain goes on, but its average starts anew
+            self.digest, self.n_recorded = digest, 0
+            self.means, self.draws, self.noise = self.means[:0], self.draws[:0], self.noise[:0]
         labels = np.zeros(len(self.seen), np.int32)
         if self.groups_by_column is not None:
             labels = np.unique(self.groups_by_column[self.seen], return_inverse=True)[1].astype(
@@ -115,8 +122,8 @@ class SampledFM(BatchFM):
         return 1 << (max(n_sweeps - 1, 0) // MAX_WINDOWS).bit_length()
 
     def _record(self, scales: np.ndarray, noise: float) -> None:
-        length = self._window_length(self.n_passes + 1)
-        if length > self._window_length(self.n_passes):
+        length = self._window_length(self.n_recorded + 1)
+        if length > self._window_length(self.n_recorded):
             self.means, self.noise = ((a[::2] + a[1::2]) / 2 for a in (self.means, self.noise))
             self.draws = self.draws[1::2].copy()
         draw = np.zeros(self.means.shape[1:])
@@ -125,7 +132,7 @@ class SampledFM(BatchFM):
         if not np.abs(draw).max() < 1e30:
             raise ValueError(OVERFLOWED)
         draw, rough = draw.astype(np.float32), draw.clip(-6e4, 6e4).astype(np.float16)
-        if n_before := self.n_passes % length:
+        if n_before := self.n_recorded % length:
             self.means[-1] += (draw - self.means[-1]) / (n_before + 1)
             self.noise[-1] += (noise - self.noise[-1]) / (n_before + 1)
             self.draws[-1] = rough
@@ -133,11 +140,12 @@ class SampledFM(BatchFM):
             self.means = np.concatenate([self.means, [draw]])
             self.draws = np.concatenate([self.draws, [rough]])
             self.noise = np.append(self.noise, noise)
+        self.n_recorded += 1
 
     def _shares(self) -> np.ndarray:
         """The weight of each window in a prediction. The first tenth of them is burn-in."""
-        length = self._window_length(self.n_passes)
-        counts = np.minimum(self.n_passes - length * np.arange(len(self.means)), length)
+        length = self._window_length(self.n_recorded)
+        counts = np.minimum(self.n_recorded - length * np.arange(len(self.means)), length)
         counts[: (len(counts) + 8) // 10] = 0
         return counts / counts.sum()
 
@@ -177,12 +185,13 @@ class SampledFM(BatchFM):
 
     def to_state(self) -> dict[str, Any]:
         own = {name: getattr(self, name).copy() for name in ("sizes", "means", "draws", "noise")}
-        return super().to_state() | own
+        return super().to_state() | own | {"n_recorded": self.n_recorded, "digest": self.digest}
 
     def load(self, state: dict[str, Any]) -> None:
         super().load(state)
         n_outputs, n_seen, width = self.parameters.shape
-        n_windows = -(-self.n_passes // self._window_length(self.n_passes))
+        self.n_recorded, self.digest = int(state["n_recorded"]), int(state["digest"])
+        n_windows = -(-self.n_recorded // self._window_length(self.n_recorded))
         shape = (n_windows, n_outputs, n_seen + 1, width)
         self.means = stored_array(state, "means", np.float32, shape)
         self.draws = stored_array(state, "draws", np.float16, shape)

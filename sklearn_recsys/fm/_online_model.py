@@ -46,7 +46,7 @@ class OnlineFM(OnlineModel):
         super().__init__(objective, settings, seed)
         self.fields = fields
         self.degree = settings.get("degree", 2)
-        self.n_vectors = fields.count if fields else 1
+        self.n_vectors = fields.n_fields if fields else 1
         self._set_units(units)
         auto = AUTO[settings["solver"]]
         chosen = settings | {name: auto[name] for name in auto if settings[name] == "auto"}
@@ -151,7 +151,7 @@ class OnlineFM(OnlineModel):
         super().load(state)
         self._set_units(Units.from_state(state["units"]))
         seen = stored_columns(state, len(self.slots))
-        entries = np.zeros((len(seen) + 1, len(self.intercepts)), self.intercepts.dtype)
+        entries: np.ndarray = np.zeros((len(seen) + 1, len(self.intercepts)), self.intercepts.dtype)
         for name, part in self._parts(entries).items():
             part[:] = stored_array(state, name, part.dtype, part.shape)
         fields = entries["field"]

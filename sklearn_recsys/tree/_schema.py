@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,7 +19,7 @@ Category = str | int | float
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,19}")
 
 
-def category_of(value: Any) -> Category | None:
+def _plain(value: Any) -> Category | None:
     """One form for a value, whatever its dtype. As in FieldHasher, 3, 3.0 and "3" are the same."""
     if isinstance(value, str):
         return int(value) if _INTEGER.fullmatch(value) else str.__str__(value) or None
@@ -32,7 +33,15 @@ def category_of(value: Any) -> Category | None:
     pandas = get_pandas()
     if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
         return None
-    return category_of(value.decode() if isinstance(value, bytes) else str(value))
+    return _plain(
+        value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    )
+
+
+def category_of(value: Any) -> Category | None:
+    """Fractions are rounded, so that float32 and float64 columns agree."""
+    plain = _plain(value)
+    return float(np.float32(plain)) if isinstance(plain, float) else plain
 
 
 def _as_list(values: Any) -> list[Any]:
@@ -65,11 +74,11 @@ def _numbers(column: Any, name: Any) -> np.ndarray:
         return column
     values, codes = _factorized(column, name)
     try:
-        numbers = [np.nan if (plain := category_of(v)) is None else float(plain) for v in values]
+        numbers = [np.nan if (plain := _plain(v)) is None else float(plain) for v in values]
     except ValueError as error:
         raise ValueError(
-            f"Column {name!r} held numbers in training, but now holds text ({error}). Convert it "
-            "with pandas.to_numeric, or train with it in categorical_features."
+            f"Column {name!r} held numbers or only gaps in training, but now holds text "
+            f"({error}). Convert it with pandas.to_numeric, or list it in categorical_features."
         ) from error
     return np.array([*numbers, np.nan])[codes]
 
@@ -79,11 +88,19 @@ def _holds_categories(column: Any, name: Any) -> bool:
         return False
     if column.is_declared:
         return True
-    values, _ = _factorized(column, name)
-    return any(
-        not isinstance(value, Real | Decimal | np.bool_) and category_of(value) is not None
-        for value in values
-    )
+    values = [value for value in _factorized(column, name)[0] if _plain(value) is not None]
+    words = [value for value in values if not isinstance(value, Real | Decimal | np.bool_)]
+    if strangers := [word for word in words if not isinstance(word, str | bytes | UUID)]:
+        raise TypeError(
+            f"Column {name!r} holds a {type(strangers[0]).__name__}, which is not supported. Turn "
+            "it into numbers or strings; for a time, columns such as the hour and the weekday."
+        )
+    if words and any(isinstance(_plain(value), float) for value in values):
+        raise ValueError(
+            f"Column {name!r} mixes fractions with text such as {words[0]!r}. Clean it with "
+            "pandas.to_numeric, or list it in categorical_features."
+        )
+    return bool(words)
 
 
 class Schema:
@@ -101,7 +118,9 @@ class Schema:
         positions = set(declared)
         if isinstance(table, ColumnTable):
             pairs = enumerate(zip(table.columns, table.names, strict=True))
-            positions.update(j for j, pair in pairs if _holds_categories(*pair))
+            positions.update(
+                j for j, pair in pairs if j not in positions and _holds_categories(*pair)
+            )
         return cls({j: [] for j in sorted(positions)})
 
     @property

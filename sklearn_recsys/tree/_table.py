@@ -41,6 +41,8 @@ def read_table(X: Any, keys: Sequence[str] | None) -> Any:
     if is_records(X):
         if keys is None:
             keys = list(dict.fromkeys(key for record in X for key in record))
+        elif any(X) and all(record.keys().isdisjoint(keys) for record in X):
+            raise ValueError(f"No key of X is a column of the model. Those are {keys[:50]}.")
         columns = [Labels([record.get(key) for record in X]) for key in keys]
         return _checked(ColumnTable(columns, list(keys), (len(X), len(keys))))
     table = as_table(X)
@@ -58,6 +60,8 @@ def read_table(X: Any, keys: Sequence[str] | None) -> Any:
 
 
 def by_columns(array: np.ndarray) -> ColumnTable:
+    if array.dtype.kind in "mMV":
+        raise _refuse(0, array.dtype)
     columns = [values if array.dtype.kind in "biuf" else Labels(values) for values in array.T]
     return ColumnTable(columns, list(range(len(columns))), (len(array), len(columns)))
 
@@ -86,7 +90,7 @@ def _from_pandas(series: Any) -> Any:
     dtype = series.dtype
     if dtype.name == "category":
         return Labels(dtype.categories, series.array.codes, True)
-    if dtype.kind in "mMc":
+    if dtype.kind in "mMc" or dtype.type in (list, dict):
         raise _refuse(series.name, dtype)
     if isinstance(dtype, np.dtype):
         return series.to_numpy() if dtype.kind in "biuf" else Labels(series.to_numpy())

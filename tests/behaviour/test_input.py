@@ -138,6 +138,7 @@ def test_bad_labels_are_named(model):
         ([0, 1, np.nan, 1], "NaN"),
         (np.array(["a", "b", None, "a"], object), "missing labels"),
         (pd.Series(["a", "b", None, "a"], dtype="string"), "missing labels"),
+        ([np.nan, "a", "b", "a"], "missing labels"),
         ([0, 1, 1], "inconsistent"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -145,7 +146,7 @@ def test_bad_labels_are_named(model):
 
 
 @each(ALL)
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
 def test_columns_are_checked_by_name(model, frame):
     X, y = problem(model, n_features=4)
     columns = dict(zip(["a[0]", "b,c", "größe", "列"], X.T, strict=True))

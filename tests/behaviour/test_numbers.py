@@ -25,6 +25,7 @@ def test_an_empty_column_and_separable_labels_stay_finite(model):
     assert predictions[0].flat[-1] < predictions[1].flat[-1]
 
 
+@pytest.mark.filterwarnings("ignore:A weight counts")
 @each(ALL)
 def test_extreme_magnitudes_give_finite_output_or_an_error(model):
     rng = np.random.default_rng(0)

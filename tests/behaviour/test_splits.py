@@ -119,7 +119,19 @@ def test_unusable_columns_are_named(model):
         model.fit(pd.DataFrame({"when": pd.to_datetime(["2020", "2021"])}), y)
     with pytest.raises(TypeError, match="'tags'"):
         model.fit(pd.DataFrame({"tags": [["a"], ["b"]]}), y)
+    with pytest.raises(TypeError, match="'when'"):
+        model.fit([{"when": pd.Timestamp("2020")}, {}], y)
+    with pytest.raises(TypeError, match="'tags'"):
+        model.fit(
+            pd.DataFrame({"tags": [["a"], []]}, dtype=pd.ArrowDtype(pa.list_(pa.string()))), y
+        )
+    with pytest.raises(TypeError, match="collect"):
+        model.fit(pl.LazyFrame({"age": [1, 2]}), y)
+    with pytest.raises(ValueError, match="'price' mixes fractions with text such as 'N/A'"):
+        model.fit(pd.DataFrame({"price": [1.5, "N/A"]}), y)
     model.fit(pd.DataFrame({"age": [1, 2]}), y)
+    with pytest.raises(ValueError, match="No key of X"):
+        model.predict([{"Age": 1}])
     with pytest.raises(ValueError, match="'age' held numbers"):
         model.predict(pd.DataFrame({"age": ["old"]}))
     with pytest.raises(ValueError, match="'typo'"):
@@ -145,3 +157,15 @@ def test_grid_search_on_a_raw_frame(model):
     log, y = sr.datasets.make_clicks(600, as_frame=True, random_state=0)
     search = GridSearchCV(model, {"max_depth": [1, 2]}, cv=2, n_jobs=2, error_score="raise")
     assert np.isfinite(search.fit(log, y).cv_results_["mean_test_score"]).all()
+
+
+@each(TREES)
+@pytest.mark.parametrize(
+    ("trained", "served"),
+    [(np.float32([0.1, 0.2]), [0.1, 0.2]), ([b"\xcb", b"\xcc"], [b"\xcb", b"\xcc"])],
+)
+def test_odd_categories_match_when_served(model, trained, served):
+    X = pd.DataFrame({"c": np.tile(trained, 10)})
+    model.set_params(categorical_features=["c"]).fit(X, [0, 1] * 10)
+    low, high = last(model, [{"c": value} for value in served])
+    assert low < high

@@ -66,3 +66,11 @@ def test_bad_weights_are_refused(model, weight):
     X, y = problem(model)
     with pytest.raises(ValueError, match="sample_weight"):
         model.fit(X, y, sample_weight=np.append(np.ones(len(y) - 1), weight))
+
+
+@pytest.mark.filterwarnings("ignore:The training loss", "ignore:The Hessians")
+@each(ALL)
+def test_weights_that_sum_to_one_warn(model):
+    X, y = problem(model)
+    with pytest.warns(UserWarning, match="mean of 1"):
+        model.fit(X, y, np.full(len(y), 1 / len(y)))

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from scipy.special import expit, softmax
@@ -149,11 +150,35 @@ def test_poisson_finds_rates_far_apart(cls):
     assert_allclose(rates, [0, 2, 1e5], rtol=0.01, atol=0.01)
 
 
-def test_weights_too_small_to_split_warn():
-    model = sr.GBDT(n_estimators=2)
+def test_a_penalty_that_outweighs_the_data_warns():
+    X = np.repeat([[0.0], [1.0]], 300, axis=0)
+    with pytest.warns(UserWarning, match="Lower reg_lambda"):
+        sr.SecondOrderBoosting(loss="poisson", n_estimators=2).fit(X, 1e-5 * X[:, 0])
+
+
+@both
+@pytest.mark.parametrize("loss", ["absolute_error", "quantile", "huber"])
+@pytest.mark.parametrize("amount", [50, -50])
+def test_a_mostly_zero_target_is_learned(cls, loss, amount):
+    X = np.repeat([[0.0], [1.0]], [750, 250], axis=0)
+    model = cls(loss=loss, quantile=0.7).fit(X, amount * X[:, 0])
+    assert_allclose(model.predict([[0], [1]]), [0, amount], atol=0.1)
+
+
+@both
+def test_a_warm_start_on_new_data_is_judged_on_it(cls):
+    model = cls(loss="squared_error", n_estimators=20, warm_start=True)
     X, y = problem(model)
-    with pytest.warns(UserWarning, match="mean of 1"):
-        model.fit(X, y, np.full(len(y), 1 / len(y)))
+    model.fit(X, y, X_val=X, y_val=y).set_params(n_estimators=80)
+    assert model.fit(X, y + 50, X_val=X, y_val=y + 50).score(X, y + 50) > 0.9
+
+
+def test_a_series_of_constraints_goes_by_name():
+    X = pd.DataFrame(np.random.default_rng(0).random((200, 2)), columns=["a", "b"])
+    model = sr.GBDTRegressor(n_estimators=5, monotonic_cst={"a": 1})
+    expected = model.fit(X, -X["a"]).predict(X)
+    model.set_params(monotonic_cst=pd.Series({"b": 0, "a": 1}))
+    assert_array_equal(model.fit(X, -X["a"]).predict(X), expected)
 
 
 def test_the_last_stage_is_the_prediction():

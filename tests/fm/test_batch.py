@@ -111,11 +111,11 @@ def test_threads_and_resuming_change_nothing(ratings, solver):
 
 
 @pytest.mark.parametrize("solver", ["als", "mcmc"])
-def test_a_warm_start_takes_in_new_features(ratings, solver):
+def test_a_warm_start_takes_in_new_features_and_targets(ratings, solver):
     X, y, _ = ratings
     early = np.asarray(X[:, :100].sum(axis=1)).ravel() == 0
-    model = sr.FMRegressor(solver=solver, max_iter=5, warm_start=True, random_state=0)
-    model.fit(X[early], y[early]).set_params(max_iter=100).fit(X, y)
+    model = sr.FMRegressor(solver=solver, warm_start=True, random_state=0)
+    model.set_params(max_iter=100).fit(X[early], y[early] + 3).fit(X, y)
     assert model.score(X[~early], y[~early]) > 0.8
 
 

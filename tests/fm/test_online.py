@@ -155,3 +155,13 @@ def test_a_hashed_stream_keeps_its_fields_in_any_form(log):
     assert_equal(snapshot(model), snapshot(whole))
     with pytest.raises(ValueError, match="Pass `fields`"):
         sr.FFMClassifier().fit(hasher.transform(X)[:250], y[:250])
+
+
+@pytest.mark.parametrize("cls", [sr.FMClassifier, sr.FFMClassifier])
+@pytest.mark.parametrize("seed", range(3))
+def test_early_stopping_waits_for_interactions_in_small_data(cls, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"user": rng.integers(20, size=2000), "item": rng.integers(10, size=2000)})
+    y = (X["user"] % 2 == X["item"] % 2) ^ (rng.random(2000) < 0.1)
+    model = make_pipeline(sr.FieldHasher(categorical_features=list(X)), cls(random_state=seed))
+    assert model.fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.85
