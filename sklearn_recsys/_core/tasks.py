@@ -27,6 +27,11 @@ class Data(NamedTuple):
     targets: np.ndarray
     weights: np.ndarray | None
 
+    def targets_of(self, rows: np.ndarray) -> "Data":
+        """Some rows' targets and weights, beside the same X."""
+        weights = None if self.weights is None else self.weights[rows]
+        return Data(self.X, self.targets[rows], weights)
+
 
 class Supervised(Estimator):
     """An estimator that learns from y. Its model has an `objective` and gives `scores`."""

@@ -20,6 +20,7 @@ from .._core.threads import count_threads
 from ..tree._binning import bin_table
 from ..tree._estimator import TreeEstimator
 from ..tree._forest import Forest
+from ..tree._table import as_matrix
 from ._model import BoostedModel
 from ._rounds import Method, Rounds
 from ._stopping import Monitor, hold_out
@@ -170,7 +171,10 @@ class Booster(FlexibleTask, TreeEstimator):
             self._model = BoostedModel(self._new_objective(), schema, seed, baseline, forest)
             validation = self._check_validation_data(X_val, y_val, sample_weight_val, given)
             del table, given
-            self._boost(data, *self._split(data, validation))
+            rows, validation = self._split(data, validation)
+            if rows is not None:  # X stays whole, and is read through the mask
+                data = data.targets_of(rows)
+            self._boost(data, rows, validation)
         return self
 
     def _check_resumable(self) -> None:
@@ -184,14 +188,17 @@ class Booster(FlexibleTask, TreeEstimator):
             )
 
     def _split(self, data: Data, validation: Data | None) -> tuple[np.ndarray | None, Data | None]:
-        """The rows to train on, or None for all, and the data to stop early on."""
-        rows = None if data.weights is None or data.weights.all() else np.flatnonzero(data.weights)
-        n_rows = len(data.targets if rows is None else rows)
+        """A mask of the rows to train on, or None for all, and the data to stop early on."""
+        rows = np.ones(len(data.targets), bool) if data.weights is None else data.weights > 0
         splits = self.early_stopping
-        if validation or not (n_rows >= MIN_ROWS_TO_HOLD_OUT if splits == "auto" else splits):
-            return rows, validation
-        rows = np.arange(n_rows) if rows is None else rows
-        return hold_out(data, rows, self.validation_fraction, self._classifies(), self._model.seed)
+        if splits == "auto":
+            splits = np.count_nonzero(rows) >= MIN_ROWS_TO_HOLD_OUT
+        if splits and not validation:
+            by_class, seed = self._classifies(), self._model.seed
+            held = hold_out(data.targets, rows, self.validation_fraction, by_class, seed)
+            validation = data.targets_of(held)._replace(X=as_matrix(data.X, held))
+            rows[held] = False
+        return None if rows.all() else rows, validation
 
     def _boost(self, data: Data, rows: np.ndarray | None, validation: Data | None) -> None:
         n_threads = 1
@@ -231,8 +238,6 @@ class Booster(FlexibleTask, TreeEstimator):
         model, (X, values, weights) = self._model, data
         objective, method = model.objective, self._method(model.objective)
         directions = self._directions(model)
-        if rows is not None:
-            values, weights = values[rows], None if weights is None else weights[rows]
         bins = bin_table(X, rows, weights, model.schema.sizes, self.max_bins, n_threads)
         if model.n_rounds:
             scores = model.scores(X, n_threads)[slice(None) if rows is None else rows].T.copy()

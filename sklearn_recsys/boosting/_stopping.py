@@ -13,20 +13,17 @@ from ._targets import Targets
 
 
 def hold_out(
-    data: Data, rows: np.ndarray, fraction: float, by_class: bool, seed: int
-) -> tuple[np.ndarray, Data]:
-    """Split `rows` into those to train on and the data to stop on."""
-    if len(rows) < 2:
+    targets: np.ndarray, eligible: np.ndarray, fraction: float, by_class: bool, seed: int
+) -> np.ndarray:
+    """Pick a random share of the eligible rows."""
+    order = np.flatnonzero(eligible).astype(np.uint32)
+    if len(order) < 2:
         raise ValueError("Early stopping needs two rows or more. Set early_stopping=False.")
-    order = np.random.default_rng(seed).permutation(rows.astype(np.uint32))
+    np.random.default_rng(seed).shuffle(order)
     if by_class:  # evenly spaced picks then take each class's share
-        order = order[np.argsort(data.targets.astype(np.int16)[order], kind="stable")]
-    n_held = min(max(round(fraction * len(rows)), 1), len(rows) - 1)
-    picks = ((np.arange(n_held) + 0.5) * (len(rows) / n_held)).astype(np.intp)
-    held = np.sort(order[picks])
-    weights = None if data.weights is None else data.weights[held]
-    validation = Data(as_matrix(data.X, held), data.targets[held], weights)
-    return np.sort(np.delete(order, picks)), validation
+        order = order[np.argsort(targets.astype(np.int16)[order], kind="stable")]
+    n_held = min(max(round(fraction * len(order)), 1), len(order) - 1)
+    return np.sort(order[((np.arange(n_held) + 0.5) * (len(order) / n_held)).astype(np.intp)])
 
 
 class Monitor:

@@ -5,6 +5,7 @@ from .._core.rows import Rows
 from ._online_model import OnlineFM
 
 class Learner:
+    n_slots: int
     def __init__(self, model: OnlineFM, rows: Rows) -> None: ...
     def learn(
         self,

@@ -41,10 +41,11 @@ cdef vectorized_void step_adagrad_weights(const Term* terms, Py_ssize_t n, float
 
 @cython.final
 cdef class Learner:
-    """It holds scratch space only: what is learned is in `model`."""
+    """What is learned is in `model`, whose table has room for every column of `rows`."""
 
     cdef uint8_t[::1] table, intercepts
-    cdef const int32_t[::1] slots
+    cdef int32_t[::1] slots
+    cdef readonly Py_ssize_t n_slots
     cdef Py_ssize_t n_outputs, entry_size, factors_at, n_vectors, n_factors, n_padded, capacity
     cdef Steps steps, intercept_steps
     cdef Interactions interactions
@@ -61,6 +62,7 @@ cdef class Learner:
         self.table = model.table.reshape(-1).view(np.uint8)
         self.intercepts = model.intercepts.view(np.uint8)
         self.slots, self.seed, self.rows = model.slots, model.seed, rows
+        self.n_slots = model.n_slots
         self.n_outputs, self.entry_size = model.objective.n_outputs, dtype.itemsize
         self.factors_at = dtype.fields["factors"][1]
         self.n_vectors, self.n_padded = dtype["factors"].shape
@@ -82,6 +84,10 @@ cdef class Learner:
         free(self.scores)
 
     cdef inline uint8_t* entries_of(self, int32_t column) noexcept nogil:
+        """Slots go out in order of arrival, which puts the common features on few memory pages."""
+        if self.slots[column] == 0:
+            self.slots[column] = self.n_slots
+            self.n_slots += 1
         return &self.table[0] + self.slots[column] * self.n_outputs * self.entry_size
 
     cdef inline Entry* intercept(self, Py_ssize_t output) noexcept nogil:
@@ -178,6 +184,8 @@ cdef class Learner:
         with nogil:
             for visit in range(order.shape[0]):
                 row = reader.next()
+                for k in range(0 if visit else row.size):  # later rows get theirs when prefetched
+                    self.entries_of(row.columns[k])
                 self.prefetch_entries(reader.following, 0)
                 for k in range(self.n_outputs):
                     failed |= self.gather(row, reader.upcoming, k)

@@ -78,23 +78,27 @@ class OnlineFM(OnlineModel):
         check_model_fits(n_slots * self.intercepts.nbytes, n_slots - 1, self.settings["n_factors"])
         return aligned_zeros((n_slots, len(self.intercepts)), self.intercepts.dtype)
 
-    def _give_slots(self, columns: np.ndarray) -> None:
-        """A slot stays empty, and so counts as unseen, until its feature is first learned."""
-        new = columns[self.slots[columns] == 0]
-        new = new if (np.diff(new) > 0).all() else np.unique(new)
-        n_slots = self.n_slots + len(new)
+    def _make_room(self, n_new: int) -> None:
+        n_slots = self.n_slots + n_new
         if n_slots > len(self.table):
             table = self._new_table(
                 max(n_slots, min(len(self.table) * 3 // 2, len(self.slots) + 1))
             )
             _raw(table)[: self.n_slots] = _raw(self.table)[: self.n_slots]
             self.table = table
-        self.slots[new] = np.arange(self.n_slots, n_slots)
-        self.n_slots = n_slots
+
+    def _give_slots(self, new: np.ndarray) -> None:
+        """A slot stays empty, and so counts as unseen, until its feature is first learned."""
+        self._make_room(len(new))
+        self.slots[new] = self.n_slots + np.arange(len(new))
+        self.n_slots += len(new)
 
     def learn(self, rows: Rows, visits: Groups, totals: np.ndarray) -> None:
-        self._give_slots(rows.used_columns())
-        if self.fields:
+        is_unplaced = self.slots[rows.used_columns()] == 0
+        if not self.fields:  # the kernel gives out the slots
+            self._make_room(int(np.count_nonzero(is_unplaced)))
+        else:
+            self._give_slots(np.unique(rows.used_columns()[is_unplaced]))
             columns, fields = self.fields.of_columns(rows, visits.rows)
             is_new = self.table["shrink"][self.slots[columns], 0] == 0
             self.table["field"][self.slots[columns[is_new]]] = fields[is_new, None]
@@ -103,7 +107,10 @@ class OnlineFM(OnlineModel):
     def _learn(self, rows: Rows, visits: Groups, largest_score: float, totals: np.ndarray) -> bool:
         order, targets, weights = visits
         learner, loss = Learner(self, rows), self.objective.loss()
-        return learner.learn(order, loss, targets, weights, largest_score, totals)
+        try:
+            return learner.learn(order, loss, targets, weights, largest_score, totals)
+        finally:
+            self.n_slots = learner.n_slots
 
     def machine(self) -> Machine:
         table, units = self.table, self.units
@@ -124,7 +131,7 @@ class OnlineFM(OnlineModel):
 
     def save(self, rows: Rows) -> Any:
         slots = self.slots[rows.used_columns()]
-        slots = slots[slots > 0]
+        slots = np.sort(slots[slots > 0])
         return slots, _raw(self.table).take(slots, axis=0), self.intercepts.copy(), self.n_slots
 
     def restore(self, saved: Any) -> None:

@@ -25,8 +25,8 @@ def bin_table(
     max_bins: int | None,
     n_threads: int,
 ) -> Bins:
-    """Bin the given rows, or all. `weights` has a positive entry for each of them."""
-    n_rows = X.shape[0] if rows is None else len(rows)
+    """Bin the rows in a mask, or all. `weights` has a positive entry for each of them."""
+    n_rows = X.shape[0] if rows is None else int(np.count_nonzero(rows))
     if n_rows > MAX_ROWS:
         raise ValueError(f"X has {n_rows:,} rows, and the limit is {MAX_ROWS:,}. Take a sample.")
     sample = None
