@@ -42,31 +42,34 @@ cdef class Interactions:
 cdef inline float learn_pairs(const Term* terms, Py_ssize_t n, float scale, const Lanes* sums,
                               Py_ssize_t width, float slope, float row_weight,
                               Steps steps) noexcept nogil:
-    """`step_factors` for a batch of terms in stages, so that roots and divisions vectorize."""
+    """`step_factors` for a batch of terms in stages, so that roots and divisions vectorize.
+
+    A term's gradient is `slope * x * (sums - its own part)`. Its AdaGrad sum ignores that last
+    part, so that one length serves the whole row.
+    """
     cdef float[BATCH] rates
-    cdef float[BATCH] norms
-    cdef Lanes gradient, lane_norms, toward, away
+    cdef float[BATCH] towards
+    cdef float[BATCH] decays
+    cdef Lanes toward, decay, lane_norms = splat(<float>0)
+    cdef Lanes* factors
     cdef Py_ssize_t j, c
-    cdef float x, moved = 0, penalty = row_weight * steps.factor_l2
+    cdef float x, norm, rate, penalty = row_weight * steps.factor_l2
+    for c in range(width):
+        lane_norms = lane_norms + sums[c] * sums[c]
+    norm = lane_sum(lane_norms) * (slope * scale) * (slope * scale)
+    cdef float gain = 0 if steps.solver == SGD else norm
     for j in range(n):
-        x = scale * terms[j].x
-        toward, away, lane_norms = splat(slope * x), splat(penalty - slope * x * x), splat(<float>0)
+        decays[j] = x = terms[j].x
+        rates[j] = terms[j].entry.factor_squares = terms[j].entry.factor_squares + gain * x * x
+    for j in range(n):
+        x, rate = scale * decays[j], steps.rate / (steps.factor_beta + sqrtf(rates[j]))
+        towards[j] = rate * slope * x
+        decays[j] = rate * penalty - towards[j] * x
+    for j in range(n):
+        factors, toward, decay = terms[j].factors, splat(towards[j]), splat(decays[j])
         for c in range(width):
-            gradient = toward * sums[c] + away * terms[j].factors[c]
-            lane_norms = lane_norms + gradient * gradient
-        norms[j] = lane_sum(lane_norms)
-        if steps.solver != SGD:
-            terms[j].entry.factor_squares += norms[j]
-        rates[j] = terms[j].entry.factor_squares
-    for j in range(n):
-        rates[j] = steps.rate / (steps.factor_beta + sqrtf(rates[j]))
-    for j in range(n):
-        x = scale * terms[j].x
-        toward, away = splat(rates[j] * slope * x), splat(rates[j] * (penalty - slope * x * x))
-        for c in range(width):
-            terms[j].factors[c] -= toward * sums[c] + away * terms[j].factors[c]
-        moved += rates[j] * rates[j] * norms[j]
-    return moved
+            factors[c] -= toward * sums[c] + decay * factors[c]
+    return steps.rate * steps.rate * norm / (1 + gain)  # about the longest step, squared
 
 
 cdef class Pairs(Interactions):

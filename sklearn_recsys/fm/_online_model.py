@@ -131,7 +131,7 @@ class OnlineFM(OnlineModel):
 
     def save(self, rows: Rows) -> Any:
         slots = self.slots[rows.used_columns()]
-        slots = np.sort(slots[slots > 0])
+        slots = slots[slots > 0]
         return slots, _raw(self.table).take(slots, axis=0), self.intercepts.copy(), self.n_slots
 
     def restore(self, saved: Any) -> None:

@@ -61,7 +61,11 @@ def test_scores_are_explicit_sums_and_steps_follow_their_gradients(
             gradient /= 1 + np.sqrt(state["squares"][:-1].T + gradient**2)
         elif solver == "adagrad":
             squares = state["factor_squares"][:-1].swapaxes(0, 1).reshape(*gradient.shape[:-1], 1)
-            gradient /= 2 + np.sqrt(squares + (gradient**2).sum(axis=-1, keepdims=True))
+            counted = gradient
+            if shape.get("degree") == 2:  # a feature's own part stays in the sum
+                slopes = 1.5 * loss_and_slopes("log_loss", scores_of(x, before, shape), 1)[1]
+                counted = np.einsum("k,j,kf->kjf", slopes, x, x @ before[2])
+            gradient /= 2 + np.sqrt(squares + (counted**2).sum(axis=-1, keepdims=True))
         assert_allclose(parameters_of(model)[part], before[part] - 0.1 * gradient, atol=2e-6)
 
 
