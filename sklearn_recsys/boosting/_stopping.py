@@ -11,19 +11,23 @@ from ..tree._table import as_matrix
 from ._model import BoostedModel, add_trees
 from ._targets import Targets
 
+MAX_ROWS_TO_STRATIFY = 200_000  # past it, chance gives each class its share without a sort
+
 
 def hold_out(
     targets: np.ndarray, eligible: np.ndarray, fraction: float, by_class: bool, seed: int
 ) -> np.ndarray:
-    """Pick a random share of the eligible rows."""
-    order = np.flatnonzero(eligible).astype(np.uint32)
-    if len(order) < 2:
+    """Pick a share of the eligible rows: one at random from each of so many equal stretches."""
+    n_rows, rng = int(np.count_nonzero(eligible)), np.random.default_rng(seed)
+    if n_rows < 2:
         raise ValueError("Early stopping needs two rows or more. Set early_stopping=False.")
-    np.random.default_rng(seed).shuffle(order)
-    if by_class:  # evenly spaced picks then take each class's share
-        order = order[np.argsort(targets.astype(np.int16)[order], kind="stable")]
-    n_held = min(max(round(fraction * len(order)), 1), len(order) - 1)
-    return np.sort(order[((np.arange(n_held) + 0.5) * (len(order) / n_held)).astype(np.intp)])
+    n_held = min(max(round(fraction * n_rows), 1), n_rows - 1)
+    bounds = np.arange(n_held + 1) * n_rows // n_held
+    picks = rng.integers(bounds[:-1], bounds[1:])
+    if by_class and n_rows < MAX_ROWS_TO_STRATIFY:
+        rows = rng.permutation(np.flatnonzero(eligible))
+        return np.sort(rows[np.argsort(targets[rows], kind="stable")[picks]])
+    return picks if n_rows == len(eligible) else np.flatnonzero(eligible)[picks]
 
 
 class Monitor:

@@ -31,22 +31,33 @@ def bin_table(
         raise ValueError(f"X has {n_rows:,} rows, and the limit is {MAX_ROWS:,}. Take a sample.")
     sample = None
     if max_bins and max_bins < MAX_NARROW_BINS and n_rows > 2 * SAMPLE_SIZE:
-        sample = np.flatnonzero(np.random.default_rng(0).random(n_rows) < SAMPLE_SIZE / n_rows)
+        sample = np.arange(SAMPLE_SIZE) * n_rows // SAMPLE_SIZE
+        sample += np.random.default_rng(0).integers(n_rows // SAMPLE_SIZE, size=SAMPLE_SIZE)
     if sp.issparse(X):
         return _bin_sparse(X if rows is None else X[rows], weights, sample, max_bins)
     columns = X.columns if isinstance(X, ColumnTable) else X.T
 
     narrow = np.empty((X.shape[1], n_rows), np.uint8)  # rows that stay unused cost no memory
 
+    everything = _Rows(slice(None) if rows is None else rows, weights)
+    sampled = None
+    if sample is not None:
+        in_x = sample if rows is None else np.flatnonzero(rows)[sample]
+        sampled = _Rows(in_x, None if weights is None else weights[sample])
+
     def bin_column(j: int) -> _Binned:
-        values = columns[j] if rows is None else columns[j][rows]
         if j in n_categories:
-            return _bin_codes(values, n_categories[j], narrow[j])
-        return _bin_numbers(values, weights, sample, max_bins, narrow[j])
+            return _bin_codes(columns[j][everything.which], n_categories[j], narrow[j])
+        return _bin_numbers(columns[j], everything, sampled, max_bins, narrow[j])
 
     n_threads = n_threads if n_rows >= MIN_ROWS_FOR_THREADS else 1
     binned = map_in_threads(bin_column, range(X.shape[1]), n_threads)
     return _assemble(binned, narrow, max_bins is None)
+
+
+class _Rows(NamedTuple):
+    which: np.ndarray | slice
+    weights: np.ndarray | None
 
 
 class _Binned(NamedTuple):
@@ -70,30 +81,28 @@ def _bin_codes(codes: np.ndarray, n_values: int, narrow: np.ndarray) -> _Binned:
 
 
 def _bin_numbers(
-    values: np.ndarray,
-    weights: np.ndarray | None,
-    sample: np.ndarray | None,
-    max_bins: int | None,
-    narrow: np.ndarray,
+    values: np.ndarray, rows: _Rows, sample: _Rows | None, max_bins: int | None, narrow: np.ndarray
 ) -> _Binned:
+    """A long column of floats is read in place, however it is strided."""
     dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
-    values = np.require(values, dtype, ["C", "ALIGNED"])
-    bounds = np.empty(0)
-    if sample is not None:
-        bounds = _bounds(values[sample], None if weights is None else weights[sample], max_bins)
-    if len(bounds) != max_bins:  # a sample with few distinct values may have missed rare ones
-        bounds = _bounds(values, weights, max_bins)
-    has_missing = bool(np.isnan(values.min()))
-    bins = _room_for(len(bounds) + has_missing, narrow)
-    assign_bins(values, bounds, bins)
-    return _Binned(bins, bounds, len(bounds), has_missing, False)
+    values = np.require(values, dtype, ["ALIGNED"])
+    bounds = _bounds(values, sample or rows, max_bins)
+    if sample and len(bounds) != max_bins:  # with few distinct values, it may have missed rare ones
+        bounds = _bounds(values, rows, max_bins)
+    n_bins = len(bounds)
+    if n_bins == MAX_NARROW_BINS:  # only then does a bin for missing values decide the layout
+        n_bins += bool(np.isnan(values[rows.which]).any())
+    bins = _room_for(n_bins, narrow)
+    mask = None if isinstance(rows.which, slice) else rows.which.view(np.uint8)
+    return _Binned(bins, bounds, len(bounds), assign_bins(values, mask, bounds, bins), False)
 
 
-def _bounds(values: np.ndarray, weights: np.ndarray | None, max_bins: int | None) -> np.ndarray:
-    if weights is None:
+def _bounds(column: np.ndarray, rows: _Rows, max_bins: int | None) -> np.ndarray:
+    values = column[rows.which]
+    if rows.weights is None:
         return bounds_of_sorted(np.sort(values), None, max_bins or 0)
     order = np.argsort(values)
-    return bounds_of_sorted(values[order], weights[order], max_bins or 0)
+    return bounds_of_sorted(values[order], rows.weights[order], max_bins or 0)
 
 
 def _starts(sizes: np.ndarray) -> np.ndarray:

@@ -3,7 +3,9 @@ import numpy as np
 def bounds_of_sorted(
     values: np.ndarray, weights: np.ndarray | None, max_bins: int
 ) -> np.ndarray: ...
-def assign_bins(values: np.ndarray, bounds: np.ndarray, bins: np.ndarray) -> None: ...
+def assign_bins(
+    values: np.ndarray, mask: np.ndarray | None, bounds: np.ndarray, bins: np.ndarray
+) -> bool: ...
 def bin_sparse_columns(
     values: np.ndarray,
     rows: np.ndarray,

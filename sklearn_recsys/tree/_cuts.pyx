@@ -9,6 +9,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
+from sklearn_recsys._core.simd cimport prefetch_far
 from sklearn_recsys._core.types cimport real_t
 from sklearn_recsys.tree._search cimport locate
 from sklearn_recsys.tree._sorting cimport Item, sort_items
@@ -78,16 +79,28 @@ def bounds_of_sorted(const real_t[::1] values, const double[::1] weights, Py_ssi
     return buffer[0, :n].copy()
 
 
-def assign_bins(const real_t[::1] values, const double[::1] bounds, bin_t[::1] bins):
-    cdef uint32_t batch[BATCH]
-    cdef Py_ssize_t start = 0, i, n
+def assign_bins(const real_t[:] values, const uint8_t[::1] mask, const double[::1] bounds,
+                bin_t[::1] bins):
+    """Bin the values in `mask`, or all if it is None. Return whether any is missing."""
+    cdef real_t[BATCH] batch
+    cdef uint32_t[BATCH] found
+    cdef Py_ssize_t i, n, row = 0, n_done = 0, n_rows = values.shape[0]
+    cdef bint has_missing = False
     with nogil:
-        while start < values.shape[0]:
-            n = min(BATCH, values.shape[0] - start)
-            locate(&values[start], n, &bounds[0], bounds.shape[0], batch)
+        while row < n_rows:
+            n = 0
+            while n < BATCH and row < n_rows:
+                prefetch_far(&values[min(row + BATCH, n_rows - 1)])
+                if mask is None or mask[row]:
+                    batch[n] = values[row]
+                    n += 1
+                row += 1
+            locate(&batch[0], n, &bounds[0], bounds.shape[0], found)
             for i in range(n):
-                bins[start + i] = <bin_t>batch[i]
-            start += n
+                bins[n_done + i] = <bin_t>found[i]
+                has_missing |= found[i] == bounds.shape[0]
+            n_done += n
+    return has_missing
 
 
 cdef class SparseColumnCutter:

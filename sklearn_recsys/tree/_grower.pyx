@@ -61,8 +61,8 @@ cdef class Grower:
         self.is_best_first = (rules.max_leaf_nodes or most_leaves) < most_leaves
         self.max_nodes = 2 * min(rules.max_leaf_nodes or most_leaves, most_leaves, 2**30) - 1
         self.derivatives = np.empty((bins.n_rows, 2))
-        self.leaf_of_row = np.empty(bins.n_rows, np.int32)
         self.partition = Partition(bins, self.max_nodes, n_threads)
+        self.leaf_of_row = np.asarray(self.partition.scratch).view(np.int32)  # idle between trees
         self.builder = HistogramBuilder(self.partition, self.derivatives.view(np.int64))
         self.splitter = Splitter(self.builder, directions)
         self.nodes = self.node_array = np.empty(self.max_nodes, NODE)

@@ -67,7 +67,8 @@ cdef class Partition:
     def __init__(self, Bins bins, Py_ssize_t max_nodes, int n_threads):
         self.bins = bins
         self.n_shards = n_threads
-        self.order, self.scratch = np.empty((2, bins.n_rows), np.uint32)
+        self.order = np.empty(bins.n_rows, np.uint32)
+        self.scratch = np.empty(bins.n_rows, np.uint32)
         self.ranges = np.empty((max_nodes, 2 * n_threads, 2), np.uint32)
         self.marks = np.zeros(bins.n_rows if bins.is_sparse else 0, np.uint8)
 

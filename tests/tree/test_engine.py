@@ -133,3 +133,12 @@ def test_quantiles_equal_those_of_repeated_values(quantile):
         for group in range(20)
     ]
     assert_array_equal(group_quantiles(values, weights / 10, groups, 20, quantile), expected)
+
+
+@pytest.mark.parametrize("n_values", [255, 256, 257])
+@pytest.mark.parametrize("gap", [[], [np.nan]])
+def test_every_value_keeps_its_bin_around_the_size_of_a_byte(n_values, gap):
+    X = np.append(np.arange(n_values), gap)[:, None]
+    y = np.sqrt(np.arange(len(X)))
+    model = sr.GBDTRegressor(n_estimators=1, learning_rate=1, max_leaf_nodes=None, max_bins=300)
+    assert_allclose(model.fit(X, y).predict(X), y, atol=1e-12)
