@@ -43,5 +43,11 @@ def map_in_threads(function: Callable[[T], R], items: Sequence[T], n_threads: in
     """For work that releases the GIL."""
     if n_threads == 1:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(n_threads) as pool:
-        return list(pool.map(function, items))
+    pool = ThreadPoolExecutor(n_threads - 1)
+    try:
+        futures = [pool.submit(function, item) for item in items]
+        # This thread works from the far end. Each extra thread keeps a heap of freed memory.
+        own = {i: function(items[i]) for i in reversed(range(len(items))) if futures[i].cancel()}
+        return [own[i] if i in own else future.result() for i, future in enumerate(futures)]
+    finally:
+        pool.shutdown(cancel_futures=True)

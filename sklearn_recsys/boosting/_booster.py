@@ -192,7 +192,7 @@ class Booster(FlexibleTask, TreeEstimator):
         rows = np.ones(len(data.targets), bool) if data.weights is None else data.weights > 0
         splits = self.early_stopping
         if splits == "auto":
-            splits = np.count_nonzero(rows) >= MIN_ROWS_TO_HOLD_OUT
+            splits = int(np.count_nonzero(rows)) >= MIN_ROWS_TO_HOLD_OUT
         if splits and not validation:
             by_class, seed = self._classifies(), self._model.seed
             held = hold_out(data.targets, rows, self.validation_fraction, by_class, seed)
