@@ -4,6 +4,7 @@ cimport cython
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
+from sklearn_recsys._core.simd cimport prefetch_far
 from sklearn_recsys._core.types cimport index_t
 
 
@@ -11,6 +12,7 @@ cdef inline void cut(const index_t* offsets, const uint8_t* data, Py_ssize_t n,
                      Text* texts) noexcept:
     cdef Py_ssize_t i
     for i in range(n):
+        prefetch_far(offsets + n + i)  # columns take turns: too many streams for the hardware
         texts[i] = Text(data + offsets[i], offsets[i + 1] - offsets[i])
 
 

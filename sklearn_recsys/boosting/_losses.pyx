@@ -101,7 +101,31 @@ cdef class Loss:
             )
 
 
+cdef vectorized_void sum_log_loss(const Block* block, double* total) noexcept nogil:
+    """log(1 + a) + log(1 + b) = log(1 + (a + b + a b)), so eight rows need one logarithm."""
+    cdef double[BLOCK] tails
+    cdef double[BLOCK] losses
+    cdef Py_ssize_t i, _, half, n = block.size
+    for i in range(n):
+        tails[i] = vector_exp(-fabs(block.scores[i]))
+        losses[i] = max(block.scores[i], 0.0) - block.targets[i] * block.scores[i]
+    for _ in range(3):
+        half = n // 2
+        n -= half
+        for i in range(half):
+            tails[i] += tails[n + i] + tails[i] * tails[n + i]
+    for i in range(n):
+        losses[i] += vector_log1p(tails[i])
+    weighted_sum(losses, NULL, block.size, total)
+
+
 cdef class BinaryLogLoss(Loss):
+    cdef void sum_block(self, Block block, const double* weights, double* total) noexcept nogil:
+        if weights == NULL:
+            sum_log_loss(&block, total)
+        else:
+            Loss.sum_block(self, block, weights, total)
+
     cdef vectorized_void evaluate(self, const Block* block, double* losses) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(block.size):  # two loops, as each has a long chain of dependencies

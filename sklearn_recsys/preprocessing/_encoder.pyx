@@ -225,12 +225,11 @@ cdef class Encoder:
         self.indptr[self.n_rows] = self.n_stored
         return PyErr_CheckSignals() if self.n_rows % 256 == 0 else 0
 
-    def arrays(self):
-        """The data, indices and indptr of the finished rows."""
-        n = self.n_stored
-        indptr = self.indptr.base.astype(np.int32 if n < 2**31 else np.int64, copy=False)
-        return self.data.base[:n], self.indices.base[:n], indptr
-
-    def entry_fields(self):
-        """For each entry, the position of its field in `field_names`."""
-        return self.fields.base[:self.n_stored]
+    def finish(self):
+        """The data, indices and indptr of the rows, and each entry's place in `field_names`."""
+        data, indices, fields = self.data.base, self.indices.base, self.fields.base
+        self.data, self.indices, self.fields = None, None, None
+        for array in (data, indices, fields):
+            array.resize(self.n_stored, refcheck=False)  # SciPy would copy a small view
+        index_dtype = np.int32 if self.n_stored < 2**31 else np.int64
+        return data, indices, self.indptr.base.astype(index_dtype, copy=False), fields

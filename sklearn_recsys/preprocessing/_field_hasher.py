@@ -171,11 +171,11 @@ class FieldHasher(TransformerMixin, Estimator):
                 "digits: read them as strings or Int64. If not, list them in binned_features.",
                 stacklevel=3,
             )
-        arrays = encoder.arrays()
-        if self.raw_features is not None and not all_finite(arrays[0]):
+        data, indices, indptr, entry_fields = encoder.finish()
+        if self.raw_features is not None and not all_finite(data):
             raise ValueError("A sum or cross of raw_features overflows float32. Scale them down.")
-        hashed = sp.csr_matrix(arrays, shape=(shape[0], self.n_features))
-        attach_fields(hashed, encoder.field_names, encoder.entry_fields())
+        hashed = sp.csr_matrix((data, indices, indptr), shape=(shape[0], self.n_features))
+        attach_fields(hashed, encoder.field_names, entry_fields)
         return hashed
 
     def _declared(self) -> tuple[dict[str, Field], list[tuple[Field, ...]]]:

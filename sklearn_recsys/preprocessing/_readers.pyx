@@ -5,6 +5,7 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from sklearn_recsys._core.arrow cimport Text, TextStream
 from sklearn_recsys._core.mixing cimport mix
+from sklearn_recsys._core.simd cimport prefetch_far
 from sklearn_recsys.preprocessing._encoder cimport AUTO, CATEGORICAL, Encoder, Field, append
 from sklearn_recsys.preprocessing._tokens cimport spells_integer, text_token
 
@@ -45,6 +46,7 @@ cdef class TextReader(Reader):
             if self.missing[self.first_row + i]:
                 self.texts[i].size = 0
             text = self.texts[i]
+            prefetch_far(text.start + BATCH * text.size)  # about where the next batch lies
             self.keys[i] = 0
             if takes_words and text.size:
                 if not spells_integer(text.start, text.size, &negative, &magnitude):

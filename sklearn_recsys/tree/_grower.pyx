@@ -82,6 +82,7 @@ cdef class Grower:
         `left_out` marks the rows not to learn from, or is None. `allowed` marks the features.
         """
         cdef double largest_value
+        cdef Search root
         rules = self.rules
         self.gradient_scale, self.hessian_scale = to_fixed_point(
             self.derivatives.view(np.int64), self.partition.n_shards
@@ -99,7 +100,12 @@ cdef class Grower:
         self.pool.recall_all()
         with nogil:
             self.partition.reset(&left_out[0] if left_out is not None else <const uint8_t*>NULL)
-            self.add_node(self.builder.total(0), Limits(-largest_value, largest_value), 0)
+            root.node = 0
+            self.build_histogram(&root)
+            self.add_node(
+                self.builder.total(0, root.histogram), Limits(-largest_value, largest_value), 0
+            )
+            self.growing[0].search.histogram = root.histogram
             self.consider(0)
             while self.n_waiting and self.n_nodes < self.max_nodes:
                 self.n_waiting -= 1

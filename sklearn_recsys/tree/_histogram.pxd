@@ -12,7 +12,7 @@ cdef class HistogramBuilder:
     cdef int64_t[:, :, ::1] per_shard, wide_sums
     cdef uint64_t[:, ::1] wide_marks
 
-    cdef Sums total(self, Py_ssize_t node) noexcept nogil
+    cdef Sums total(self, Py_ssize_t node, const Sums* histogram) noexcept nogil
     cdef void add_rows(self, Range rows, Py_ssize_t first_word, Py_ssize_t last_word,
                        Sums* histogram) noexcept nogil
     cdef void build(self, Py_ssize_t node, Sums* histogram) noexcept nogil

@@ -97,12 +97,19 @@ cdef class HistogramBuilder:
         self.wide_sums = np.zeros((partition.n_shards, n_wide_bins, 2), np.int64)
         self.wide_marks = np.zeros((partition.n_shards, n_wide_bins // 64 + 16), np.uint64)
 
-    cdef Sums total(self, Py_ssize_t node) noexcept nogil:
+    cdef Sums total(self, Py_ssize_t node, const Sums* histogram) noexcept nogil:
+        """The sums of a node's rows. A narrow feature's bins give them without a pass."""
         cdef Py_ssize_t shard, i, n_shards = self.partition.n_shards
         cdef int64_t gradient = 0, hessian = 0
         cdef const uint32_t* order = &self.partition.order[0]
         cdef const Sums* row_sums = <const Sums*>&self.row_sums[0, 0]
         cdef Range rows
+        cdef const Feature* first = &self.bins.features[0]
+        if self.bins.features.shape[0] and first.offset == 0 and not self.bins.is_sparse:
+            for i in range(first.n_values + first.has_missing):
+                gradient += histogram[i].gradient
+                hessian += histogram[i].hessian
+            return Sums(gradient, hessian)
         for shard in prange(n_shards, num_threads=n_shards, schedule="static",
                             use_threads_if=self.bins.n_rows >= MIN_CELLS_FOR_THREADS):
             rows = self.partition.ranges_of(node)[shard]

@@ -85,21 +85,25 @@ cdef class Partition:
     cdef void reset(self, const uint8_t* left_out) noexcept nogil:
         """Put all rows in the root. `left_out` holds 0 or 1 for each row, or is NULL."""
         cdef Range* root = self.ranges_of(0)
-        cdef Py_ssize_t shard, first, row, n, end = 0, n_rows = self.bins.n_rows
+        cdef Py_ssize_t shard, first, row, n, end, n_rows = self.bins.n_rows
+        cdef Py_ssize_t cycle = self.n_shards * DEAL
         cdef uint32_t* order = &self.order[0]
-        cdef uint8_t[2] as_marked = [0, 1]
-        for shard in range(self.n_shards):
-            root[shard].start, first = end, shard * DEAL
+        cdef uint8_t[2] marks = [0, 1]
+        cdef const uint8_t* as_marked = &marks[0]
+        for shard in prange(self.n_shards, num_threads=self.n_shards, schedule="static",
+                            use_threads_if=n_rows >= 10 * MIN_ROWS_FOR_THREADS):
+            first = shard * DEAL
+            end = n_rows // cycle * first + min(n_rows % cycle, first)
+            root[shard].start = end
             while first < n_rows:
                 n = min(DEAL, n_rows - first)
                 for row in range(n):
                     order[end + row] = first + row
-                end += n
-                first += self.n_shards * DEAL
+                end = end + n
+                first = first + cycle
             root[shard].stop = end
             if left_out != NULL:
-                root[shard].stop = divide(order, &self.scratch[0], root[shard], left_out,
-                                          &as_marked[0])
+                root[shard].stop = divide(order, &self.scratch[0], root[shard], left_out, as_marked)
             root[self.n_shards + shard] = Range(root[shard].stop, end)
 
     cdef void split(self, Py_ssize_t node, Py_ssize_t left, const Feature* feature,
