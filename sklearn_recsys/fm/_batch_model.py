@@ -77,7 +77,10 @@ class BatchFM(IterativeModel):
     def passes(self, rows: Rows, groups: Groups, shuffle: bool, n_threads: int) -> Iterator[float]:
         X = sp.csr_array(rows.matrix[groups.rows], dtype=np.float64)
         X.eliminate_zeros()
-        columns, positions = np.unique(X.indices, return_inverse=True)
+        columns = np.unique(Rows(X).used_columns())
+        position_of = np.zeros(self.n_features, np.int32)  # a sort would keep Ctrl-C waiting
+        position_of[columns] = np.arange(len(columns))
+        positions = position_of[X.indices]
         sizes = np.ones(len(columns))
         np.maximum.at(sizes, positions, np.abs(X.data))
         if sizes.max(initial=1) > 1e30:
