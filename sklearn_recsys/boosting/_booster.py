@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -20,8 +20,12 @@ from .._core.threads import count_threads
 from ..tree._binning import bin_table
 from ..tree._estimator import TreeEstimator
 from ..tree._forest import Forest
+from ..tree._schema import Schema
 from ..tree._table import as_matrix
+from ._features import FeatureMaker
 from ._model import BoostedModel
+from ._plan import MIN_ROWS_TO_FIND_ROUNDS, MIN_ROWS_TO_HOLD_OUT, Plan, plan_for
+from ._statistics import Statistics
 from ._rounds import Method, Rounds
 from ._stopping import Monitor, hold_out
 from ._targets import CustomTargets, Targets, best_constant, huber_delta
@@ -29,9 +33,7 @@ from ._targets import CustomTargets, Targets, best_constant, huber_delta
 CLASSIFICATION = accepts.one_of("log_loss")
 REGRESSION = accepts.one_of("squared_error", "poisson", "huber", "absolute_error", "quantile")
 AUTO = accepts.one_of("auto")
-DEFAULT_LEAVES = 31
 MIN_CELLS_FOR_THREADS = 10_000
-MIN_ROWS_TO_HOLD_OUT = 10_000
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -41,19 +43,21 @@ class Booster(FlexibleTask, TreeEstimator):
     loss: Any = "log_loss"
     quantile: float = 0.5
     huber_delta: float | str = "auto"
-    n_estimators: int = 100
-    learning_rate: float = 0.1
+    n_estimators: int | str = "auto"
+    learning_rate: float | str = "auto"
     max_depth: int | str | None = "auto"
     max_leaf_nodes: int | str | None = "auto"
     max_bins: int | None = 255
     subsample: float = 1.0
-    colsample_bytree: float = 1.0
+    colsample_bytree: float | str = "auto"
     categorical_features: Any = None
+    target_statistics: bool = True
+    max_crosses: int | str = "auto"
     monotonic_cst: Any = None
     class_weight: dict | str | None = None
     early_stopping: bool | str = "auto"
     validation_fraction: float = 0.1
-    n_iter_no_change: int = 10
+    n_iter_no_change: int | str = "auto"
     tol: float = 1e-7
     warm_start: bool = False
     n_jobs: int | None = None
@@ -65,18 +69,21 @@ class Booster(FlexibleTask, TreeEstimator):
         "loss": CLASSIFICATION | REGRESSION,
         "quantile": accepts.OPEN_FRACTION,
         "huber_delta": accepts.POSITIVE | AUTO,
-        "n_estimators": accepts.integer(1),
-        "learning_rate": accepts.RATE,
+        "n_estimators": accepts.integer(1) | AUTO,
+        "learning_rate": accepts.RATE | AUTO,
         "max_depth": accepts.integer(1) | accepts.NONE | AUTO,
         "max_leaf_nodes": accepts.integer(2) | accepts.NONE | AUTO,
         "subsample": accepts.FRACTION,
-        "colsample_bytree": accepts.FRACTION,
+        "colsample_bytree": accepts.FRACTION | AUTO,
+        "target_statistics": accepts.BOOLEAN,
+        "max_crosses": accepts.integer(0, 1000) | AUTO,
         "monotonic_cst": accepts.NONE | accepts.instance("a dict", Mapping) | accepts.SEQUENCE,
         "class_weight": accepts.CLASS_WEIGHT,
         **accepts.ITERATIVE,
+        "n_iter_no_change": accepts.integer(1) | AUTO,
     }
 
-    def _method(self, objective: Objective) -> Method:
+    def _method(self, objective: Objective, plan: Plan) -> Method:
         raise NotImplementedError
 
     def _classifies(self) -> bool:
@@ -94,12 +101,15 @@ class Booster(FlexibleTask, TreeEstimator):
         name = "squared_error" if callable(self.loss) else self.loss
         return Objective(name, huber_delta=delta, quantile=float(self.quantile))
 
-    def _shape(self) -> tuple[int | None, int | None]:
-        """The limits on depth and on leaves. Setting either one lifts the other's default."""
-        depth, leaves = self.max_depth, self.max_leaf_nodes
-        if isinstance(leaves, str):
-            leaves = None if accepts.integer(1).test(depth) else DEFAULT_LEAVES
-        return None if isinstance(depth, str) else depth, leaves
+    def _shape(self, plan: Plan) -> tuple[int | None, int | None]:
+        return None if isinstance(self.max_depth, str) else self.max_depth, plan.max_leaf_nodes
+
+    def _draw_seed(self) -> int:
+        """Without a `random_state`, only the sampling that was asked for differs between fits."""
+        samples = self.subsample < 1 or self.colsample_bytree not in ("auto", 1)
+        if self.random_state is None and not samples and self.early_stopping is not True:
+            return 0
+        return super()._draw_seed()
 
     def _baseline(self, objective: Objective, targets: np.ndarray, weights: Any) -> np.ndarray:
         return best_constant(objective, targets, weights)
@@ -164,53 +174,90 @@ class Booster(FlexibleTask, TreeEstimator):
             data = self._weigh_classes(given, given)
             require_some_weight(data)
             warn_if_light(given)
-            if resumed:
-                seed, baseline, forest = resumed.seed, resumed.baseline, resumed.forest
-            else:
-                seed, baseline, forest = self._draw_seed(), np.zeros(1), Forest.of([])
-            self._model = BoostedModel(self._new_objective(), schema, seed, baseline, forest)
+            self._model = replace(resumed, schema=schema) if resumed else self._new_model(schema)
+            held = self._hold_out(data) if X_val is None else None
+            data = self._add_statistics(data, held, is_resumed=bool(resumed))
             validation = self._check_validation_data(X_val, y_val, sample_weight_val, given)
             del table, given
-            rows, validation = self._split(data, validation)
-            if rows is not None:  # X stays whole, and is read through the mask
-                data = data.targets_of(rows)
-            self._boost(data, rows, validation)
+            self._train(data, held, validation)
         return self
+
+    @property
+    def _finds_rounds(self) -> bool:
+        return self.n_estimators == "auto" and not self.warm_start
+
+    def _new_model(self, schema: Schema) -> BoostedModel:
+        objective, seed = self._new_objective(), self._draw_seed()
+        return BoostedModel(objective, schema, Statistics(), seed, np.zeros(1), Forest.of([]))
 
     def _check_resumable(self) -> None:
         self._check_fitted()
         if self._new_objective() != self._model.objective:
             raise ValueError("The loss changed since the last fit. Set warm_start=False.")
-        if self.n_estimators < self._model.n_rounds:
+        if self.n_estimators != "auto" and int(self.n_estimators) < self._model.n_rounds:
             raise ValueError(
                 f"With warm_start, n_estimators is the total, and the model has "
                 f"{self._model.n_rounds} rounds already. Raise it, or set warm_start=False."
             )
 
-    def _split(self, data: Data, validation: Data | None) -> tuple[np.ndarray | None, Data | None]:
-        """A mask of the rows to train on, or None for all, and the data to stop early on."""
-        rows = np.ones(len(data.targets), bool) if data.weights is None else data.weights > 0
-        splits = self.early_stopping
+    def _count_threads(self, data: Data) -> int:
+        return count_threads(self.n_jobs) if math.prod(data.X.shape) >= MIN_CELLS_FOR_THREADS else 1
+
+    def _hold_out(self, data: Data) -> np.ndarray | None:
+        """The rows to stop early on, if any."""
+        rows, splits = _weighted_rows(data), self.early_stopping
         if splits == "auto":
-            splits = int(np.count_nonzero(rows)) >= MIN_ROWS_TO_HOLD_OUT
-        if splits and not validation:
-            by_class, seed = self._classifies(), self._model.seed
-            held = hold_out(data.targets, rows, self.validation_fraction, by_class, seed)
+            least = MIN_ROWS_TO_FIND_ROUNDS if self._finds_rounds else MIN_ROWS_TO_HOLD_OUT
+            splits = int(np.count_nonzero(rows)) >= least
+        if not splits:
+            return None
+        fraction, seed = self.validation_fraction, self._model.seed
+        return hold_out(data.targets, rows, fraction, self._classifies(), seed)
+
+    def _add_statistics(self, data: Data, held: np.ndarray | None, is_resumed: bool) -> Data:
+        """Record them in the model, and extend X by their cross-fitted columns."""
+        model, sizes = self._model, self._model.schema.sizes
+        if not (model.statistics.tables if is_resumed else sizes and self.target_statistics):
+            return data
+        n_threads = self._count_threads(data)
+        maker = FeatureMaker(data, held, model.objective, sizes, model.seed, n_threads)
+        if is_resumed:
+            model.statistics, X = maker.relearn(model.statistics)
+        else:
+            most = self.max_crosses
+            if most == "auto":
+                n_rows = np.count_nonzero(_weighted_rows(data))
+                most = 0 if n_rows < MIN_ROWS_TO_FIND_ROUNDS else 24 // min(model.objective.n_outputs, 8)
+            model.statistics, X = maker.learn(int(most), set(self._directions(model)))
+        return data._replace(X=X)
+
+    def _train(self, data: Data, held: np.ndarray | None, validation: Data | None) -> None:
+        rows = _weighted_rows(data)
+        plan = Plan().overridden_by(self)
+        if self._finds_rounds and (validation or held is not None):
+            n_outputs = self._model.objective.n_outputs
+            width = data.X.shape[1] - len(self._model.statistics.hidden)
+            plan = plan_for(self, int(np.count_nonzero(rows)), max(width, 1), n_outputs)
+        if held is not None:
             validation = data.targets_of(held)._replace(X=as_matrix(data.X, held))
             rows[held] = False
-        return None if rows.all() else rows, validation
+        self._boost(plan, data, rows, validation)
+        if self._finds_rounds and held is not None:
+            rows[held] = True
+            import os
+            n = self.n_iter_
+            if os.environ.get("MODE") == "refit":
+                self._model = self._model.with_trees([])
+            self._boost(plan._replace(n_estimators=round(n * float(os.environ.get("MORE", 1.15)))), data, rows, None)
 
-    def _boost(self, data: Data, rows: np.ndarray | None, validation: Data | None) -> None:
-        n_threads = 1
-        if math.prod(data.X.shape) >= MIN_CELLS_FOR_THREADS:
-            n_threads = count_threads(self.n_jobs)
-        rounds = self._start_rounds(data, rows, n_threads)
+    def _boost(self, plan: Plan, data: Data, rows: np.ndarray, validation: Data | None) -> None:
+        rounds = self._start_rounds(plan, data, None if rows.all() else rows)
         model, monitor = self._model, None
         trees, losses = model.trees(), self.train_loss_[: model.n_rounds].tolist()
         if validation:
-            patience = Patience(self.tol, self.n_iter_no_change)
+            patience = Patience(self.tol, plan.n_iter_no_change)
             monitor = Monitor(model, validation, rounds.targets, patience, self.validation_loss_)
-        for index in range(model.n_rounds, self.n_estimators):
+        for index in range(model.n_rounds, plan.n_estimators):
             grown = rounds.grow(index)
             trees += grown
             losses.append(rounds.loss)
@@ -225,20 +272,14 @@ class Booster(FlexibleTask, TreeEstimator):
         self.n_iter_ = self._model.n_rounds
         self.train_loss_ = np.array(losses)
         self.validation_loss_ = np.array(monitor.patience.losses if monitor else [])
-        rules, root_weight = rounds.method.rules, trees[0].nodes["weight"][0]
-        if len(data.targets) >= 100 and root_weight < rules.l2:
-            warnings.warn(
-                f"The Hessians of all rows add up to {root_weight:.2g}, less than reg_lambda, so "
-                "the trees hardly learn. Lower reg_lambda and min_child_weight, or scale up tiny "
-                "weights or Poisson targets.",
-                stacklevel=3,
-            )
 
-    def _start_rounds(self, data: Data, rows: np.ndarray | None, n_threads: int) -> Rounds:
-        model, (X, values, weights) = self._model, data
-        objective, method = model.objective, self._method(model.objective)
+    def _start_rounds(self, plan: Plan, data: Data, rows: np.ndarray | None) -> Rounds:
+        X, values, weights = data if rows is None else data.targets_of(rows)
+        model, n_threads = self._model, self._count_threads(data)
+        objective, method = model.objective, self._method(model.objective, plan)
         directions = self._directions(model)
-        bins = bin_table(X, rows, weights, model.schema.sizes, self.max_bins, n_threads)
+        visible, sizes = model.statistics.hide(X, model.schema.sizes)
+        bins = bin_table(visible, rows, weights, sizes, self.max_bins, n_threads)
         if model.n_rounds:
             scores = model.scores(X, n_threads)[slice(None) if rows is None else rows].T.copy()
         else:
@@ -249,8 +290,11 @@ class Booster(FlexibleTask, TreeEstimator):
             delta = huber_delta(objective, values - model.baseline[0], weights)
         kind = partial(CustomTargets, self.loss) if callable(self.loss) else Targets
         targets = kind(objective, values, weights, delta, method.hessian_factor, n_threads)
-        sampling = self.subsample, self.colsample_bytree, model.seed
-        return Rounds(method, bins, targets, scores, directions, self.learning_rate, *sampling)
+        sampling = self.subsample, plan.colsample_bytree, model.seed
+        return Rounds(method, bins, targets, scores, directions, plan.learning_rate, *sampling)
+
+    def _check_X(self, X: Any, *, reset: bool) -> Any:
+        return self._model.statistics.extend(super()._check_X(X, reset=reset))
 
     def _load_model(self, state: dict[str, Any]) -> BoostedModel:
         return BoostedModel.from_state(state, self._load_objective(state), self.n_features_in_)
@@ -299,5 +343,10 @@ class Booster(FlexibleTask, TreeEstimator):
     def feature_importances_(self) -> np.ndarray:
         """Each column's share of the gain of all splits."""
         self._check_fitted()
-        gains = self._model.forest.gains_by_column(self.n_features_in_)
-        return gains / (gains.sum() or 1.0)
+        forest, statistics = self._model.forest, self._model.statistics
+        gains = forest.gains_by_column(self.n_features_in_ + len(statistics.sources))
+        return statistics.by_source(gains) / (gains.sum() or 1.0)
+
+
+def _weighted_rows(data: Data) -> np.ndarray:
+    return np.ones(len(data.targets), bool) if data.weights is None else data.weights > 0

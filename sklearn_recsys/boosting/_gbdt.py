@@ -9,8 +9,9 @@ from .._core import parameters as accepts
 from .._core.docs import documented
 from .._core.objective import Objective
 from ..tree._rules import GrowthRules
-from ._booster import CLASSIFICATION, REGRESSION, Booster
+from ._booster import AUTO, CLASSIFICATION, REGRESSION, Booster
 from ._docs import PARAGRAPHS
+from ._plan import Plan
 from ._rounds import Method
 
 
@@ -52,14 +53,14 @@ class GBDT(Booster):
     0.9
     """
 
-    min_samples_leaf: float = 1
+    min_samples_leaf: float | str = "auto"
 
-    _accepts: ClassVar = {"min_samples_leaf": accepts.PENALTY}
+    _accepts: ClassVar = {"min_samples_leaf": accepts.PENALTY | AUTO}
 
-    def _method(self, objective: Objective) -> Method:
+    def _method(self, objective: Objective, plan: Plan) -> Method:
         n_outputs = objective.n_outputs
         return Method(
-            GrowthRules(*self._shape(), min_hessian=self.min_samples_leaf),
+            GrowthRules(*self._shape(plan), min_hessian=plan.min_samples_leaf),
             uses_hessians=False,
             refits_leaves=objective.name != "squared_error",  # whose step the tree has already
             hessian_factor=n_outputs / max(n_outputs - 1, 1),

@@ -1,7 +1,7 @@
 """A fitted booster."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..tree._prediction import run_in_blocks
 from ..tree._predictor import Predictor
 from ..tree._schema import Schema
 from ..tree._table import as_matrix
+from ._statistics import Statistics
 
 
 def add_trees(trees: Sequence[Tree], X: Any, scores: np.ndarray, n_jobs: int | None) -> None:
@@ -20,25 +21,29 @@ def add_trees(trees: Sequence[Tree], X: Any, scores: np.ndarray, n_jobs: int | N
     run_in_blocks(predictor.add_scores, predictor.steps_per_row, X, scores, n_jobs)
 
 
+@dataclass(eq=False)
 class BoostedModel:
-    """A score is its baseline plus a leaf's value from each round. A round has a tree per score."""
+    """A score is its baseline plus a leaf's value from each round. A round has a tree per score.
 
-    def __init__(
-        self, objective: Objective, schema: Schema, seed: int, baseline: np.ndarray, forest: Forest
-    ) -> None:
-        self.objective = objective
-        self.schema = schema
-        self.seed = seed
-        self.baseline = baseline
-        self.forest = forest
-        self._predictor = Predictor(forest)
+    The methods take X as the schema encodes it and the statistics extend it.
+    """
+
+    objective: Objective
+    schema: Schema
+    statistics: Statistics
+    seed: int
+    baseline: np.ndarray
+    forest: Forest
+
+    def __post_init__(self) -> None:
+        self._predictor = Predictor(self.forest)
 
     @property
     def n_rounds(self) -> int:
         return self.forest.n_trees // len(self.baseline)
 
     def with_trees(self, trees: Sequence[Tree]) -> "BoostedModel":
-        return BoostedModel(self.objective, self.schema, self.seed, self.baseline, Forest.of(trees))
+        return replace(self, forest=Forest.of(trees))
 
     def trees(self) -> list[Tree]:
         return [self.forest.tree(index) for index in range(self.forest.n_trees)]
@@ -66,6 +71,7 @@ class BoostedModel:
         return self.forest.to_state() | {
             "objective": asdict(self.objective),
             "schema": self.schema.to_state(),
+            "statistics": self.statistics.to_state(),
             "seed": self.seed,
             "baseline": self.baseline,
         }
@@ -75,7 +81,8 @@ class BoostedModel:
         cls, state: dict[str, Any], objective: Objective, n_columns: int
     ) -> "BoostedModel":
         baseline = stored_array(state, "baseline", np.float64, (objective.n_outputs,))
-        forest = Forest.from_state(state, n_columns)
+        statistics = Statistics.from_state(state["statistics"], n_columns)
+        forest = Forest.from_state(state, n_columns + len(statistics.sources))
         require(forest.n_trees % len(baseline) == 0, "the last round lacks trees")
         schema = Schema.from_state(state["schema"], n_columns)
-        return cls(objective, schema, int(state["seed"]), baseline, forest)
+        return cls(objective, schema, statistics, int(state["seed"]), baseline, forest)

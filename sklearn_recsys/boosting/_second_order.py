@@ -12,8 +12,9 @@ from .._core import parameters as accepts
 from .._core.docs import documented
 from .._core.objective import Objective
 from ..tree._rules import GrowthRules
-from ._booster import CLASSIFICATION, REGRESSION, Booster
+from ._booster import AUTO, CLASSIFICATION, REGRESSION, Booster
 from ._docs import PARAGRAPHS
+from ._plan import Plan
 from ._rounds import Method
 from ._targets import quantile_of
 
@@ -61,7 +62,7 @@ class SecondOrderBoosting(Booster):
     0.9
     """
 
-    reg_lambda: float = 1.0
+    reg_lambda: float | str = "auto"
     reg_alpha: float = 0.0
     gamma: float = 0.0
     min_child_weight: float = 1e-3
@@ -70,7 +71,7 @@ class SecondOrderBoosting(Booster):
 
     _accepts: ClassVar = {
         "loss": CLASSIFICATION | REGRESSION | CUSTOM,
-        "reg_lambda": accepts.PENALTY,
+        "reg_lambda": accepts.PENALTY | AUTO,
         "reg_alpha": accepts.PENALTY,
         "gamma": accepts.NON_NEGATIVE,
         "min_child_weight": accepts.PENALTY,
@@ -78,16 +79,16 @@ class SecondOrderBoosting(Booster):
         "base_score": accepts.NONE | accepts.real("a finite number", math.isfinite),
     }
 
-    def _method(self, objective: Objective) -> Method:
+    def _method(self, objective: Objective, plan: Plan) -> Method:
         prunes = self.max_bins is None
         default_step = POISSON_STEP if objective.name == "poisson" else math.inf
         return Method(
             GrowthRules(
-                *self._shape(),
+                *self._shape(plan),
                 min_hessian=self.min_child_weight,
                 min_gain=0.0 if prunes else self.gamma,
                 l1=self.reg_alpha,
-                l2=self.reg_lambda,
+                l2=plan.reg_lambda,
                 largest_value=self.max_delta_step or default_step,
             ),
             uses_hessians=True,

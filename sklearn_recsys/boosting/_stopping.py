@@ -47,9 +47,8 @@ class Monitor:
         self.patience = patience
         if model.n_rounds:
             history, loss = history[: model.n_rounds], self._loss()
-            if (
-                len(history) < model.n_rounds or history[-1] != loss
-            ):  # it was measured on other rows
+            is_of_other_rows = len(history) < model.n_rounds or history[-1] != loss
+            if is_of_other_rows:
                 history = np.append(np.full(model.n_rounds - 1, np.inf), loss)
             for loss in history.tolist():
                 patience.runs_out(loss)

@@ -16,6 +16,7 @@ from .._core.stored import require
 from ._table import ColumnTable, Labels, by_columns
 
 Category = str | int | float
+MISSING, UNSEEN = -1, -2  # as codes
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,19}")
 
 
@@ -42,6 +43,11 @@ def category_of(value: Any) -> Category | None:
     """Fractions are rounded, so that float32 and float64 columns agree."""
     plain = _plain(value)
     return float(np.float32(plain)) if isinstance(plain, float) else plain
+
+
+def _code_of(value: Any, known: dict[Any, int]) -> int:
+    category = category_of(value)
+    return MISSING if category is None else known.get(category, UNSEEN)
 
 
 def _as_list(values: Any) -> list[Any]:
@@ -148,7 +154,7 @@ class Schema:
         return Schema(categories)
 
     def encode(self, table: Any) -> Any:
-        """Categories become codes, with -1 for missing and unseen ones, and the rest numbers."""
+        """Categories become codes, negative for missing and unseen ones, and the rest numbers."""
         if not (self.categories or isinstance(table, ColumnTable)):
             return table
         table = self._by_columns(table)
@@ -161,8 +167,8 @@ class Schema:
     def _encode_column(self, j: int, column: Any, name: Any) -> np.ndarray:
         known: dict[Any, int] = self._codes[j]
         values, codes = _factorized(column, name)
-        found = [known[v] if v in known else known.get(category_of(v), -1) for v in values]
-        return np.array([*found, -1], np.int32)[codes]
+        found = [known[v] if v in known else _code_of(v, known) for v in values]
+        return np.array([*found, MISSING], np.int32)[codes]
 
     def to_state(self) -> list[list[Any]]:
         return [[j, values] for j, values in self.categories.items()]

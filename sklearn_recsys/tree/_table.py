@@ -30,6 +30,14 @@ class ColumnTable(NamedTuple):
     def matrix(self, rows: slice | np.ndarray) -> np.ndarray:
         return np.array([column[rows] for column in self.columns], np.float64).T
 
+    def take(self, rows: np.ndarray) -> "ColumnTable":
+        columns = [column[rows] for column in self.columns]
+        return ColumnTable(columns, self.names, (len(columns[0]), len(columns)))
+
+    def with_columns(self, added: list[np.ndarray]) -> "ColumnTable":
+        columns, names = self.columns + added, self.names + [None] * len(added)
+        return ColumnTable(columns, names, (self.shape[0], len(columns)))
+
 
 def read_table(X: Any, keys: Sequence[str] | None) -> Any:
     """`keys` are the columns to take from a list of dicts; by default, all that occur."""

@@ -1,0 +1,129 @@
+"""Learns target statistics so that no training row sees its own target in them."""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import rankdata
+
+from .._core.objective import Objective
+from ..tree._table import ColumnTable
+from ._cells import cross
+from ._statistics import CellTable, Group
+
+N_FOLDS = 10
+MAX_CLASSES = 8  # that get a mean of their own
+MAX_CELLS = 2**20  # of a table; past it, the rarest are left out
+# Coarse levels keep a tree from telling a large cell's folds apart, which would leak their targets.
+LEVELS_PER_DEVIATION = 6
+LEVELS_PER_DOUBLING = 2
+PRIOR_ROWS = (1, 100)  # the least and the most rows' worth of shrinkage
+
+
+class Cells(NamedTuple):
+    """Each row's cell, numbered from 0."""
+
+    of_row: np.ndarray
+    n: int
+
+    @classmethod
+    def of(cls, column: np.ndarray) -> "Cells":
+        if column.dtype == np.int32 and -2 <= column.min() <= column.max() < len(column):
+            return cls(column + 2, int(column.max()) + 3)
+        values, numbers = np.unique(column, return_inverse=True)
+        return cls(numbers.astype(np.int32), len(values))
+
+    @classmethod
+    def crossing(cls, columns: Sequence["Cells"]) -> "Cells":
+        return reduce(lambda a, b: cls(*cross(a.of_row, b.of_row, a.n, b.n)), columns)
+
+
+def outcomes_of(objective: Objective, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """What is averaged, a row for each mean, with a weighted mean of 0 and a variance of 1."""
+    if objective.n_classes > 2:
+        totals = np.bincount(targets.astype(np.intp), weights, objective.n_classes)
+        outcomes = targets == np.argsort(-totals, kind="stable")[:MAX_CLASSES, None]
+    elif objective.name in ("huber", "absolute_error", "quantile"):  # outliers must not count
+        outcomes = rankdata(targets)[None]
+    else:
+        outcomes = targets[None] / (np.abs(targets).max() or 1)
+    outcomes = outcomes - np.average(outcomes, 1, weights)[:, None]
+    deviations = np.sqrt(np.average(outcomes**2, 1, weights))[:, None]
+    return outcomes / np.where(deviations > 0, deviations, 1)
+
+
+class CrossFitter:
+    """Works on rows of positive weight. `folds` gives each a fold, from 0 to `N_FOLDS`."""
+
+    def __init__(
+        self, X: ColumnTable, outcomes: np.ndarray, weights: np.ndarray, folds: np.ndarray
+    ) -> None:
+        self.X = X
+        self.weights = weights / weights.mean()
+        self.weighted = outcomes * self.weights
+        self.folds = [np.flatnonzero(folds == fold) for fold in range(N_FOLDS + 1)]
+
+    def cells(self, group: Group) -> Cells:
+        return Cells.crossing([Cells.of(self.X.columns[j]) for j in group])
+
+    def fit(self, group: Group) -> tuple[CellTable, list[np.ndarray]]:
+        """The table for new rows, and the training rows' own columns, made from other folds."""
+        cells = self.cells(group)
+        counts = np.bincount(cells.of_row, minlength=cells.n)
+        too_rare = np.partition(counts, -MAX_CELLS)[-MAX_CELLS] if cells.n > MAX_CELLS else 0
+        kept = counts > too_rare
+        known = (counts - 1 > too_rare)[cells.of_row]  # as a new row would find it, without itself
+        of_cells, of_rows = [_count_levels(counts)], [_count_levels(counts - 1)[cells.of_row]]
+        totals = np.bincount(cells.of_row, self.weights, cells.n)
+        others = self._without_own_fold(cells, self.weights, totals)
+        for weighted in self.weighted:
+            sums = np.bincount(cells.of_row, weighted, cells.n)
+            prior = self._prior_rows(cells, weighted, sums, totals)
+            means = self._without_own_fold(cells, weighted, sums) / (others + prior)
+            step = np.sqrt(np.mean(means**2)) / LEVELS_PER_DEVIATION + 1e-9
+            of_cells.append(_levels(sums / (totals + prior) / step))
+            of_rows.append(_levels(means / step))
+        example = np.empty(cells.n, np.intp)
+        example[cells.of_row] = np.arange(len(cells.of_row))
+        values = np.array([self.X.columns[j][example[kept]] for j in group], np.float64).T
+        table = CellTable(group, values, np.column_stack(of_cells)[kept])
+        return table, [levels * known for levels in of_rows]
+
+    def _without_own_fold(self, cells: Cells, values: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        result = np.empty(len(values))
+        held, own = self.folds[N_FOLDS], cells.of_row[self.folds[N_FOLDS]]
+        sums = sums - np.bincount(own, values[held], cells.n)
+        result[held] = sums[own]
+        for rows in self.folds[:N_FOLDS]:
+            own = cells.of_row[rows]
+            result[rows] = sums[own] - np.bincount(own, values[rows], cells.n)[own]
+        return result
+
+    def _prior_rows(
+        self, cells: Cells, weighted: np.ndarray, sums: np.ndarray, totals: np.ndarray
+    ) -> float:
+        """The variance within cells over that between them, from pairs of rows in one cell."""
+        inverse = 1 / (totals + 1)
+        products = ((sums**2 - np.bincount(cells.of_row, weighted**2, cells.n)) * inverse).sum()
+        n_pairs = ((totals**2 - np.bincount(cells.of_row, self.weights**2, cells.n)) * inverse).sum()
+        between = products / n_pairs if products > 0 and n_pairs > 0 else 1e-9
+        return float(np.clip((1 - between) / between, *PRIOR_ROWS))
+
+
+def _levels(values: np.ndarray) -> np.ndarray:
+    return np.rint(values).clip(-127, 127).astype(np.int8)
+
+
+def _count_levels(counts: np.ndarray) -> np.ndarray:
+    return _levels(LEVELS_PER_DOUBLING * np.log2(1 + np.maximum(counts, 0)))
+
+
+def merged(old: CellTable, new: CellTable) -> CellTable:
+    """The new table, and after it the cells that only the old one knows."""
+    if old.levels.shape[1] != new.levels.shape[1]:
+        raise ValueError("The stored statistics do not fit the classes. Set warm_start=False.")
+    cells, levels = np.vstack([new.cells, old.cells]), np.vstack([new.levels, old.levels])
+    numbers = Cells.crossing([Cells.of(column) for column in cells.T])
+    first = np.sort(np.unique(numbers.of_row, return_index=True)[1])
+    return CellTable(new.columns, cells[first], levels[first])

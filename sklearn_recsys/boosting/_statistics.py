@@ -1,0 +1,85 @@
+"""Fitted target statistics: the columns that a booster derives from ids, and adds after X's own."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.blocks import blocks
+from .._core.stored import require, stored_array
+from ..tree._table import ColumnTable
+from ._cells import CellIndex
+
+Group = tuple[int, ...]
+
+
+class CellTable(NamedTuple):
+    """What is known of each combination of values, or cell, of a group of columns.
+
+    `cells` holds the encoded values. `levels` holds small integers that rise with the cell's count
+    and, from the second on, with its mean targets. An unknown cell has 0 for all.
+    """
+
+    columns: Group
+    cells: np.ndarray
+    levels: np.ndarray
+
+
+class Statistics:
+    """`hidden` lists the categorical columns that trees see only through `tables`."""
+
+    def __init__(self, tables: Sequence[CellTable] = (), hidden: Sequence[int] = ()) -> None:
+        self.tables = list(tables)
+        self.hidden = list(hidden)
+        self.sources = [table.columns for table in tables for _ in range(table.levels.shape[1])]
+        self._index = CellIndex(tables) if tables else None
+
+    def extend(self, X: Any) -> Any:
+        """Add the derived columns to an encoded table or float array."""
+        if self._index is None:
+            return X
+        n_rows, n_columns = X.shape
+        if not isinstance(X, ColumnTable):
+            extended = np.empty((n_rows, n_columns + len(self.sources)))
+            extended[:, :n_columns] = X
+            self._index.look_up(extended, extended[:, n_columns:])
+            return extended
+        derived = np.empty((len(self.sources), n_rows), np.int8)
+        for block in blocks(n_rows, 8 * (n_columns + len(derived))):
+            levels = np.empty(derived[:, block].shape)
+            self._index.look_up(X.matrix(block), levels.T)
+            derived[:, block] = levels
+        return X.with_columns(list(derived))
+
+    def hide(self, X: Any, n_categories: Mapping[int, int]) -> tuple[Any, dict[int, int]]:
+        """The table and its numbers of categories for binning, which drops constant columns."""
+        if self.hidden:
+            blank, hidden = np.zeros(X.shape[0], np.int8), set(self.hidden)
+            X = X._replace(columns=[blank if j in hidden else c for j, c in enumerate(X.columns)])
+        return X, {**n_categories, **dict.fromkeys(self.hidden, 1)}
+
+    def by_source(self, amounts: np.ndarray) -> np.ndarray:
+        """Share out the derived columns' amounts, on the last axis, among the columns of X."""
+        n_columns = amounts.shape[-1] - len(self.sources)
+        shared = amounts[..., :n_columns].copy()
+        for j, columns in enumerate(self.sources, n_columns):
+            shared[..., list(columns)] += amounts[..., j, None] / len(columns)
+        return shared
+
+    def to_state(self) -> dict[str, Any]:
+        tables = [table._asdict() | {"columns": list(table.columns)} for table in self.tables]
+        return {"tables": tables, "hidden": self.hidden}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], n_columns: int) -> "Statistics":
+        tables = []
+        for stored in state["tables"]:
+            columns = tuple(map(int, stored["columns"]))
+            cells = stored_array(stored, "cells", np.float64, (None, len(columns)), finite=False)
+            levels = stored_array(stored, "levels", np.int8, (len(cells), None))
+            require(columns and levels.shape[1], "a statistic has no columns")
+            tables.append(CellTable(columns, cells, levels))
+        hidden = [int(j) for j in state["hidden"]]
+        named = hidden + [j for table in tables for j in table.columns]
+        require(all(0 <= j < n_columns for j in named), "a statistic's column is out of range")
+        return cls(tables, hidden)
