@@ -20,6 +20,7 @@ from .boosting import (
     SecondOrderBoostingRegressor,
 )
 from .fm import FFMClassifier, FMClassifier, FMRegressor
+from .io import iter_svmlight
 from .linear import (
     FOBOSClassifier,
     FOBOSRegressor,
@@ -48,6 +49,7 @@ __all__ = [
     "SecondOrderBoostingClassifier",
     "SecondOrderBoostingRegressor",
     "datasets",
+    "iter_svmlight",
 ]
 
 # Pickles then name `sklearn_recsys.FTRLClassifier`, which leaves private modules free to move.
