@@ -1,0 +1,146 @@
+"""Batches from libsvm, libFM and libffm text."""
+
+import bz2
+import gzip
+import lzma
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._core import parameters as accepts
+from .._core.fields import attach_fields
+from .._core.sparse import MAX_FEATURES
+from ._lines import Lines
+
+MAX_FIELDS = 2**16
+BATCH_SIZE = 20_000
+
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_SOURCE = accepts.Accepts(
+    "a path or a binary file", lambda v: isinstance(v, str | os.PathLike) or hasattr(v, "read")
+)
+_FLOAT = accepts.Accepts("float32 or float64", lambda v: np.dtype(v) in (np.float32, np.float64))
+
+
+def iter_svmlight(
+    source: str | os.PathLike[str] | BinaryIO,
+    *,
+    n_features: int | None = None,
+    zero_based: bool = True,
+    batch_size: int | None = BATCH_SIZE,
+    dtype: DTypeLike = np.float64,
+    query_id: bool = False,
+    fields: bool = False,
+    n_fields: int | None = None,
+) -> Iterator[tuple[Any, ...]]:
+    """Read libsvm, libFM or libffm text in batches, with memory that follows the batch's size.
+
+    A line is ``label [qid:id] index:value ... [# comment]``. In libffm text, each entry is
+    ``field:index:value``, and X carries the fields to an `FFMClassifier`.
+
+    Parameters
+    ----------
+    source : path or binary file
+        A path that ends in .gz, .bz2 or .xz is unpacked as it is read. A file is left open.
+    n_features : int, default=None
+        The width of every batch. None reads the file once more, beforehand, to find it. Give the
+        same width for all files that one model will see.
+    zero_based : bool, default=True
+        Whether index 0 or index 1 is the first column. True reads any file, and leaves column 0
+        empty in one that counts from 1.
+    batch_size : int or None, default=20_000
+        The number of rows in each batch but the last. None makes the whole file one batch.
+    dtype : {np.float64, np.float32}, default=np.float64
+        The type of X.
+    query_id : bool, default=False
+        Whether to yield the query ids, which every row must then have.
+    fields : bool, default=False
+        Whether to yield the fields of libffm text.
+    n_fields : int, default=None
+        One more than the highest field of libffm text. An `FFMClassifier` needs it when the first
+        batch lacks that field, unless ``n_features=None`` has had the whole file read.
+
+    Yields
+    ------
+    X : csr_matrix of shape (n_rows, n_features)
+        Indices are sorted. The values of an index that a line repeats are added.
+    y : ndarray of shape (n_rows,)
+        The labels, as float64.
+    query_id : ndarray of shape (n_rows,)
+        As int64. Only with ``query_id=True``.
+    fields : ndarray of shape (X.nnz,)
+        The field of each entry of ``X.data``, as int32. Only with ``fields=True``.
+
+    Raises
+    ------
+    ValueError
+        When the iteration reaches a line that is malformed or longer than 16 MiB.
+
+    Examples
+    --------
+    >>> from io import BytesIO
+    >>> from sklearn_recsys import FTRLClassifier, iter_svmlight
+    >>> file = BytesIO(b"1 0:1 2:0.5\\n0 1:1 2:0.5\\n" * 100)
+    >>> model = FTRLClassifier()
+    >>> for X, y in iter_svmlight(file, n_features=3, batch_size=50):
+    ...     model = model.partial_fit(X, y, classes=[0, 1])
+    >>> X.shape, model.score(X, y)
+    ((50, 3), 1.0)
+    """
+    _SOURCE.check("source", source)
+    _FLOAT.check("dtype", dtype)
+    for name, flag in ("zero_based", zero_based), ("query_id", query_id), ("fields", fields):
+        accepts.BOOLEAN.check(name, flag)
+    for name, size, highest in (
+        ("n_features", n_features, MAX_FEATURES),
+        ("n_fields", n_fields, MAX_FIELDS),
+        ("batch_size", batch_size, sys.maxsize),
+    ):
+        (accepts.integer(1, highest) | accepts.NONE).check(name, size)
+
+    def batches() -> Iterator[tuple[Any, ...]]:
+        with _opened(source) as file:
+            limits = int(n_features or MAX_FEATURES), int(n_fields or MAX_FIELDS)
+            lines, n_named = Lines(file, int(not zero_based), *limits, query_id), n_fields or 0
+            if n_features is None:
+                width, n_used = _measure(lines)
+                lines, n_named = replace(lines, n_features=width), max(n_named, n_used)
+            for batch in lines.batches(int(batch_size or sys.maxsize)):
+                X, entry_fields = batch.matrix(lines.n_features, dtype, lines.has_fields)
+                if len(entry_fields) == X.nnz:
+                    n_named = max(n_named, int(entry_fields.max(initial=-1)) + 1)
+                    if n_named:
+                        attach_fields(X, [str(field) for field in range(n_named)], entry_fields)
+                elif fields:
+                    raise ValueError("fields=True needs libffm text: field:index:value.")
+                extras = [batch.query_ids[: batch.n_rows]] if query_id else []
+                extras += [entry_fields] if fields else []
+                yield X, batch.labels[: batch.n_rows], *extras
+
+    return batches()
+
+
+def _opened(source: Any) -> AbstractContextManager[BinaryIO]:
+    if not isinstance(source, str | os.PathLike):
+        return nullcontext(source)
+    return _OPENERS.get(Path(source).suffix.lower(), open)(source, "rb")
+
+
+def _measure(lines: Lines) -> tuple[int, int]:
+    """The numbers of features and of fields that the file needs. It is rewound afterwards."""
+    if not lines.file.seekable():
+        raise ValueError("This stream cannot be read twice to find its width. Pass n_features.")
+    start, last_index, last_field = lines.file.tell(), 0, -1
+    for batch in lines.batches(BATCH_SIZE):
+        last_index = int(batch.indices[: batch.n_entries].max(initial=last_index))
+        if lines.has_fields:
+            last_field = int(batch.fields[: batch.n_entries].max(initial=last_field))
+    lines.file.seek(start)
+    return last_index + 1, last_field + 1
