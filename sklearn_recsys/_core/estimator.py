@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from .callbacks import CallbackSupportMixin, attributes_to_store
 from .parameters import Accepts
 from .stored import FORMAT_VERSION, check_version
 
 
-class Estimator(BaseEstimator):
+class Estimator(CallbackSupportMixin, BaseEstimator):
     """What is learned lives in `_model`, an object with a `to_state` method."""
 
     _accepts: ClassVar[dict[str, Accepts]] = {}
@@ -57,7 +58,7 @@ class Estimator(BaseEstimator):
         raise NotImplementedError
 
     def __getstate__(self) -> dict[str, Any]:
-        attributes = vars(self).copy()
+        attributes = attributes_to_store(self, self.__sklearn_is_fitted__())
         model = attributes.pop("_model", None)
         return {
             "format_version": FORMAT_VERSION,

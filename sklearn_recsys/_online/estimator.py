@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, column_or_1d
 
 from .._core import parameters as accepts
+from .._core.callbacks import Reporter
 from .._core.grouping import Groups, fingerprints, hold_out, in_arrival_order, merge_repeats
 from .._core.matrix import check_matrix
 from .._core.objective import Objective
@@ -59,6 +60,9 @@ class OnlineEstimator(Supervised):
         model = self._new_model(self._load_objective(state), settings, int(state["seed"]), None)
         model.load(state)
         return model
+
+    def _copy_of(self, model: IterativeModel) -> IterativeModel:
+        return self._load_model(model.to_state())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -144,17 +148,23 @@ class OnlineEstimator(Supervised):
             warn_if_light(data)
             data = self._weigh_classes(data, data)
             require_some_weight(data)
-            self._fit(data, validation, resumed)
+            self._fit(data, validation, resumed, Reporter(self, X, y, sample_weight))
         return self
 
-    def _fit(self, data: Data, validation: Data | None, resumed: IterativeModel | None) -> None:
+    def _fit(
+        self,
+        data: Data,
+        validation: Data | None,
+        resumed: IterativeModel | None,
+        reporter: Reporter,
+    ) -> None:
         rows, groups = Rows(data.X), in_arrival_order(data)
         prints = fingerprints(rows, groups)
         if self.shuffle:
             groups, prints = merge_repeats(groups, prints)
         seed = resumed.seed if resumed else self._draw_seed()
         if resumed:
-            start = partial(self._load_model, resumed.to_state())
+            start = partial(self._copy_of, resumed)
         else:
             self._adapt(rows, groups)
             start = partial(self._new_model, self._new_objective(), self._settings(), seed, groups)
@@ -166,28 +176,30 @@ class OnlineEstimator(Supervised):
             self._patience(len(groups.rows)),
             bool(self.verbose),
             self._n_threads(),
+            reporter,
+            self._copy_of,
         )
         # A resumed model has probably learned the rows that a split would hold out.
         splits = self.early_stopping
         if splits == "auto":
             is_worthwhile = self._overfits() and self.max_iter > 1
             splits = is_worthwhile and not resumed and len(prints) >= MIN_ROWS_TO_HOLD_OUT
-        search = None
+        held, searched = None, groups
         if validation:
             held = Rows(validation.X), in_arrival_order(validation)
-            search = passes.search(start(), groups, lambda model: model.mean_loss(*held))
         elif splits:
             out = hold_out(prints, self.validation_fraction, np.random.default_rng(seed))
-            held = rows, groups.take(out)
-            search = passes.search(start(), groups.take(~out), lambda model: model.mean_loss(*held))
-        self._model = start()
-        if search:
-            losses = passes.exactly(self._model, groups, search.n_best)
-        else:
-            losses = passes.until_converged(self._model, groups)
-        self.n_iter_ = len(losses)
-        self.train_loss_ = np.array(losses)
-        self.validation_loss_ = np.array(search.losses if search else [])
+            held, searched = (rows, groups.take(out)), groups.take(~out)
+        with reporter.task("fit", 2 if held else 1):
+            search = passes.search(start(), searched, *held) if held else None
+            del held, searched
+            model = start()
+            if search:
+                losses = passes.exactly(model, groups, search.n_best)
+            else:
+                losses = passes.until_converged(model, groups)
+            self._model, self.n_iter_, self.train_loss_ = model, len(losses), np.array(losses)
+            self.validation_loss_ = np.array(search.losses if search else [])
         self._warn_if_astray(losses[-1], groups)
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any) -> None:

@@ -23,6 +23,10 @@ class Units(NamedTuple):
         require(np.isfinite(units).all() and min(units[1:]) > 0, "units are out of range")
         return units
 
+    def with_intercept(self, fit_intercept: bool) -> "Units":
+        """The offset is part of the intercept, so a model without one has none."""
+        return self if fit_intercept else self._replace(offset=0.0)
+
 
 def units_of(objective: Objective, groups: Groups) -> Units:
     """Steps in these units treat a price in cents like the same price in millions."""

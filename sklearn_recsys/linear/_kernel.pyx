@@ -131,7 +131,7 @@ cdef class Pass:
         cdef double[:, :, ::1] table = model.table
         self.model = model
         self.clock = <Clock*>&clock[0]
-        self.offset = model.offset
+        self.offset = model.units.offset
         self.n_visits, self.n_outputs = order.shape[0], table.shape[1]
         self.stride = table.strides[0] if rows.is_sparse else 0
         self.features = Terms.over(&table[0, 0, 0], self.n_outputs, model.rule, rows.longest_row)

@@ -45,8 +45,7 @@ class LinearModel(OnlineModel):
         self.clock = np.zeros(2)
 
     def _set_units(self, units: Units) -> None:
-        self.units = units
-        self.offset = units.offset if self.fit_intercept else 0.0
+        self.units = units.with_intercept(self.fit_intercept)
         schedule = self.settings.get("schedule", "adagrad")
         rate, beta, l1, l2 = (self.settings[name] for name in ("learning_rate", "beta", "l1", "l2"))
         if rate == "auto":
@@ -89,7 +88,7 @@ class LinearModel(OnlineModel):
         return result
 
     def intercepts(self) -> np.ndarray:
-        return self.offset + self._weights(self.intercept_rule, self.table[-1:])[0]
+        return self.units.offset + self._weights(self.intercept_rule, self.table[-1:])[0]
 
     def to_state(self) -> dict[str, Any]:
         seen = np.flatnonzero(self.table.any(axis=(1, 2))).astype(np.uint32)
