@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 
 from .callbacks import CallbackSupportMixin, attributes_to_store
 from .parameters import Accepts
-from .stored import FORMAT_VERSION, check_version
+from .stored import FORMAT_VERSION, check_attributes, check_version
 
 
 class Estimator(CallbackSupportMixin, BaseEstimator):
@@ -73,6 +73,7 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
             try:
                 self.__dict__.update(state["attributes"])
                 if state["model"] is not None:
+                    check_attributes(vars(self))
                     self._model = self._load_model(state["model"])
             except (AttributeError, KeyError, TypeError, ValueError) as error:
                 fault = f"{error} is missing" if isinstance(error, KeyError) else error

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .parameters import integer
+
 FORMAT_VERSION = 1
 
 
@@ -21,6 +23,17 @@ def check_version(version: Any, owner: str) -> None:
 def require(holds: Any, fault: str) -> None:
     if not holds:
         raise ValueError(fault)
+
+
+def check_attributes(attributes: dict[str, Any]) -> None:
+    """scikit-learn's fitted attributes, which give a model its shape and its input its meaning."""
+    width = attributes.get("n_features_in_", 0)
+    integer(0).check("n_features_in_", width)
+    for name, length in ("classes_", None), ("feature_names_in_", width):
+        if name in attributes:
+            array = attributes[name]
+            is_vector = isinstance(array, np.ndarray) and array.ndim == 1
+            require(is_vector and length in (None, len(array)), f"{name} does not match the model")
 
 
 def stored_array(

@@ -1,0 +1,153 @@
+"""The models that are saved for later releases to open. A new estimator joins with a line."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from sklearn.base import is_classifier
+from sklearn.pipeline import make_pipeline
+
+import sklearn_recsys as sr
+
+from support import problem, seeded
+
+METHODS = ("predict", "predict_proba", "decision_function", "transform", "apply")
+
+
+class Rows(NamedTuple):
+    """X is an array, or a frame as a dict of lists, so that it is saved without pandas."""
+
+    X: np.ndarray | dict
+    y: np.ndarray
+
+    @property
+    def table(self):
+        return pd.DataFrame(self.X) if isinstance(self.X, dict) else self.X
+
+
+def numbers(model, seed):
+    X, y = problem(model, 48, 4, seed)
+    return Rows(X.astype(np.float32), y)
+
+
+def counts(model, seed):
+    X, y = numbers(model, seed)
+    return Rows(X, np.rint(np.abs(y)))
+
+
+def frame(model, seed):
+    """Strings, numbers and gaps. Each seed brings a site of its own."""
+    rng = np.random.default_rng(seed)
+    site, price = rng.integers(5, size=48), rng.integers(20, size=48)
+    sites = ["news", "café", "7", None, f"site {seed}"]
+    X = {
+        "site": [sites[i] for i in site],
+        "price": [i / 4 if i % 7 else None for i in price.tolist()],
+        "ad": [f"ad {i % 3}" for i in range(48)],
+    }
+    y = 2 * (site % 2) + price / 8 + rng.normal(0, 0.2, 48)
+    return Rows(X, y > 2 if is_classifier(model) else y)
+
+
+def three_classes(make_rows):
+    def labelled(model, seed):
+        X, y = make_rows(sr.FTRLRegressor(), seed)
+        return Rows(X, np.array(["low", "mid", "top"])[y.argsort().argsort() * 3 // len(y)])
+
+    return labelled
+
+
+class Case(NamedTuple):
+    """`steps` are chained at each use: a saved Pipeline would tie the file to one scikit-learn."""
+
+    make_rows: Callable
+    steps: tuple
+    fit_arguments: dict
+
+    def rows(self, seed):
+        return self.make_rows(self.steps[-1], seed)
+
+    def fitted(self):
+        steps, rows = [seeded(step) for step in self.steps], self.rows(0)
+        for step in steps[:-1]:
+            step.fit(rows.table)
+        steps[-1].fit(last_input(steps, rows), rows.y, **self.fit_arguments)
+        return steps
+
+
+def case(make_rows, *steps, **fit_arguments):
+    return Case(make_rows, steps, fit_arguments)
+
+
+def last_input(steps, rows):
+    return make_pipeline(*steps[:-1]).transform(rows.table) if steps[:-1] else rows.table
+
+
+def outputs(model, rows):
+    """What each method of a Pipeline, or of the last of a list of steps, makes of the rows."""
+    model, X = (model[-1], last_input(model, rows)) if type(model) is list else (model, rows.table)
+    results = {name: getattr(model, name)(X) for name in METHODS if hasattr(model, name)}
+    return {name: r.toarray() if sp.issparse(r) else np.asarray(r) for name, r in results.items()}
+
+
+def go_on(steps, rows, fit_arguments):
+    """Train the last step further, if it can be."""
+    model, parameters = steps[-1], steps[-1].get_params()
+    if streams(model):
+        model.partial_fit(last_input(steps, rows), rows.y)
+    elif "warm_start" in parameters:
+        if "n_estimators" in parameters:
+            model.set_params(n_estimators=model.n_estimators + 3)
+        model.set_params(warm_start=True).fit(last_input(steps, rows), rows.y, **fit_arguments)
+
+
+def streams(model):
+    return hasattr(model, "partial_fit")
+
+
+HASHER = sr.FieldHasher(n_features=2**14, crosses=[("site", "ad")])
+LINEAR = {"l1": 1e-3, "l2": 1e-2, "max_iter": 4}
+FM = {"n_factors": 2, "max_iter": 4}
+BOOSTER = {"n_estimators": 4, "max_depth": 2, "learning_rate": 0.5}
+
+# A name is that of a file in saved/, so it never changes.
+CASES = {
+    "hasher": case(frame, sr.FieldHasher(n_features=16, binned_features=["price"])),
+    "ftrl-hashed": case(frame, HASHER, sr.FTRLClassifier(**LINEAR)),
+    "ftrl-classes": case(
+        three_classes(numbers), sr.FTRLClassifier(class_weight={"top": 2.0}, **LINEAR)
+    ),
+    "ftrl-poisson": case(counts, sr.FTRLRegressor(loss="poisson", **LINEAR)),
+    "ftrl-no-intercept": case(numbers, sr.FTRLRegressor(fit_intercept=False, **LINEAR)),
+    "fobos-adagrad": case(numbers, sr.FOBOSClassifier(class_weight={0: 2.0}, **LINEAR)),
+    "fobos-invscaling": case(numbers, sr.FOBOSRegressor(schedule="invscaling", **LINEAR)),
+    "fobos-constant": case(numbers, sr.FOBOSRegressor(schedule="constant", **LINEAR)),
+    "rda-adagrad": case(numbers, sr.RDARegressor(loss="huber", **LINEAR)),
+    "rda-invscaling": case(numbers, sr.RDAClassifier(schedule="invscaling", **LINEAR)),
+    "rda-constant": case(numbers, sr.RDAClassifier(schedule="constant", **LINEAR)),
+    **{
+        f"fm-{name}-{solver}": case(make_rows, cls(solver=solver, **FM))
+        for name, make_rows, cls in [
+            ("classes", three_classes(numbers), sr.FMClassifier),
+            ("values", numbers, sr.FMRegressor),
+        ]
+        for solver in ("adagrad", "ftrl", "sgd", "als", "mcmc")
+    },
+    "fm-degree-3": case(numbers, sr.FMClassifier(degree=3, **FM)),
+    "fm-hashed-mcmc": case(frame, HASHER, sr.FMClassifier(solver="mcmc", **FM)),
+    "ffm-hashed-adagrad": case(frame, HASHER, sr.FFMClassifier(**FM)),
+    "ffm-ftrl": case(numbers, sr.FFMClassifier(solver="ftrl", fields=list("aabc"), **FM)),
+    "ffm-sgd": case(three_classes(numbers), sr.FFMClassifier(solver="sgd", **FM)),
+    "gbdt": case(frame, sr.GBDT(**BOOSTER)),
+    "gbdt-classes": case(three_classes(frame), sr.GBDTClassifier(**BOOSTER)),
+    "gbdt-huber": case(frame, sr.GBDTRegressor(loss="huber", **BOOSTER)),
+    "gbdt-quantile": case(numbers, sr.GBDTRegressor(loss="quantile", quantile=0.7, **BOOSTER)),
+    "second-order-poisson": case(counts, sr.SecondOrderBoosting(loss="poisson", **BOOSTER)),
+    "second-order-binary": case(frame, sr.SecondOrderBoosting(subsample=0.8, **BOOSTER)),
+    "second-order-classes": case(three_classes(frame), sr.SecondOrderBoostingClassifier(**BOOSTER)),
+    "second-order-values": case(
+        frame, sr.SecondOrderBoostingRegressor(monotonic_cst={"price": 1}, max_bins=None, **BOOSTER)
+    ),
+}
