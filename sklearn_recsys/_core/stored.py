@@ -1,5 +1,6 @@
 """The version of the stored format, and checks for what is read back. See doc/storage.md."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ def require(holds: Any, fault: str) -> None:
         raise ValueError(fault)
 
 
-def check_attributes(attributes: dict[str, Any]) -> None:
+def check_attributes(attributes: Mapping[str, Any]) -> None:
     """scikit-learn's fitted attributes, which give a model its shape and its input its meaning."""
     width = attributes.get("n_features_in_", 0)
     integer(0).check("n_features_in_", width)

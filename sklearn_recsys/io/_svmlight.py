@@ -114,7 +114,7 @@ def iter_svmlight(
                 lines, n_named = replace(lines, n_features=width), max(n_named, n_used)
             for batch in lines.batches(int(batch_size or sys.maxsize)):
                 X, entry_fields = batch.matrix(lines.n_features, dtype, lines.has_fields)
-                if len(entry_fields) == X.nnz:
+                if len(entry_fields) == X.nnz:  # libffm text, or no entry yet to tell by
                     n_named = max(n_named, int(entry_fields.max(initial=-1)) + 1)
                     if n_named:
                         attach_fields(X, [str(field) for field in range(n_named)], entry_fields)

@@ -4,8 +4,8 @@ import pickle
 
 import numpy as np
 import pytest
-
 from storage.cases import CASES
+
 from support import snapshot
 
 # FieldHasher learns nothing.

@@ -9,10 +9,10 @@ import pytest
 import skops.io
 from numpy.testing import assert_equal
 from sklearn.pipeline import make_pipeline
+from storage.cases import CASES, case, go_on, numbers, outputs
 
 import sklearn_recsys as sr
 
-from storage.cases import CASES, case, go_on, numbers, outputs
 from support import ALL, NUMERIC, run_python, seeded, snapshot
 
 EVERY_CASE = CASES | {f"{type(m).__name__}{i}": case(numbers, m) for i, m in enumerate(ALL)}

@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, is_classifier
-
-import sklearn_recsys as sr
-
 from storage.cases import CASES, Rows, go_on, last_input, outputs
 from storage.save import SAVED
+
+import sklearn_recsys as sr
 
 FILES = sorted(SAVED.glob("*.pkl"))
 
