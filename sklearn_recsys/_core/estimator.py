@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from .callbacks import CallbackSupportMixin, attributes_to_store
 from .parameters import Accepts
-from .stored import FORMAT_VERSION, check_version
+from .stored import FORMAT_VERSION, check_attributes, check_version
 
 
-class Estimator(BaseEstimator):
+class Estimator(CallbackSupportMixin, BaseEstimator):
     """What is learned lives in `_model`, an object with a `to_state` method."""
 
     _accepts: ClassVar[dict[str, Accepts]] = {}
@@ -57,7 +58,7 @@ class Estimator(BaseEstimator):
         raise NotImplementedError
 
     def __getstate__(self) -> dict[str, Any]:
-        attributes = vars(self).copy()
+        attributes = attributes_to_store(self, self.__sklearn_is_fitted__())
         model = attributes.pop("_model", None)
         return {
             "format_version": FORMAT_VERSION,
@@ -72,6 +73,7 @@ class Estimator(BaseEstimator):
             try:
                 self.__dict__.update(state["attributes"])
                 if state["model"] is not None:
+                    check_attributes(vars(self))
                     self._model = self._load_model(state["model"])
             except (AttributeError, KeyError, TypeError, ValueError) as error:
                 fault = f"{error} is missing" if isinstance(error, KeyError) else error
