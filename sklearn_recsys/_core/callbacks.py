@@ -33,6 +33,7 @@ class Reporter:
 
     def __init__(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
         self._estimator = estimator
+        self.was_stopped = False  # by a callback
         self._is_heard = hasattr(estimator, _CALLBACKS)
         metadata = None if sample_weight is None else {"sample_weight": sample_weight}
         self._arguments = {"estimator": estimator, "X": X, "y": y, "metadata": metadata}
@@ -62,6 +63,7 @@ class Reporter:
                 self._begin(name, 0, lambda: {"_model": model()})
             yield index
             if self._is_heard and self._end():
+                self.was_stopped = True
                 return
 
     def _begin(self, name: str, max_subtasks: int, fitted_attributes: Any) -> None:

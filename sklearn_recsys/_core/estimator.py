@@ -57,6 +57,10 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         """Rebuild `_model` from what its `to_state` gave, checking all that a kernel trusts."""
         raise NotImplementedError
 
+    def _upgrade(self, state: dict[str, Any]) -> dict[str, Any]:
+        """Convert the state of an older format, for an estimator whose format has changed."""
+        return state
+
     def __getstate__(self) -> dict[str, Any]:
         attributes = attributes_to_store(self, self.__sklearn_is_fitted__())
         model = attributes.pop("_model", None)
@@ -71,6 +75,7 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         check_version(state.get("format_version"), name)
         with self._all_or_nothing():
             try:
+                state = self._upgrade(state)
                 self.__dict__.update(state["attributes"])
                 if state["model"] is not None:
                     check_attributes(vars(self))

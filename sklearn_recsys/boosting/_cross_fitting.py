@@ -17,8 +17,8 @@ MAX_CLASSES = 8  # that get a mean of their own
 MAX_CELLS = 2**20  # of a table; past it, the rarest are left out
 # Coarse levels keep a tree from telling a large cell's folds apart, which would leak their targets.
 LEVELS_PER_DEVIATION = 6
-LEVELS_PER_DOUBLING = 2
-PRIOR_ROWS = (1, 100)  # the least and the most rows' worth of shrinkage
+LEVELS_PER_DOUBLING = 4
+PRIOR_ROWS = 3  # a mean shrinks as if so many average rows were in every cell
 
 
 class Cells(NamedTuple):
@@ -54,7 +54,11 @@ def outcomes_of(objective: Objective, targets: np.ndarray, weights: np.ndarray) 
 
 
 class CrossFitter:
-    """Works on rows of positive weight. `folds` gives each a fold, from 0 to `N_FOLDS`."""
+    """Works on rows of positive weight. `folds` gives each a fold below `N_FOLDS`.
+
+    Held-out rows have the fold `N_FOLDS`. Their targets enter the tables but no training row's
+    columns, from which the trees would learn them.
+    """
 
     def __init__(
         self, X: ColumnTable, outcomes: np.ndarray, weights: np.ndarray, folds: np.ndarray
@@ -79,10 +83,9 @@ class CrossFitter:
         others = self._without_own_fold(cells, self.weights, totals)
         for weighted in self.weighted:
             sums = np.bincount(cells.of_row, weighted, cells.n)
-            prior = self._prior_rows(cells, weighted, sums, totals)
-            means = self._without_own_fold(cells, weighted, sums) / (others + prior)
+            means = self._without_own_fold(cells, weighted, sums) / (others + PRIOR_ROWS)
             step = np.sqrt(np.mean(means**2)) / LEVELS_PER_DEVIATION + 1e-9
-            of_cells.append(_levels(sums / (totals + prior) / step))
+            of_cells.append(_levels(sums / (totals + PRIOR_ROWS) / step))
             of_rows.append(_levels(means / step))
         example = np.empty(cells.n, np.intp)
         example[cells.of_row] = np.arange(len(cells.of_row))
@@ -99,16 +102,6 @@ class CrossFitter:
             own = cells.of_row[rows]
             result[rows] = sums[own] - np.bincount(own, values[rows], cells.n)[own]
         return result
-
-    def _prior_rows(
-        self, cells: Cells, weighted: np.ndarray, sums: np.ndarray, totals: np.ndarray
-    ) -> float:
-        """The variance within cells over that between them, from pairs of rows in one cell."""
-        inverse = 1 / (totals + 1)
-        products = ((sums**2 - np.bincount(cells.of_row, weighted**2, cells.n)) * inverse).sum()
-        n_pairs = ((totals**2 - np.bincount(cells.of_row, self.weights**2, cells.n)) * inverse).sum()
-        between = products / n_pairs if products > 0 and n_pairs > 0 else 1e-9
-        return float(np.clip((1 - between) / between, *PRIOR_ROWS))
 
 
 def _levels(values: np.ndarray) -> np.ndarray:

@@ -11,37 +11,46 @@ huber_delta : float or "auto", default="auto"
     that nine in ten residuals stay within.
 """,
     "growth": """
-n_estimators : int, default=100
-    The most rounds. A round grows one tree or, with more than two classes, one per class.
-learning_rate : float, default=0.1
-    The factor on each tree's values.
+n_estimators : int or "auto", default="auto"
+    The most rounds. A round grows one tree or, with more than two classes, one per class. "auto"
+    finds the best round on held-out rows, adds a fifth more rounds on all rows, and lets the other
+    "auto" parameters follow the size of the data. Without early stopping, or with `warm_start`,
+    it is 100. Then, and with a number, the others take the classic values named below.
+learning_rate : float or "auto", default="auto"
+    The factor on each tree's values. The classic value is 0.1.
 max_depth : int, None or "auto", default="auto"
     The most splits from the root to a leaf. None and "auto" set no limit.
 max_leaf_nodes : int, None or "auto", default="auto"
-    The most leaves; those with the best gain are split first. "auto" is 31, or no limit when
-    `max_depth` is a number.
+    The most leaves; those with the best gain are split first. The classic value is 31. "auto"
+    sets no limit when `max_depth` is a number.
 max_bins : int or None, default=255
     The most bins of a numeric column, up to 65,535; past 255 is slower. None searches every
     threshold.
 subsample : float, default=1.0
     The chance that a row takes part in a round.
-colsample_bytree : float, default=1.0
-    The share of the columns that each tree may use.
+colsample_bytree : float or "auto", default="auto"
+    The share of the columns that each tree may use. The classic value is 1.
 """,
     "training": """
 categorical_features : list of names or positions, or boolean mask, default=None
     Numeric columns to treat as categories. String and category columns always are.
+target_statistics : bool, default=True
+    Whether trees see a column of more than 16 categories, and crosses of columns, through the
+    count and the cross-fitted mean target of each value. False splits every category into sets.
+max_crosses : int or "auto", default="auto"
+    The most combinations of categorical and whole-number columns that get target statistics.
+    "auto" is 16, fewer with many classes, and 0 below 2,000 rows.
 monotonic_cst : dict or list, default=None
     By column: 1 if the prediction may only rise with it, -1 if it may only fall, else 0.
 class_weight : dict or "balanced", default=None
     For classification, a factor on the weights of each class's rows.
 early_stopping : bool or "auto", default="auto"
     Stop once the held-out loss stalls, and keep the rounds up to the best. "auto" does so when
-    given `X_val` or at least 10,000 rows.
+    given `X_val`, or at least 2,000 rows; 10,000 if the number of rounds is set.
 validation_fraction : float, default=0.1
     The share of the rows that is held out when there is no `X_val`.
-n_iter_no_change : int, default=10
-    Stop after this many rounds without progress.
+n_iter_no_change : int or "auto", default="auto"
+    Stop after this many rounds without progress. The classic value is 10.
 tol : float, default=1e-7
     The share by which the held-out loss must fall to count as progress.
 warm_start : bool, default=False
@@ -50,7 +59,8 @@ n_jobs : int, default=None
     The number of threads, which never changes the model. None uses the cores that OpenMP,
     threadpoolctl and joblib allow.
 random_state : int, RandomState or None, default=None
-    Seeds the sampling and the validation split.
+    Seeds the sampling, the folds and the validation split. With None, fits differ only if you
+    ask for sampling or set ``early_stopping=True``.
 verbose : int, default=0
     Print the losses every this many rounds.
 """,
@@ -58,21 +68,27 @@ verbose : int, default=0
 n_iter_ : int
     The number of rounds kept.
 train_loss_ : ndarray
-    The mean training loss after each round, those past the best included.
+    The mean training loss after each round, with those past the best unless finishing rounds
+    replace them.
 validation_loss_ : ndarray
-    The same on the held-out rows. Empty without early stopping.
+    The held-out loss after each round until training stopped. Empty without early stopping.
+auto_params_ : dict
+    The values that the "auto" parameters took.
+statistic_groups_ : list of tuples
+    The columns and crosses that have target statistics.
 feature_importances_ : ndarray of shape (n_features_in_,)
-    Each column's share of the gain of all splits.
+    Each column's share of the gain of all splits. A cross shares its gain among its columns.
 is_categorical_ : ndarray of shape (n_features_in_,)
     Which columns were taken as categories.
 """,
     "least_squares": """
-min_samples_leaf : float, default=1
-    The least weight of a leaf, which without `sample_weight` is its number of rows.
+min_samples_leaf : float or "auto", default="auto"
+    The least weight of a leaf, which without `sample_weight` is its number of rows. The classic
+    value is 1.
 """,
     "regularization": """
-reg_lambda : float, default=1.0
-    The L2 penalty on leaf values.
+reg_lambda : float or "auto", default="auto"
+    The L2 penalty on leaf values. The classic value is 1.
 reg_alpha : float, default=0.0
     The L1 penalty on leaf values.
 gamma : float, default=0.0

@@ -45,7 +45,7 @@ class FeatureMaker:
         self._outcomes = outcomes_of(self.objective, targets[rows], self._weights)
         self._rng = np.random.default_rng([self.seed, 2**32])
         folds = self._rng.integers(N_FOLDS, size=len(self._weights), dtype=np.uint8)
-        if self.held is not None:  # like new rows, they share their statistics with no training row
+        if self.held is not None:
             folds[np.isin(np.arange(X.shape[0])[rows], self.held, kind="table")] = N_FOLDS
         self._fitter = CrossFitter(self._X, self._outcomes, self._weights, folds)
 
@@ -53,7 +53,8 @@ class FeatureMaker:
         """Choose the groups. No statistic may depend on a `constrained` column."""
         weights = self._fitter.weights
         pairs = self._pairs(slice(None))
-        groups, hidden = [], []
+        groups: list[Group] = []
+        hidden = []
         for j in self.n_categories:
             cells = self._fitter.cells((j,))
             n_seen = np.count_nonzero(np.bincount(cells.of_row))

@@ -8,13 +8,12 @@ from scipy.special import chdtri
 
 from .._core.threads import map_in_threads
 from ._cells import means_of_others
-from ._cross_fitting import Cells
+from ._cross_fitting import PRIOR_ROWS, Cells
 from ._statistics import Group
 
 FEW_CATEGORIES = 16  # up to it, sets of categories do better than statistics
-PRIOR_ROWS = 3
 LEAST_EVIDENCE = 2.0  # for a column's own statistics, in standard errors
-CHANCE_OF_FALSE_CROSS = 0.01  # for each candidate
+CHANCE_OF_FALSE_CROSS = 0.05  # for each candidate
 LONGEST_CROSS = 4
 
 
@@ -23,7 +22,7 @@ def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def is_informative(cells: Cells, outcomes: np.ndarray) -> bool:
-    """Whether rows in one cell agree more than by chance. `outcomes` holds pairs, as in the kernel."""
+    """Whether rows in one cell agree more than by chance. `outcomes` has pairs for the kernel."""
     agreement = variance = 0.0
     for pairs in outcomes:
         products = pairs[:, 0] * means_of_others(*cells, pairs, PRIOR_ROWS)

@@ -5,8 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-MIN_ROWS_TO_FIND_ROUNDS = 2_000
-MIN_ROWS_TO_HOLD_OUT = 10_000  # when the number of rounds is given
+from .._core.objective import Objective
+from .._core.tasks import Data
+
+SMALL = 2_000  # rows. Below it, a tenth is too few to judge rounds or crosses by.
+MIN_ROWS_TO_CUT_SHORT = 10_000  # a given number of rounds
+FINISHING_SHARE = 0.2  # of the rounds, added on all rows once the best round is known
+MOST_CROSSES = 16
 
 
 class Plan(NamedTuple):
@@ -21,25 +26,50 @@ class Plan(NamedTuple):
     min_samples_leaf: float = 1
 
     def overridden_by(self, estimator: Any) -> "Plan":
-        given = {name: getattr(estimator, name, "auto") for name in self._fields}
+        given: dict[str, Any] = {name: getattr(estimator, name, "auto") for name in self._fields}
         if given["max_leaf_nodes"] == "auto" and estimator.max_depth not in ("auto", None):
             given["max_leaf_nodes"] = None
-        return self._replace(**{name: value for name, value in given.items() if value != "auto"})
+        return self._replace(**{name: given[name] for name in given if given[name] != "auto"})
+
+    def chosen_for(self, estimator: Any) -> dict[str, Any]:
+        values = self._asdict().items()
+        return {name: value for name, value in values if getattr(estimator, name, 0) == "auto"}
 
 
-def plan_for(estimator: Any, n_rows: int, n_columns: int, n_outputs: int) -> Plan:
+def holds_out(early_stopping: bool | str, n_rows: int, finds_rounds: bool) -> bool:
+    if early_stopping == "auto":
+        return n_rows >= (SMALL if finds_rounds else MIN_ROWS_TO_CUT_SHORT)
+    return bool(early_stopping)
+
+
+def most_crosses(max_crosses: int | str, n_rows: int, n_outputs: int) -> int:
+    if max_crosses == "auto":
+        return 0 if n_rows < SMALL else MOST_CROSSES // min(n_outputs, 4)
+    return int(max_crosses)
+
+
+def plan_for(estimator: Any, objective: Objective, data: Data, n_columns: int) -> Plan:
     """For a fit that finds its number of rounds on held-out rows."""
-    rate = float(np.clip(0.05 * (n_rows / 10_000) ** 0.25, 0.03, 0.15))
+    n_rows = len(data.targets) if data.weights is None else int(np.count_nonzero(data.weights))
+    is_multiclass = objective.n_outputs > 1
+    haste = 3 if is_multiclass else 1  # a round costs a tree per class
+    rate = min(max(0.07 * (n_rows / 10_000) ** 0.25, 0.04), 0.15)
     plan = Plan(
-        learning_rate=rate * (4 if n_outputs > 1 else 1),
-        max_leaf_nodes=int(np.clip(math.sqrt(n_rows) / 5, 8, 127)),
-        colsample_bytree=min(1.0, 0.25 + 4 / n_columns),
-        reg_lambda=1.0 if n_outputs > 1 else 10.0,
-        min_samples_leaf=20,
+        learning_rate=round(rate * haste, 3),
+        max_leaf_nodes=min(max(round(math.sqrt(n_rows) / 5), 8), 63),
+        colsample_bytree=round(min(1.0, 0.25 + 4 / max(n_columns, 1)), 3),
+        reg_lambda=1.0 if is_multiclass else min(max(_curvature(objective, data) / 100, 1.0), 10.0),
+        min_samples_leaf=min(max(n_rows // 200, 1), 20),
     )
-    pace = plan.overridden_by(estimator).learning_rate / (4 if n_outputs > 1 else 1)
-    pace = float(np.clip(pace, 0.005, 0.15))
+    # The rounds that a fit needs, and those that it should wait, go inversely with its rate.
+    pace = min(max(plan.overridden_by(estimator).learning_rate, 0.005), 0.5)
     return plan._replace(
-        n_estimators=round((15 if n_outputs > 1 else 45) / pace),
-        n_iter_no_change=round((0.6 if n_outputs > 1 else 2) / pace),
+        n_estimators=round(40 / pace), n_iter_no_change=max(round(2 / pace), 10)
     ).overridden_by(estimator)
+
+
+def _curvature(objective: Objective, data: Data) -> float:
+    """The sum of the Hessians before any tree."""
+    total = len(data.targets) if data.weights is None else float(data.weights.sum())
+    mean = float(np.average(data.targets, weights=data.weights))
+    return total * {"log_loss": mean * (1 - mean), "poisson": mean}.get(objective.name, 1)

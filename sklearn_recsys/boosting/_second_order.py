@@ -12,8 +12,9 @@ from .._core import parameters as accepts
 from .._core.docs import documented
 from .._core.objective import Objective
 from ..tree._rules import GrowthRules
-from ._booster import AUTO, CLASSIFICATION, REGRESSION, Booster
+from ._booster import Booster
 from ._docs import PARAGRAPHS
+from ._parameters import AUTO, CLASSIFICATION, REGRESSION
 from ._plan import Plan
 from ._rounds import Method
 from ._targets import quantile_of

@@ -45,7 +45,7 @@ class BatchFM(IterativeModel):
     ) -> None:
         super().__init__(objective, settings, seed)
         self.n_features = n_features
-        self.units = units if settings["fit_intercept"] else units._replace(offset=0.0)
+        self.units = units.with_intercept(settings["fit_intercept"])
         self.seen = np.empty(0, np.int64)
         self.intercepts = np.full(objective.n_outputs, self.units.offset)
         self.parameters = np.empty((objective.n_outputs, 0, 1 + settings["n_factors"]))

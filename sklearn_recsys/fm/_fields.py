@@ -48,14 +48,15 @@ class Fields(NamedTuple):
         X, hashed = rows.matrix, attached_fields(rows.matrix)
         if hashed is None:
             raise ValueError(
-                "The model takes its fields from FieldHasher, but X has lost them, as a sliced "
-                "or stacked matrix does. Slice the raw rows, and hash them afterwards."
+                "The model takes its fields from FieldHasher or iter_svmlight, but X has lost "
+                "them, as a sliced or stacked matrix does. Pass it on whole, or slice the raw "
+                "rows and hash them afterwards."
             )
         numbers = {name: number for number, name in enumerate(self.names or ())}
         if strangers := sorted(set(hashed[0]) - numbers.keys()):
             raise ValueError(
                 f"The fields {strangers} were not in the first batch. Name every field there, "
-                "with None for a missing value."
+                "with None for a missing value, or give iter_svmlight n_fields."
             )
         is_visited = np.bincount(visited, minlength=rows.n_rows) > 0
         entries = np.flatnonzero(np.repeat(is_visited, np.diff(X.indptr)))[::-1]

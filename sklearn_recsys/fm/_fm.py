@@ -14,6 +14,7 @@ from .._core.fields import attached_fields
 from .._core.grouping import Groups
 from .._core.objective import Objective
 from .._core.rows import Rows
+from .._core.stored import require
 from .._core.threads import count_threads
 from .._online.estimator import OnlineClassifier, OnlineRegressor
 from .._online.model import IterativeModel
@@ -87,7 +88,10 @@ class _FM(Factorization):
         args = objective, settings, seed, self.n_features_in_, self._units(objective, groups)
         if settings["solver"] == "als":
             return AlternatingFM(*args)
-        return SampledFM(*args, groups_by_column=self.feature_groups_)
+        labels = self.feature_groups_
+        fits = labels is None or labels.shape == (self.n_features_in_,)
+        require(fits, "feature_groups_ does not match the columns")
+        return SampledFM(*args, groups_by_column=labels)
 
 
 @documented(PARAGRAPHS)

@@ -61,7 +61,7 @@ class OnlineFM(OnlineModel):
         self.table = self._new_table(1)
 
     def _set_units(self, units: Units) -> None:
-        self.units = units if self.settings["fit_intercept"] else units._replace(offset=0.0)
+        self.units = units.with_intercept(self.settings["fit_intercept"])
         self.factor_unit = units.score ** (1 / self.degree)
 
     @property

@@ -10,7 +10,7 @@ from .._core.columns import check_columns
 from .._core.frames import is_records
 from .._core.tasks import Supervised
 from ._schema import Schema
-from ._table import read_table
+from ._table import read_table, single_row
 
 MAX_BINS = 65_535
 
@@ -46,7 +46,13 @@ class TreeEstimator(Supervised):
         return table
 
     def _check_X(self, X: Any, *, reset: bool) -> Any:
-        return self._model.schema.encode(self._read(X, reset=reset))
+        schema, names = self._model.schema, getattr(self, "feature_names_in_", None)
+        values = single_row(X, None if names is None else names.tolist())
+        if values and (row := schema.encode_row(values)) is not None:
+            if not is_records(X):
+                check_columns(self, X, len(values), reset=False)
+            return row
+        return schema.encode(self._read(X, reset=reset))
 
     def _new_schema(self, table: Any) -> Schema:
         declared = [] if self.categorical_features is None else list(self.categorical_features)

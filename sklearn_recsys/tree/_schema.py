@@ -17,6 +17,7 @@ from ._table import ColumnTable, Labels, by_columns
 
 Category = str | int | float
 MISSING, UNSEEN = -1, -2  # as codes
+_USUAL = {str, int, float, bool, type(None)}
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,19}")
 
 
@@ -163,6 +164,21 @@ class Schema:
             for j, (column, name) in enumerate(zip(table.columns, table.names, strict=True))
         ]
         return table._replace(columns=columns)
+
+    def encode_row(self, values: list[Any]) -> np.ndarray | None:
+        """As `encode`, without an array for each column. None leaves anything unusual to that."""
+        encoded: list[Any] = []
+        for j, value in enumerate(values):
+            known: dict[Any, int] | None = self._codes.get(j)
+            if not (type(value) in _USUAL or isinstance(value, np.floating | np.signedinteger)):
+                return None
+            if known is not None:
+                encoded.append(known[value] if value in known else _code_of(value, known))
+            elif isinstance(value, str | np.timedelta64):
+                return None
+            else:
+                encoded.append(math.nan if value is None else value)
+        return np.array([encoded], np.float64)
 
     def _encode_column(self, j: int, column: Any, name: Any) -> np.ndarray:
         known: dict[Any, int] = self._codes[j]

@@ -67,6 +67,19 @@ def read_table(X: Any, keys: Sequence[str] | None) -> Any:
     return _checked(ColumnTable(columns, list(table.columns), table.shape))
 
 
+def single_row(X: Any, keys: Sequence[str] | None) -> list[Any] | None:
+    """The values of one dict, or of a pandas frame of one row, if they can be had cheaply."""
+    if is_records(X):
+        if len(X) > 1 or keys is None or X[0].keys().isdisjoint(keys):
+            return None
+        return [X[0].get(key) for key in keys]
+    if not (nw.dependencies.is_pandas_dataframe(X) and len(X) == 1):
+        return None
+    row = np.asarray(X.iloc[0].array)  # pandas finds one dtype for all, which may round large ids
+    is_exact = row.dtype.kind in "Obiu" or (row.dtype.kind == "f" and not (abs(row) >= 2**53).any())
+    return row.tolist() if is_exact else None
+
+
 def by_columns(array: np.ndarray) -> ColumnTable:
     if array.dtype.kind in "mMV":
         raise _refuse(0, array.dtype)

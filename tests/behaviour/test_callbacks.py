@@ -11,11 +11,11 @@ from sklearn.pipeline import make_pipeline
 
 import sklearn_recsys as sr
 
-from support import NUMERIC, each, feed, output, problem, snapshot
+from support import BOOSTERS, NUMERIC, each, feed, output, problem, snapshot
 
 callback = pytest.importorskip("sklearn.callback", reason="needs scikit-learn 1.9")
 
-REPORTING = [*NUMERIC]
+REPORTING = [*NUMERIC, *BOOSTERS]
 
 
 class Recorder:

@@ -20,6 +20,7 @@ from support import ALL, NUMERIC, each, problem
 PUBLIC = [getattr(sr, name) for name in sr.__all__]
 CLASSES = [item for item in PUBLIC if inspect.isclass(item)]
 FUNCTIONS = [getattr(m, name) for m in PUBLIC if inspect.ismodule(m) for name in m.__all__]
+FUNCTIONS += [item for item in PUBLIC if inspect.isfunction(item)]
 VARIANTS = [
     sr.FOBOSClassifier(schedule="invscaling", l1=1e-4, l2=1e-4),
     sr.RDAClassifier(schedule="constant"),

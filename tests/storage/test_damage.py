@@ -67,7 +67,7 @@ def test_each_part_of_a_model_is_checked(name):
 def test_attributes_must_match_the_model(name):
     model = CASES[name].fitted()[-1]
     changes = [("n_features_in_", width) for width in (None, -1, 2**40, 4.5, "4")]
-    for key in ("classes_", "feature_names_in_", "fields_"):
+    for key in ("classes_", "feature_names_in_", "fields_", "feature_groups_"):
         if (value := getattr(model, key, None)) is not None:
             changes += [(key, value[:-1]), (key, value[:, None]), (key, value.tolist())]
     assert [change for change in changes if not is_refused(model, "attributes", *change)] == []

@@ -1,0 +1,123 @@
+"""The parameters that all boosters share, and what follows from them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import Tags
+
+from .._core import parameters as accepts
+from .._core.flexible import FlexibleTask
+from .._core.objective import Objective
+from ..tree._estimator import TreeEstimator
+from ._model import BoostedModel
+from ._plan import Plan
+from ._rounds import Method
+from ._targets import best_constant
+
+CLASSIFICATION = accepts.one_of("log_loss")
+REGRESSION = accepts.one_of("squared_error", "poisson", "huber", "absolute_error", "quantile")
+AUTO = accepts.one_of("auto")
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BoosterParameters(FlexibleTask, TreeEstimator):
+    """A way of boosting supplies `_method`."""
+
+    loss: Any = "log_loss"
+    quantile: float = 0.5
+    huber_delta: float | str = "auto"
+    n_estimators: int | str = "auto"
+    learning_rate: float | str = "auto"
+    max_depth: int | str | None = "auto"
+    max_leaf_nodes: int | str | None = "auto"
+    max_bins: int | None = 255
+    subsample: float = 1.0
+    colsample_bytree: float | str = "auto"
+    categorical_features: Any = None
+    target_statistics: bool = True
+    max_crosses: int | str = "auto"
+    monotonic_cst: Any = None
+    class_weight: dict | str | None = None
+    early_stopping: bool | str = "auto"
+    validation_fraction: float = 0.1
+    n_iter_no_change: int | str = "auto"
+    tol: float = 1e-7
+    warm_start: bool = False
+    n_jobs: int | None = None
+    random_state: int | np.random.RandomState | None = None
+    verbose: int = 0
+
+    _task_parameter = "loss"
+    _accepts: ClassVar = {
+        "loss": CLASSIFICATION | REGRESSION,
+        "quantile": accepts.OPEN_FRACTION,
+        "huber_delta": accepts.POSITIVE | AUTO,
+        "n_estimators": accepts.integer(1) | AUTO,
+        "learning_rate": accepts.RATE | AUTO,
+        "max_depth": accepts.integer(1) | accepts.NONE | AUTO,
+        "max_leaf_nodes": accepts.integer(2) | accepts.NONE | AUTO,
+        "subsample": accepts.FRACTION,
+        "colsample_bytree": accepts.FRACTION | AUTO,
+        "target_statistics": accepts.BOOLEAN,
+        "max_crosses": accepts.integer(0, 1000) | AUTO,
+        "monotonic_cst": accepts.NONE | accepts.instance("a dict", Mapping) | accepts.SEQUENCE,
+        "class_weight": accepts.CLASS_WEIGHT,
+        **accepts.ITERATIVE,
+        "n_iter_no_change": accepts.integer(1) | AUTO,
+    }
+
+    def _method(self, objective: Objective, plan: Plan) -> Method:
+        raise NotImplementedError
+
+    def _classifies(self) -> bool:
+        return CLASSIFICATION.test(self.loss)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = isinstance(self.loss, str) and self.loss == "poisson"
+        return tags
+
+    def _new_objective(self) -> Objective:
+        if self._classifies():
+            return Objective("log_loss", len(self.classes_))
+        delta = None if self.huber_delta == "auto" else float(self.huber_delta)
+        name = "squared_error" if callable(self.loss) else self.loss
+        return Objective(name, huber_delta=delta, quantile=float(self.quantile))
+
+    def _shape(self, plan: Plan) -> tuple[int | None, int | None]:
+        return None if isinstance(self.max_depth, str) else self.max_depth, plan.max_leaf_nodes
+
+    def _draw_seed(self) -> int:
+        """Without a `random_state`, only the sampling that was asked for differs between fits."""
+        samples = self.subsample < 1 or self.colsample_bytree not in ("auto", 1)
+        if self.random_state is None and not samples and self.early_stopping is not True:
+            return 0
+        return super()._draw_seed()
+
+    def _baseline(self, objective: Objective, targets: np.ndarray, weights: Any) -> np.ndarray:
+        return best_constant(objective, targets, weights)
+
+    def _directions(self, model: BoostedModel) -> dict[int, int]:
+        given = {} if self.monotonic_cst is None else self.monotonic_cst
+        if hasattr(given, "items"):  # a pandas Series too
+            given = dict(given.items())
+        else:
+            if len(given) != self.n_features_in_:
+                raise ValueError("As a list, monotonic_cst needs an entry for each column.")
+            given = dict(enumerate(given))
+        if any(direction not in (-1, 0, 1) for direction in given.values()):
+            raise ValueError("monotonic_cst may hold only 1 (rising), -1 (falling) and 0 (free).")
+        pairs = zip(self._positions(list(given), "monotonic_cst"), given.values(), strict=True)
+        directions = {column: int(direction) for column, direction in pairs if direction}
+        if directions and model.objective.n_outputs > 1:
+            raise ValueError("monotonic_cst needs regression or two classes.")
+        if directions.keys() & model.schema.categories.keys():
+            raise ValueError("monotonic_cst names a categorical column, which has no order.")
+        return directions
+
+    @property
+    def _finds_rounds(self) -> bool:
+        """Not with a warm start, where a resumed fit has to equal an unbroken one."""
+        return self.n_estimators == "auto" and not self.warm_start
