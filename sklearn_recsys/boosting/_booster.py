@@ -23,7 +23,7 @@ from ..tree._table import as_matrix
 from ._features import FeatureMaker
 from ._model import BoostedModel
 from ._parameters import BoosterParameters
-from ._plan import FINISHING_SHARE, Plan, holds_out, most_crosses, plan_for
+from ._plan import FINISHING_SHARE, Plan, holds_out, most_crosses, plan_for, plan_without_validation
 from ._rounds import Rounds
 from ._statistics import Statistics
 from ._stopping import Monitor, hold_out
@@ -128,8 +128,10 @@ class Booster(BoosterParameters):
         return data._replace(X=X)
 
     def _plan(self, data: Data, is_validated: bool) -> Plan:
-        if not (self._finds_rounds and is_validated):
+        if not self._finds_rounds:
             return Plan().overridden_by(self)
+        if not is_validated:
+            return plan_without_validation(self, data)
         n_columns = data.X.shape[1] - len(self._model.statistics.hidden)
         return plan_for(self, self._model.objective, data, n_columns)
 

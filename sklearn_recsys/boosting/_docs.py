@@ -14,8 +14,9 @@ huber_delta : float or "auto", default="auto"
 n_estimators : int or "auto", default="auto"
     The most rounds. A round grows one tree or, with more than two classes, one per class. "auto"
     finds the best round on held-out rows, adds a fifth more rounds on all rows, and lets the other
-    "auto" parameters follow the size of the data. Without early stopping, or with `warm_start`,
-    it is 100. Then, and with a number, the others take the classic values named below.
+    "auto" parameters follow the size of the data. Without early stopping it is 100, with smaller
+    trees on small data. With a number, or with `warm_start`, which makes it 100, the other "auto"
+    parameters take the classic values named below.
 learning_rate : float or "auto", default="auto"
     The factor on each tree's values. The classic value is 0.1.
 max_depth : int, None or "auto", default="auto"
@@ -39,14 +40,14 @@ target_statistics : bool, default=True
     count and the cross-fitted mean target of each value. False splits every category into sets.
 max_crosses : int or "auto", default="auto"
     The most combinations of categorical and whole-number columns that get target statistics.
-    "auto" is 16, fewer with many classes, and 0 below 2,000 rows.
+    "auto" is 16, fewer with many classes, and 0 below 1,000 rows.
 monotonic_cst : dict or list, default=None
     By column: 1 if the prediction may only rise with it, -1 if it may only fall, else 0.
 class_weight : dict or "balanced", default=None
     For classification, a factor on the weights of each class's rows.
 early_stopping : bool or "auto", default="auto"
     Stop once the held-out loss stalls, and keep the rounds up to the best. "auto" does so when
-    given `X_val`, or at least 2,000 rows; 10,000 if the number of rounds is set.
+    given `X_val`, or at least 1,000 rows; 10,000 if the number of rounds is set.
 validation_fraction : float, default=0.1
     The share of the rows that is held out when there is no `X_val`.
 n_iter_no_change : int or "auto", default="auto"
@@ -95,8 +96,8 @@ gamma : float, default=0.0
     The gain that a split must exceed. As in XGBoost's code, and unlike its paper, the gain has
     no factor 1/2. With ``max_bins=None``, weak splits are pruned after growing, as XGBoost's
     exact method does.
-min_child_weight : float, default=1e-3
-    The least sum of Hessians in a leaf.
+min_child_weight : float or "auto", default="auto"
+    The least sum of Hessians in a leaf. The classic value is 1e-3.
 max_delta_step : float, default=None
     The largest size of a leaf's value before `learning_rate`. None sets no limit, except 0.7
     for the Poisson loss.

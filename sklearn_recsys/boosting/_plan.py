@@ -8,7 +8,7 @@ import numpy as np
 from .._core.objective import Objective
 from .._core.tasks import Data
 
-SMALL = 2_000  # rows. Below it, a tenth is too few to judge rounds or crosses by.
+SMALL = 1_000  # rows. Below it, a tenth is too few to judge rounds or crosses by.
 MIN_ROWS_TO_CUT_SHORT = 10_000  # a given number of rounds
 FINISHING_SHARE = 0.2  # of the rounds, added on all rows once the best round is known
 MOST_CROSSES = 16
@@ -24,6 +24,7 @@ class Plan(NamedTuple):
     n_iter_no_change: int = 10
     reg_lambda: float = 1.0
     min_samples_leaf: float = 1
+    min_child_weight: float = 1e-3
 
     def overridden_by(self, estimator: Any) -> "Plan":
         given: dict[str, Any] = {name: getattr(estimator, name, "auto") for name in self._fields}
@@ -48,18 +49,29 @@ def most_crosses(max_crosses: int | str, n_rows: int, n_outputs: int) -> int:
     return int(max_crosses)
 
 
+def plan_without_validation(estimator: Any, data: Data) -> Plan:
+    """Nothing will stop it, so small data gets small trees. Size is weight, to equal repetition."""
+    size = len(data.targets) if data.weights is None else data.weights.sum()
+    return Plan(max_leaf_nodes=min(max(round(math.sqrt(size) / 5), 8), 31)).overridden_by(estimator)
+
+
 def plan_for(estimator: Any, objective: Objective, data: Data, n_columns: int) -> Plan:
     """For a fit that finds its number of rounds on held-out rows."""
     n_rows = len(data.targets) if data.weights is None else int(np.count_nonzero(data.weights))
     is_multiclass = objective.n_outputs > 1
     haste = 3 if is_multiclass else 1  # a round costs a tree per class
     rate = min(max(0.07 * (n_rows / 10_000) ** 0.25, 0.04), 0.15)
+    leaf_rows = min(max(n_rows // 200, 1), 20)
+    counts_rows = objective.name == "squared_error" and not callable(estimator.loss)
     plan = Plan(
         learning_rate=round(rate * haste, 3),
-        max_leaf_nodes=min(max(round(math.sqrt(n_rows) / 5), 8), 63),
+        max_leaf_nodes=min(
+            max(round(math.sqrt(n_rows) / (5 if objective.n_classes else 3)), 8), 63
+        ),
         colsample_bytree=round(min(1.0, 0.25 + 4 / max(n_columns, 1)), 3),
         reg_lambda=1.0 if is_multiclass else min(max(_curvature(objective, data) / 100, 1.0), 10.0),
-        min_samples_leaf=min(max(n_rows // 200, 1), 20),
+        min_samples_leaf=leaf_rows,
+        min_child_weight=leaf_rows if counts_rows else 1e-3,
     )
     # The rounds that a fit needs, and those that it should wait, go inversely with its rate.
     pace = min(max(plan.overridden_by(estimator).learning_rate, 0.005), 0.5)

@@ -66,7 +66,7 @@ class SecondOrderBoosting(Booster):
     reg_lambda: float | str = "auto"
     reg_alpha: float = 0.0
     gamma: float = 0.0
-    min_child_weight: float = 1e-3
+    min_child_weight: float | str = "auto"
     max_delta_step: float | None = None
     base_score: float | None = None
 
@@ -75,7 +75,7 @@ class SecondOrderBoosting(Booster):
         "reg_lambda": accepts.PENALTY | AUTO,
         "reg_alpha": accepts.PENALTY,
         "gamma": accepts.NON_NEGATIVE,
-        "min_child_weight": accepts.PENALTY,
+        "min_child_weight": accepts.PENALTY | AUTO,
         "max_delta_step": accepts.NONE | accepts.POSITIVE,
         "base_score": accepts.NONE | accepts.real("a finite number", math.isfinite),
     }
@@ -86,7 +86,7 @@ class SecondOrderBoosting(Booster):
         return Method(
             GrowthRules(
                 *self._shape(plan),
-                min_hessian=self.min_child_weight,
+                min_hessian=plan.min_child_weight,
                 min_gain=0.0 if prunes else self.gamma,
                 l1=self.reg_alpha,
                 l2=plan.reg_lambda,

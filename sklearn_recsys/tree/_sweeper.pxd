@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 
 cdef enum:
     BLOCK = 128  # rows; as SWEEP_BLOCK in sweep.h
@@ -8,6 +8,7 @@ cdef class Sweeper:
     cdef const uint8_t[::1] takes
     cdef const int64_t[::1] first_tests, first_thresholds
     cdef const int32_t[:, ::1] tests
+    cdef const int8_t[:, ::1] sides
     cdef const int32_t[::1] slots
     cdef const double[::1] thresholds
     cdef Py_ssize_t rank_bytes
