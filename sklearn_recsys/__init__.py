@@ -15,8 +15,10 @@ from .boosting import (
     GBDT,
     GBDTClassifier,
     GBDTRegressor,
+    LeafEncoder,
     SecondOrderBoosting,
     SecondOrderBoostingClassifier,
+    SecondOrderBoostingRanker,
     SecondOrderBoostingRegressor,
 )
 from .fm import FFMClassifier, FMClassifier, FMRegressor
@@ -43,10 +45,12 @@ __all__ = [
     "FieldHasher",
     "GBDTClassifier",
     "GBDTRegressor",
+    "LeafEncoder",
     "RDAClassifier",
     "RDARegressor",
     "SecondOrderBoosting",
     "SecondOrderBoostingClassifier",
+    "SecondOrderBoostingRanker",
     "SecondOrderBoostingRegressor",
     "datasets",
     "iter_svmlight",

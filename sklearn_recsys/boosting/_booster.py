@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from .._core.callbacks import Reporter
 from .._core.flexible import if_classifier
+from .._core.holdout import hold_out
 from .._core.stopping import Patience
 from .._core.tasks import Data, require_some_weight, warn_if_light
 from .._core.threads import count_threads
@@ -24,12 +25,14 @@ from ._features import FeatureMaker
 from ._model import BoostedModel
 from ._parameters import BoosterParameters
 from ._plan import FINISHING_SHARE, Plan, holds_out, most_crosses, plan_for, plan_without_validation
-from ._rounds import Rounds
+from ._rounds import Method, Rounds
 from ._statistics import Statistics
-from ._stopping import Monitor, hold_out
+from ._stopping import Monitor
 from ._targets import CustomTargets, Targets, huber_delta
 
 MIN_CELLS_FOR_THREADS = 10_000
+
+Given = tuple[Any, Any, Any]  # X, y and weights, unchecked
 
 
 class Booster(BoosterParameters):
@@ -61,6 +64,11 @@ class Booster(BoosterParameters):
         self
             The fitted estimator. After an error, it is as it was before the call.
         """
+        reporter = Reporter(self, X, y, sample_weight)
+        return self._fit((X, y, sample_weight), (X_val, y_val, sample_weight_val), reporter)
+
+    def _fit(self, training: Given, held_out: Given, reporter: Reporter) -> Self:
+        X, y, sample_weight = training
         self._check_parameters()
         with self._all_or_nothing():
             resumed = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
@@ -76,11 +84,11 @@ class Booster(BoosterParameters):
             require_some_weight(data)
             warn_if_light(given)
             self._model = replace(resumed, schema=schema) if resumed else self._new_model(schema)
-            held = self._hold_out(data) if X_val is None else None
+            held = self._hold_out(data) if held_out[0] is None else None
             data = self._add_statistics(data, held, is_resumed=bool(resumed))
-            validation = self._check_validation_data(X_val, y_val, sample_weight_val, given)
+            validation = self._check_validation_data(*held_out, given)
             del table, given
-            self._train(data, held, validation, Reporter(self, X, y, sample_weight))
+            self._train(data, held, validation, reporter)
         return self
 
     def _new_model(self, schema: Schema) -> BoostedModel:
@@ -109,6 +117,9 @@ class Booster(BoosterParameters):
         rows = _weighted_rows(data)
         if not holds_out(self.early_stopping, int(np.count_nonzero(rows)), self._finds_rounds):
             return None
+        return self._pick_held_rows(data, rows)
+
+    def _pick_held_rows(self, data: Data, rows: np.ndarray) -> np.ndarray | None:
         fraction, seed = self.validation_fraction, self._model.seed
         return hold_out(data.targets, rows, fraction, self._classifies(), seed)
 
@@ -184,7 +195,8 @@ class Booster(BoosterParameters):
         return monitor.patience.losses if monitor else []
 
     def _start_rounds(self, plan: Plan, data: Data, rows: np.ndarray | None) -> Rounds:
-        X, values, weights = data if rows is None else data.targets_of(rows)
+        data = data if rows is None else data.targets_of(rows)
+        X, values, weights = data[:3]
         model, n_threads = self._model, self._count_threads(data)
         objective, method = model.objective, self._method(model.objective, plan)
         directions = self._directions(model)
@@ -195,16 +207,19 @@ class Booster(BoosterParameters):
         else:
             model.baseline = self._baseline(objective, values, weights)
             scores = model.baseline[:, None].repeat(len(values), axis=1)
-        delta = 0.0
-        if objective.name == "huber":
-            delta = huber_delta(objective, values - model.baseline[0], weights)
-        kind = partial(CustomTargets, self.loss) if callable(self.loss) else Targets
-        targets = kind(objective, values, weights, delta, method.hessian_factor, n_threads)
+        targets = self._new_targets(data, method, n_threads)
         sampling = self.subsample, plan.colsample_bytree, model.seed
         return Rounds(method, bins, targets, scores, directions, plan.learning_rate, *sampling)
 
+    def _new_targets(self, data: Data, method: Method, n_threads: int) -> Targets:
+        objective, (_, values, weights), delta = self._model.objective, data, 0.0
+        if objective.name == "huber":
+            delta = huber_delta(objective, values - self._model.baseline[0], weights)
+        kind = partial(CustomTargets, self.loss) if callable(self.loss) else Targets
+        return kind(objective, values, weights, delta, method.hessian_factor, n_threads)
+
     def _check_X(self, X: Any, *, reset: bool) -> Any:
-        return self._model.statistics.extend(super()._check_X(X, reset=reset))
+        return self._model.statistics.extend(self._encode(X))
 
     def _upgrade(self, state: dict[str, Any]) -> dict[str, Any]:
         if state["format_version"] > 1:

@@ -12,7 +12,7 @@ from ..tree._table import ColumnTable
 from ._cells import cross
 from ._statistics import CellTable, Group
 
-N_FOLDS = 10
+N_FOLDS = 6
 MAX_CLASSES = 8  # that get a mean of their own
 MAX_CELLS = 2**20  # of a table; past it, the rarest are left out
 # Coarse levels keep a tree from telling a large cell's folds apart, which would leak their targets.
@@ -77,10 +77,12 @@ class CrossFitter:
         counts = np.bincount(cells.of_row, minlength=cells.n)
         too_rare = np.partition(counts, -MAX_CELLS)[-MAX_CELLS] if cells.n > MAX_CELLS else 0
         kept = counts > too_rare
-        known = (counts - 1 > too_rare)[cells.of_row]  # as a new row would find it, without itself
         of_cells, of_rows = [_count_levels(counts)], [_count_levels(counts - 1)[cells.of_row]]
         totals = np.bincount(cells.of_row, self.weights, cells.n)
         others = self._without_own_fold(cells, self.weights, totals)
+        known = (counts - 1 > too_rare)[cells.of_row] & (
+            others > 1e-9
+        )  # as a new row would find it
         for weighted in self.weighted:
             sums = np.bincount(cells.of_row, weighted, cells.n)
             means = self._without_own_fold(cells, weighted, sums) / (others + PRIOR_ROWS)

@@ -9,6 +9,8 @@ quantile : float, default=0.5
 huber_delta : float or "auto", default="auto"
     The residual at which the Huber loss turns linear. "auto" takes, in each round, the size
     that nine in ten residuals stay within.
+class_weight : dict or "balanced", default=None
+    For classification, a factor on the weights of each class's rows.
 """,
     "growth": """
 n_estimators : int or "auto", default="auto"
@@ -43,8 +45,6 @@ max_crosses : int or "auto", default="auto"
     "auto" is 16, fewer with many classes, and 0 below 1,000 rows.
 monotonic_cst : dict or list, default=None
     By column: 1 if the prediction may only rise with it, -1 if it may only fall, else 0.
-class_weight : dict or "balanced", default=None
-    For classification, a factor on the weights of each class's rows.
 early_stopping : bool or "auto", default="auto"
     Stop once the held-out loss stalls, and keep the rounds up to the best. "auto" does so when
     given `X_val`, or at least 1,000 rows; 10,000 if the number of rounds is set.
@@ -101,6 +101,8 @@ min_child_weight : float or "auto", default="auto"
 max_delta_step : float, default=None
     The largest size of a leaf's value before `learning_rate`. None sets no limit, except 0.7
     for the Poisson loss.
+""",
+    "base_score": """
 base_score : float, default=None
     The prediction before any tree; with two classes, a probability. None takes the best
     constant. More than two classes start out equally likely when it is set.

@@ -13,6 +13,7 @@ from ..tree._rules import GrowthRules
 from ..tree._table import ColumnTable
 from ._cross_fitting import N_FOLDS, Cells, CrossFitter, merged, outcomes_of
 from ._groups import FEW_CATEGORIES, CrossSearch, Regression, is_informative
+from ._queries import QueryData
 from ._rounds import Method, Rounds
 from ._statistics import Group, Statistics
 from ._targets import Targets
@@ -29,7 +30,7 @@ PILOT_ROUNDS, PILOT_RATE, PILOT_BINS = 20, 0.35, 63
 class FeatureMaker:
     """`data.X` is the whole table. `held` lists the rows that are held out, or is None."""
 
-    data: Data
+    data: Data | QueryData
     held: np.ndarray | None
     objective: Objective
     n_categories: Mapping[int, int]
@@ -37,17 +38,28 @@ class FeatureMaker:
     n_threads: int
 
     def __post_init__(self) -> None:
-        X, targets, weights = self.data
+        X, targets, weights = self.data[:3]
         self._rows = None if weights is None or weights.all() else np.flatnonzero(weights)
         rows = slice(None) if self._rows is None else self._rows
         self._X = X if self._rows is None else X.take(self._rows)
         self._weights = np.ones(len(targets)) if weights is None else weights[rows]
         self._outcomes = outcomes_of(self.objective, targets[rows], self._weights)
         self._rng = np.random.default_rng([self.seed, 2**32])
-        folds = self._rng.integers(N_FOLDS, size=len(self._weights), dtype=np.uint8)
+        folds = self._deal_folds(rows)
         if self.held is not None:
             folds[np.isin(np.arange(X.shape[0])[rows], self.held, kind="table")] = N_FOLDS
         self._fitter = CrossFitter(self._X, self._outcomes, self._weights, folds)
+
+    def _deal_folds(self, rows: slice | np.ndarray) -> np.ndarray:
+        """A query stays together. Otherwise each fold gets its share of high and low targets."""
+        if isinstance(self.data, QueryData):
+            queries = self.data.queries[rows]
+            return self._rng.integers(N_FOLDS, size=queries.max() + 1)[queries]
+        order = self._rng.permutation(len(self._weights))
+        order = order[np.argsort(self._outcomes[0, order] > 0, kind="stable")]
+        folds = np.empty(len(order), np.uint8)
+        folds[order] = np.arange(len(order)) % N_FOLDS
+        return folds
 
     def learn(self, most_crosses: int, constrained: set[int]) -> tuple[Statistics, ColumnTable]:
         """Choose the groups. No statistic may depend on a `constrained` column."""

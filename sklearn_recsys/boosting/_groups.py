@@ -13,7 +13,7 @@ from ._statistics import Group
 
 FEW_CATEGORIES = 16  # up to it, sets of categories do better than statistics
 LEAST_EVIDENCE = 2.0  # for a column's own statistics, in standard errors
-CHANCE_OF_FALSE_CROSS = 0.05  # for each candidate
+CHANCE_OF_FALSE_CROSS = 0.02  # for each candidate
 LONGEST_CROSS = 4
 
 

@@ -59,8 +59,8 @@ def plan_for(estimator: Any, objective: Objective, data: Data, n_columns: int) -
     """For a fit that finds its number of rounds on held-out rows."""
     n_rows = len(data.targets) if data.weights is None else int(np.count_nonzero(data.weights))
     is_multiclass = objective.n_outputs > 1
-    haste = 3 if is_multiclass else 1  # a round costs a tree per class
-    rate = min(max(0.07 * (n_rows / 10_000) ** 0.25, 0.04), 0.15)
+    haste = 4 if is_multiclass else 1  # a round costs a tree per class
+    rate = min(max(0.06 * (n_rows / 10_000) ** 0.25, 0.04), 0.15)
     leaf_rows = min(max(n_rows // 200, 1), 20)
     counts_rows = objective.name == "squared_error" and not callable(estimator.loss)
     plan = Plan(
@@ -84,4 +84,5 @@ def _curvature(objective: Objective, data: Data) -> float:
     """The sum of the Hessians before any tree."""
     total = len(data.targets) if data.weights is None else float(data.weights.sum())
     mean = float(np.average(data.targets, weights=data.weights))
-    return total * {"log_loss": mean * (1 - mean), "poisson": mean}.get(objective.name, 1)
+    per_row = {"log_loss": mean * (1 - mean), "poisson": mean, "lambdamart": 0.1}
+    return total * per_row.get(objective.name, 1)

@@ -41,6 +41,7 @@ class SecondOrderBoosting(Booster):
     $loss_constants
     $growth
     $regularization
+    $base_score
     $training
 
     Attributes
@@ -125,6 +126,7 @@ class SecondOrderBoostingClassifier(ClassifierMixin, SecondOrderBoosting):
     $loss_constants
     $growth
     $regularization
+    $base_score
     $training
 
     Attributes
@@ -162,6 +164,7 @@ class SecondOrderBoostingRegressor(RegressorMixin, SecondOrderBoosting):
     $loss_constants
     $growth
     $regularization
+    $base_score
     $training
 
     Attributes

@@ -1,4 +1,4 @@
-"""Early stopping: the rows that are held out, and their loss round by round."""
+"""Early stopping: the loss of the held-out rows, round by round."""
 
 from collections.abc import Sequence
 
@@ -10,24 +10,6 @@ from ..tree._forest import Tree
 from ..tree._table import as_matrix
 from ._model import BoostedModel, add_trees
 from ._targets import Targets
-
-MAX_ROWS_TO_STRATIFY = 200_000  # past it, chance gives each class its share without a sort
-
-
-def hold_out(
-    targets: np.ndarray, eligible: np.ndarray, fraction: float, by_class: bool, seed: int
-) -> np.ndarray:
-    """Pick a share of the eligible rows: one at random from each of so many equal stretches."""
-    n_rows, rng = int(np.count_nonzero(eligible)), np.random.default_rng(seed)
-    if n_rows < 2:
-        raise ValueError("Early stopping needs two rows or more. Set early_stopping=False.")
-    n_held = min(max(round(fraction * n_rows), 1), n_rows - 1)
-    bounds = np.arange(n_held + 1) * n_rows // n_held
-    picks = rng.integers(bounds[:-1], bounds[1:])
-    if by_class and n_rows < MAX_ROWS_TO_STRATIFY:
-        rows = rng.permutation(np.flatnonzero(eligible))
-        return np.sort(rows[np.argsort(targets[rows], kind="stable")[picks]])
-    return picks if n_rows == len(eligible) else np.flatnonzero(eligible)[picks]
 
 
 class Monitor:
@@ -42,7 +24,7 @@ class Monitor:
         history: np.ndarray,
     ) -> None:
         self.X = as_matrix(data.X)
-        self.targets = training.for_rows(data.targets, data.weights)
+        self.targets = training.for_data(data)
         self.scores = model.scores(self.X, self.targets.n_threads)
         self.patience = patience
         if model.n_rounds:

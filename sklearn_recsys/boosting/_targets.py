@@ -56,9 +56,9 @@ class Targets:
         self._delta = delta
         self._constants = delta, hessian_factor, n_threads
 
-    def for_rows(self, values: np.ndarray, weights: np.ndarray | None) -> "Targets":
+    def for_data(self, data: Any) -> "Targets":
         """The reported loss, on other rows."""
-        return Targets(self.objective, values, weights, *self._constants)
+        return Targets(self.objective, data.targets, data.weights, *self._constants)
 
     def _kernel(self, delta: float, hessian_factor: float) -> _losses.Loss:
         objective = self.objective

@@ -46,13 +46,16 @@ class TreeEstimator(Supervised):
         return table
 
     def _check_X(self, X: Any, *, reset: bool) -> Any:
+        return self._encode(X)
+
+    def _encode(self, X: Any) -> Any:
         schema, names = self._model.schema, getattr(self, "feature_names_in_", None)
         values = single_row(X, None if names is None else names.tolist())
         if values and (row := schema.encode_row(values)) is not None:
             if not is_records(X):
                 check_columns(self, X, len(values), reset=False)
             return row
-        return schema.encode(self._read(X, reset=reset))
+        return schema.encode(self._read(X, reset=False))
 
     def _new_schema(self, table: Any) -> Schema:
         declared = [] if self.categorical_features is None else list(self.categorical_features)

@@ -76,6 +76,14 @@ def _factorized(column: Any, name: Any) -> tuple[list[Any], np.ndarray]:
     return _as_list(column.values), column.codes
 
 
+def number_values(values: Any, name: str) -> np.ndarray:
+    """Number the distinct values of a vector from 0, and give -1 to the missing ones."""
+    array = np.array(values, object) if isinstance(values, list) else np.asarray(values)
+    distinct, codes = _factorized(array if array.dtype.kind in "biuf" else Labels(array), name)
+    numbers: dict[Any, int] = {None: -1}
+    return np.array([numbers.setdefault(_plain(v), len(numbers) - 1) for v in distinct])[codes]
+
+
 def _numbers(column: Any, name: Any) -> np.ndarray:
     if not isinstance(column, Labels):
         return column

@@ -75,7 +75,10 @@ def single_row(X: Any, keys: Sequence[str] | None) -> list[Any] | None:
         return [X[0].get(key) for key in keys]
     if not (nw.dependencies.is_pandas_dataframe(X) and len(X) == 1):
         return None
-    row = np.asarray(X.iloc[0].array)  # pandas finds one dtype for all, which may round large ids
+    try:  # pandas finds one dtype for all, which may fail on large ids, or round them
+        row = np.asarray(X.iloc[0].array)
+    except (TypeError, ValueError):
+        return None
     is_exact = row.dtype.kind in "Obiu" or (row.dtype.kind == "f" and not (abs(row) >= 2**53).any())
     return row.tolist() if is_exact else None
 

@@ -51,6 +51,18 @@ def frame(model, seed):
     return Rows(X, y > 2 if is_classifier(model) else y)
 
 
+def frame_of_clicks(model, seed):
+    return frame(sr.GBDT(), seed)
+
+
+def ids(model, seed):
+    """Enough users to get target statistics, and a cross that matters."""
+    rng = np.random.default_rng(seed)
+    user, site, ad = rng.integers([[20], [5], [5]], size=(3, 250))
+    X = {"user": [f"u{i}" for i in user], "site": [f"s{i}" for i in site], "ad": ad.tolist()}
+    return Rows(X, (user % 3 == 0) | ((site + 2 * ad) % 5 < 2))
+
+
 def three_classes(make_rows):
     def labelled(model, seed):
         X, y = make_rows(sr.FTRLRegressor(), seed)
@@ -144,6 +156,9 @@ CASES = {
     "gbdt-classes": case(three_classes(frame), sr.GBDTClassifier(**BOOSTER)),
     "gbdt-huber": case(frame, sr.GBDTRegressor(loss="huber", **BOOSTER)),
     "gbdt-quantile": case(numbers, sr.GBDTRegressor(loss="quantile", quantile=0.7, **BOOSTER)),
+    "second-order-statistics": case(ids, sr.SecondOrderBoosting(max_crosses=2, **BOOSTER)),
+    "ranker": case(counts, sr.SecondOrderBoostingRanker(**BOOSTER), query_id=np.arange(48) // 8),
+    "leaf-encoder": case(frame_of_clicks, sr.LeafEncoder(sr.GBDT(**BOOSTER))),
     "second-order-poisson": case(counts, sr.SecondOrderBoosting(loss="poisson", **BOOSTER)),
     "second-order-binary": case(frame, sr.SecondOrderBoosting(subsample=0.8, **BOOSTER)),
     "second-order-classes": case(three_classes(frame), sr.SecondOrderBoostingClassifier(**BOOSTER)),

@@ -1,0 +1,31 @@
+"""A hash of each row's content, the same for dense and sparse, and for float32 and float64.
+
+Stored LeafEncoders depend on it, so it must never change.
+"""
+
+from libc.math cimport NAN, isnan
+from libc.stdint cimport int32_t, uint64_t
+
+from sklearn_recsys._core.mixing cimport mix
+from sklearn_recsys._core.rows cimport Row, Rows
+from sklearn_recsys._core.simd cimport bits_of
+
+import numpy as np
+
+
+def row_keys(Rows rows):
+    cdef uint64_t[::1] keys = np.zeros(rows.n_rows, np.uint64)
+    cdef int32_t[::1] columns = np.empty(rows.longest_row + 1, np.int32)
+    cdef double[::1] values = np.empty(rows.longest_row + 1)
+    cdef Row row = Row(0, &columns[0], &values[0])
+    cdef Py_ssize_t i, j
+    cdef double value
+    with nogil:
+        for i in range(rows.n_rows):
+            rows.load(i, &row)
+            for j in range(row.size):
+                value = <float>values[j]
+                if value != 0:
+                    keys[i] += mix(mix(columns[j]) ^ bits_of(NAN if isnan(value) else value))
+            keys[i] = mix(keys[i])
+    return np.asarray(keys)

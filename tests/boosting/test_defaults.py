@@ -1,0 +1,204 @@
+"""Target statistics, crosses and the "auto" parameters."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from scipy.special import expit
+from sklearn.base import clone
+from sklearn.metrics import log_loss
+
+import sklearn_recsys as sr
+from sklearn_recsys.boosting import _cross_fitting
+from sklearn_recsys.boosting._cross_fitting import N_FOLDS, CrossFitter
+from sklearn_recsys.boosting._statistics import Statistics
+from sklearn_recsys.tree._table import ColumnTable
+
+from support import output, problem, snapshot
+
+both = pytest.mark.parametrize("cls", [sr.GBDT, sr.SecondOrderBoosting])
+
+
+def clicks(n_rows=6000, seed=0):
+    """Users have an effect, and so has the pair of site and hour, though neither alone."""
+    world, rng = np.random.default_rng(0), np.random.default_rng(seed + 1)
+    user, site, hour = rng.integers([[600], [20], [12]], size=(3, n_rows))
+    price = rng.normal(size=n_rows)
+    logit = world.normal(size=600)[user] + world.choice([-1.5, 1.5], (20, 12))[site, hour] + price
+    X = pd.DataFrame({"user": user.astype(str), "site": site.astype(str), "hour": hour})
+    return X.assign(price=price), rng.random(n_rows) < expit(logit), logit
+
+
+def held_out_loss(model, change=lambda X: X):
+    (X, y, _), (X_test, y_test, _) = clicks(), clicks(seed=1)
+    return log_loss(y_test, model.fit(change(X), y).predict_proba(change(X_test)))
+
+
+@both
+def test_statistics_and_crosses_each_pay(cls):
+    model = cls()
+    loss = held_out_loss(model)
+    assert {("user",), ("site", "hour")} <= set(model.statistic_groups_)
+    without_crosses = held_out_loss(model.set_params(max_crosses=0))
+    assert all(len(group) == 1 for group in model.statistic_groups_)
+    assert loss < 0.95 * without_crosses
+    assert loss < 0.95 * held_out_loss(model.set_params(target_statistics=False))
+    assert model.statistic_groups_ == []
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        lambda rng, n: rng.integers(2**60, size=n).astype(str),
+        lambda rng, n: rng.integers(2**40, size=n),
+        lambda rng, n: rng.integers(n // 4, size=n).astype(str),
+        lambda rng, n: rng.normal(size=n),
+    ],
+    ids=["unique ids", "unique numbers", "repeated ids", "numbers"],
+)
+def test_noise_neither_hurts_nor_ranks(noise):
+    model, rng = sr.SecondOrderBoosting(), np.random.default_rng(5)
+    clean = held_out_loss(model)
+    assert held_out_loss(model, lambda X: X.assign(noise=noise(rng, len(X)))) < 1.015 * clean
+    *real, of_noise = model.feature_importances_
+    assert of_noise < min(real) / 2
+    assert sum(real) + of_noise == pytest.approx(1)
+
+
+def small_fitter(outcomes, seed=0):
+    rng = np.random.default_rng(seed)
+    columns = [rng.integers(-1, 9, 400, np.int32), rng.choice([np.nan, -0.0, 0.0, 7.0], 400)]
+    weights, folds = rng.random(400) + 0.5, rng.integers(N_FOLDS + 1, size=400)
+    X = ColumnTable(columns, [0, 1], (400, 2))
+    return CrossFitter(X, outcomes[None], weights, folds), X, weights / weights.mean(), folds
+
+
+def test_statistics_equal_a_slow_twin():
+    outcomes = np.random.default_rng(1).normal(size=400)
+    fitter, X, weights, folds = small_fitter(outcomes)
+    table, (counts, means) = fitter.fit((0, 1))
+    cell = np.nan_to_num(X.matrix(slice(None)), nan=-9)
+    same = (cell[:, None] == cell).all(axis=2)
+    visible = same & (folds[:, None] != folds) & (folds != N_FOLDS)
+
+    def mean_over(rows):
+        return rows @ (weights * outcomes) / (rows @ weights + 3)
+
+    step = np.sqrt(np.mean(mean_over(visible) ** 2)) / 6
+    assert_array_equal(means, np.rint(mean_over(visible) / step))
+    assert_array_equal(counts, np.rint(4 * np.log2(same.sum(axis=1))) * visible.any(axis=1))
+    expected = np.rint([4 * np.log2(1 + same.sum(axis=1)), mean_over(same) / step])
+    statistics = Statistics([table])
+    assert_array_equal(statistics.extend(X).columns[2:], expected)
+    assert_array_equal(statistics.extend(X.matrix(slice(None)))[:, 2:], expected.T)
+    assert_array_equal(statistics.extend(np.array([[-2, 7], [3, 8]]))[:, 2:], 0)
+
+
+def test_the_rarest_cells_are_left_out_past_the_limit(monkeypatch):
+    monkeypatch.setattr(_cross_fitting, "MAX_CELLS", 10)
+    fitter, X, *_ = small_fitter(np.random.default_rng(1).normal(size=400))
+    table, (counts, _) = fitter.fit((0, 1))
+    assert 0 < len(table.cells) <= 10
+    assert not counts[Statistics([table]).extend(X).columns[2] == 0].any()
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "absolute_error", "log_loss"])
+def test_every_task_uses_the_cross(loss):
+    (X, _, logit), (X_test, _, logit_test) = clicks(4000), clicks(2000, seed=1)
+    y, y_test = (np.digitize(values, [-1, 1]) for values in (logit, logit_test))
+    model = sr.SecondOrderBoosting(loss=loss, n_estimators=40).fit(X, y)
+    assert ("site", "hour") in model.statistic_groups_
+    assert model.score(X_test, y_test) > 0.6
+
+
+def test_threads_zero_weights_and_storage_change_nothing():
+    X, y, _ = clicks(12_000)
+    model = sr.SecondOrderBoosting(learning_rate=0.4)
+    expected = snapshot(clone(model).set_params(n_jobs=1).fit(X, y))["model"]
+    assert_equal(snapshot(model.set_params(n_jobs=3).fit(X, y))["model"], expected)
+    predictions = output(model, X)
+    assert_array_equal(output(pickle.loads(pickle.dumps(model)), X), predictions)
+    junk = X[:500].assign(user="junk", price=1e9)
+    model.fit(pd.concat([X, junk]), np.append(y, ~y[:500]), np.repeat([1, 0], [len(X), 500]))
+    assert_allclose(output(model, X), predictions, rtol=1e-9)
+
+
+def test_an_unseen_id_is_not_a_missing_one():
+    X, y, _ = clicks()
+    X.loc[::5, "user"], y[::5] = None, True
+    model = sr.SecondOrderBoosting().fit(X, y)
+    unseen, missing = (output(model, X[:300].assign(user=u))[:, 1].mean() for u in ("new", None))
+    assert unseen < 0.7 < 0.9 < missing
+
+
+def test_a_constrained_column_enters_no_statistic():
+    X, y, _ = clicks()
+    model = sr.SecondOrderBoosting(monotonic_cst={"hour": 1}).fit(X, y)
+    by_hour = [output(model, X[:200].assign(hour=hour))[:, 1] for hour in range(12)]
+    assert np.diff(by_hour, axis=0).min() >= 0
+
+
+def test_a_warm_start_keeps_the_statistics():
+    X, y, _ = clicks()
+    model = sr.SecondOrderBoosting(n_estimators=20, learning_rate=0.3, warm_start=True)
+    expected = snapshot(clone(model).fit(X, y))
+    model.set_params(n_estimators=8).fit(X, y).set_params(n_estimators=20).fit(X, y)
+    assert_equal(snapshot(model)["model"], expected["model"])
+    other, y_other, _ = clicks(seed=1)
+    other["user"] += " elsewhere"
+    model.set_params(n_estimators=22).fit(other, y_other)
+    forgotten = log_loss(y, output(model, X.assign(user="new")))
+    assert log_loss(y, output(model, X)) < 0.9 * forgotten
+
+
+@both
+def test_the_rounds_are_found_and_then_finished_on_all_rows(cls):
+    model = cls(loss="squared_error", learning_rate=0.3)
+    X, y = problem(model, 3000)
+    model.fit(X, y)
+    assert model.n_iter_ == np.ceil(1.2 * (model.validation_loss_.argmin() + 1))
+    assert model.auto_params_["n_estimators"] == model.n_iter_ == len(model.train_loss_)
+    assert "learning_rate" not in model.auto_params_
+    weights = [tree.nodes["weight"][0] for tree in model._model.trees()]
+    assert (weights[0], weights[-1]) == (2700, 3000)
+    assert model.set_params(warm_start=True, n_estimators=5).fit(X, y).n_iter_ == 5
+
+
+def test_a_given_number_of_rounds_brings_the_classic_values():
+    model = sr.SecondOrderBoosting(n_estimators=7)
+    model.fit(*problem(model, 3000))
+    assert model.n_iter_ == 7
+    assert model.auto_params_ == {
+        "learning_rate": 0.1,
+        "max_leaf_nodes": 31,
+        "colsample_bytree": 1,
+        "n_iter_no_change": 10,
+        "reg_lambda": 1,
+        "min_child_weight": 1e-3,
+    }
+
+
+def test_unseeded_fits_differ_only_by_sampling_that_was_asked_for():
+    X, y, _ = clicks(1500)
+    for parameters, differs in [({}, False), ({"subsample": 0.5}, True)]:
+        first, second = (output(sr.GBDT(**parameters).fit(X, y), X) for _ in range(2))
+        assert (first != second).any() == differs
+
+
+@pytest.mark.parametrize("key", ["columns", "cells", "levels"])
+def test_damaged_statistics_are_refused(key):
+    state = snapshot(sr.GBDT(n_estimators=2).fit(*clicks(2000)[:2]))
+    table = state["model"]["statistics"]["tables"][0]
+    table[key] = [99] if key == "columns" else table[key][1:]
+    with pytest.raises(ValueError, match="damaged"):
+        sr.GBDT().__setstate__(state)
+
+
+def test_a_model_of_format_1_keeps_its_way_with_categories():
+    state = snapshot(sr.GBDT(n_estimators=2, target_statistics=False).fit(*clicks(2000)[:2]))
+    del state["attributes"]["target_statistics"], state["model"]["statistics"]
+    model = sr.GBDT()
+    model.__setstate__(state | {"format_version": 1})
+    assert model.fit(*clicks(2000)[:2]).statistic_groups_ == []
