@@ -10,7 +10,7 @@ if _find_spec("sklearn_recsys._core.scan") is None:
         "checkout, run `pip install -e .` in it, or start Python in another folder."
     )
 
-from . import datasets
+from . import datasets, inspection
 from .boosting import (
     GBDT,
     GBDTClassifier,
@@ -19,6 +19,7 @@ from .boosting import (
     SecondOrderBoostingClassifier,
     SecondOrderBoostingRegressor,
 )
+from .decision_tree import C45Classifier, CARTClassifier, CARTRegressor, CARTTree, ID3Classifier
 from .fm import FFMClassifier, FMClassifier, FMRegressor
 from .linear import (
     FOBOSClassifier,
@@ -32,6 +33,10 @@ from .preprocessing import FieldHasher
 
 __all__ = [
     "GBDT",
+    "C45Classifier",
+    "CARTClassifier",
+    "CARTRegressor",
+    "CARTTree",
     "FFMClassifier",
     "FMClassifier",
     "FMRegressor",
@@ -42,12 +47,14 @@ __all__ = [
     "FieldHasher",
     "GBDTClassifier",
     "GBDTRegressor",
+    "ID3Classifier",
     "RDAClassifier",
     "RDARegressor",
     "SecondOrderBoosting",
     "SecondOrderBoostingClassifier",
     "SecondOrderBoostingRegressor",
     "datasets",
+    "inspection",
 ]
 
 # Pickles then name `sklearn_recsys.FTRLClassifier`, which leaves private modules free to move.
