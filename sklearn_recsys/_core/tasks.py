@@ -77,6 +77,10 @@ class Supervised(Estimator):
         )[data.targets.astype(np.intp)]
         return data._replace(weights=factors if data.weights is None else factors * data.weights)
 
+    def _require_use_for_validation(self) -> None:
+        if not self.early_stopping:
+            raise ValueError("X_val is only used for early stopping. Set early_stopping=True.")
+
     def _check_validation_data(
         self, X_val: Any, y_val: Any, weights: Any, training: Data
     ) -> Data | None:
@@ -84,8 +88,7 @@ class Supervised(Estimator):
             return None
         if X_val is None or y_val is None:
             raise ValueError("Validation rows need both X_val and y_val.")
-        if not self.early_stopping:
-            raise ValueError("X_val is only used for early stopping. Set early_stopping=True.")
+        self._require_use_for_validation()
         try:
             data = self._check_data(self._check_X(X_val, reset=False), y_val, weights)
         except ValueError as error:

@@ -1,0 +1,52 @@
+"""The docstring paragraphs of the single trees."""
+
+from .._core import docs
+
+PARAGRAPHS = docs.PARAGRAPHS | {
+    "unpruned": """
+min_samples_leaf : float, default=0
+    The least weight on each side of a split, which without `sample_weight` is a number of
+    rows and never a share of them. A split with more branches needs two that reach it.
+pruning : "pessimistic", "reduced_error" or None, default=None
+    After growing, "pessimistic" prunes by C4.5's estimate of the wrong labels, and
+    "reduced_error" by the errors, or the squared error, on held-out rows.
+""",
+    "growth": """
+max_depth : int, default=None
+    The most splits from the root to a leaf.
+max_leaf_nodes : int, default=None
+    The most leaves; those with the best gain are split first.
+min_samples_split : float, default=0
+    The least weight of a node that is split.
+min_impurity_decrease : float, default=0.0
+    The least gain of a split: the fall in impurity, times the node's share of the weight.
+early_stopping : bool, default=False
+    Split a node only if that at once lowers the errors, or the squared error, on held-out rows.
+confidence : float, default=0.25
+    Of pessimistic pruning, up to 0.5. The lower, the smaller the tree.
+subtree_raising : bool, default=True
+    Whether pessimistic pruning may put a node's heaviest child in its place.
+ccp_alpha : float, default=0.0
+    The price of a leaf in cost-complexity pruning, which comes last. See
+    `cost_complexity_pruning_path`.
+validation_fraction : float, default=0.25
+    The share of the rows that is held out when some are needed and there is no `X_val`.
+max_bins : int, default=None
+    The most bins of a numeric column, up to 65,535. None searches every threshold.
+categorical_features : list of names or positions, or boolean mask, default=None
+    Numeric columns to treat as categories. String and category columns always are.
+class_weight : dict or "balanced", default=None
+    For classification, a factor on the weights of each class's rows.
+n_jobs : int, default=None
+    The number of threads, which never changes the model. None uses the cores that OpenMP,
+    threadpoolctl and joblib allow.
+random_state : int, RandomState or None, default=None
+    Seeds the choice of held-out rows. Nothing else is random.
+""",
+    "fitted": """
+feature_importances_ : ndarray of shape (n_features_in_,)
+    Each column's share of the fall in impurity.
+is_categorical_ : ndarray of shape (n_features_in_,)
+    Which columns were taken as categories.
+""",
+}

@@ -1,0 +1,208 @@
+"""A tree while it is grown and pruned: nodes are added, given rows, and split."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport log2
+from libc.string cimport memcpy, memset
+
+from sklearn_recsys.decision_tree._keys cimport key_of, position_of, sort_keys, value_of
+from sklearn_recsys.decision_tree._node cimport (
+    GINI, MAX_EMPTY_BRANCHES, MISSING, OTHERS, SQUARED_ERROR, VALUES, branch_of, value_at,
+)
+from sklearn_recsys.decision_tree._sample cimport Entry
+
+import numpy as np
+
+from sklearn_recsys._core.memory import check_fits_in_memory
+from sklearn_recsys.decision_tree._structure import NODE
+
+CRITERIA = ["gini", "entropy", "squared_error"]
+CURE = "Limit the tree with max_depth or min_samples_leaf."
+
+
+cdef object enlarged(view, Py_ssize_t n_used, Py_ssize_t n_needed):
+    array = np.asarray(view)
+    larger = np.empty((2 * n_needed, *array.shape[1:]), array.dtype)
+    larger[:n_used] = array[:n_used]
+    return larger
+
+
+@cython.final
+cdef class Draft:
+    """A node's `sums` are its class weights or its mean. An empty node has those of its parent.
+
+    `n_values` counts the categories by column. No sample has more than `n_rows` entries.
+    """
+
+    def __init__(self, rules, Py_ssize_t n_sums, dict n_values, Py_ssize_t n_rows):
+        self.criterion, self.spreads = CRITERIA.index(rules.criterion), rules.is_c45
+        self.n_sums, self.n_values = n_sums, n_values
+        self.nodes, self.sums = np.empty(64, NODE), np.empty((64, n_sums))
+        self.categories = np.empty(64, np.int32)
+        self.keys = np.empty(2 * n_rows, np.uint64)
+        self.spare_entries = np.empty((n_rows, sizeof(Entry) // sizeof(double)))
+        self.spare_sums = np.empty(n_sums)
+
+    def arrays(self):
+        """The nodes, their sums and their sets, with whatever pruning has cut off."""
+        nodes, sums = np.asarray(self.nodes), np.asarray(self.sums)
+        return nodes[:self.n_nodes], sums[:self.n_nodes], np.asarray(self.categories)
+
+    cdef Py_ssize_t add_nodes(self, Py_ssize_t n) except -1:
+        """Add blank leaves, and return the first."""
+        cdef Py_ssize_t first = self.n_nodes
+        if first + n > self.nodes.shape[0]:
+            if first + n >= 2**30:
+                raise ValueError(f"The tree has reached the limit of 2**30 nodes. {CURE}")
+            check_fits_in_memory(
+                3 * (first + n) * (sizeof(Node) + 8 * self.n_sums), "The tree", CURE
+            )
+            self.nodes = enlarged(self.nodes, first, first + n)
+            self.sums = enlarged(self.sums, first, first + n)
+        memset(&self.nodes[first], 0, n * sizeof(Node))
+        memset(&self.sums[first, 0], 0, n * self.n_sums * sizeof(double))
+        self.n_nodes += n
+        return first
+
+    cdef int add_set(self, Py_ssize_t node, codes) except -1:
+        if self.n_categories + len(codes) > self.categories.shape[0]:
+            self.categories = enlarged(
+                self.categories, self.n_categories, self.n_categories + len(codes)
+            )
+        self.nodes[node].first_category = self.n_categories
+        self.nodes[node].n_categories = len(codes)
+        for code in codes:
+            self.categories[self.n_categories] = code
+            self.n_categories += 1
+        return 0
+
+    cdef void copy_split(self, Py_ssize_t source, Py_ssize_t node) noexcept:
+        """The node takes the question and the children of the source, and keeps its own rows."""
+        cdef Node own = self.nodes[node]
+        self.nodes[node] = self.nodes[source]
+        self.nodes[node].weight, self.nodes[node].impurity = own.weight, own.impurity
+        self.nodes[node].code = own.code
+
+    cdef int describe(self, Py_ssize_t node, Sample sample, Py_ssize_t parent) except -1:
+        """Add a sample to a node's sums, and set its weight and impurity."""
+        cdef double* sums = &self.sums[node, 0]
+        cdef double share, weight = 0, impurity = 0
+        cdef Py_ssize_t k
+        if self.criterion == SQUARED_ERROR:
+            weight = sample.own_weight()
+            for k in range(2):  # the second pass takes out the rounding of the first
+                sums[0] += sample.mean_power(sums[0], 1, weight)
+            impurity = sample.mean_power(sums[0], 2, weight)
+        else:
+            sample.add_class_weights(sums, 1)
+            for k in range(self.n_sums):
+                weight += sums[k]
+            for k in range(self.n_sums):
+                share = sums[k] / weight
+                if share > 0:
+                    impurity += share * (1 - share if self.criterion == GINI else -log2(share))
+        if weight == 0:
+            memcpy(sums, &self.sums[parent, 0], self.n_sums * sizeof(double))
+        self.nodes[node].weight, self.nodes[node].impurity = weight, impurity
+        return PyErr_CheckSignals()
+
+    cdef Py_ssize_t majority(self, Py_ssize_t node) noexcept:
+        cdef Py_ssize_t k, best = 0
+        for k in range(1, self.n_sums):
+            if self.sums[node, k] > self.sums[node, best]:
+                best = k
+        return best
+
+    cdef double loss_on(self, Py_ssize_t node, Sample sample) noexcept:
+        """The weight that the node would get wrong as a leaf, or its summed squared error."""
+        cdef double loss = 0
+        cdef Py_ssize_t k
+        if self.criterion == SQUARED_ERROR:
+            return sample.mean_power(self.sums[node, 0], 2, self.nodes[0].weight)
+        self.spare_sums[:] = 0
+        sample.add_class_weights(&self.spare_sums[0], 1)
+        self.spare_sums[self.majority(node)] = 0
+        for k in range(self.n_sums):
+            loss += self.spare_sums[k]
+        return loss
+
+    cdef Py_ssize_t heaviest_branch(self, Py_ssize_t node) noexcept:
+        """The last of equals, as in J48."""
+        cdef const Node* children = &self.nodes[self.nodes[node].first_child]
+        cdef Py_ssize_t branch, best = 0
+        for branch in range(1, self.nodes[node].n_children):
+            if children[branch].weight >= children[best].weight * (1 - 1e-9):
+                best = branch
+        return best
+
+    cdef list divide(self, Py_ssize_t node, Sample sample):
+        """Sort a sample by branch, in place, and return the part of each child."""
+        cdef const Node* split = &self.nodes[node]
+        cdef Entry* unsorted = <Entry*>&self.spare_entries[0, 0]
+        cdef uint64_t* keys = &self.keys[0]
+        cdef Py_ssize_t i, branch, start, stop = 0
+        cdef Py_ssize_t missing = split.n_children if self.spreads else split.missing_branch
+        cdef Sample part, unknown
+        with nogil:
+            for i in range(sample.size):
+                branch = branch_of(&self.nodes[0], &self.categories[0], split,
+                                   value_at(sample.X, sample.entries[i].row, split.column))
+                keys[i] = key_of(missing if branch == MISSING else branch, i)
+            keys = sort_keys(keys, sample.size, split.n_children)
+            memcpy(unsorted, sample.entries, sample.size * sizeof(Entry))
+            for i in range(sample.size):
+                sample.entries[i] = unsorted[position_of(keys[i])]
+        parts = []
+        for branch in range(split.n_children):
+            start = stop
+            while stop < sample.size and value_of(keys[stop]) == branch:
+                stop += 1
+            parts.append(sample.part(start, stop))
+        if stop < sample.size:
+            unknown = sample.part(stop, sample.size)
+            for branch, part in enumerate(parts):
+                part.unknown = unknown
+                part.share = self.nodes[split.first_child + branch].weight / split.weight
+        return parts
+
+    cdef list branch_codes(self, Py_ssize_t node, Sample sample):
+        """The codes of a split by values: those in the sample, and those of any present children."""
+        cdef const Node* split = &self.nodes[node]
+        cdef Py_ssize_t i, n_values = self.n_values[split.column]
+        codes = set()
+        for i in range(sample.size):
+            codes.add(<Py_ssize_t>value_at(sample.X, sample.entries[i].row, split.column))
+        for i in range(split.first_child, split.first_child + split.n_children):
+            if self.nodes[i].weight:
+                codes.add(self.nodes[i].code)
+        has_missing = MISSING in codes and not self.spreads
+        codes.discard(MISSING)
+        if n_values - len(codes) <= MAX_EMPTY_BRANCHES:
+            return [MISSING] * has_missing + list(range(n_values))
+        return [MISSING] * has_missing + sorted(codes) + [OTHERS]
+
+    cdef list sprout(self, Py_ssize_t node, Sample sample):
+        """Give blank children to a node that has its question, and return their samples."""
+        cdef Sample part
+        cdef double known = 0
+        codes = self.branch_codes(node, sample) if self.nodes[node].kind == VALUES else [0, 0]
+        cdef Py_ssize_t branch, first = self.add_nodes(len(codes))
+        for branch, code in enumerate(codes):
+            self.nodes[first + branch].code = code
+        self.nodes[node].first_child, self.nodes[node].n_children = first, len(codes)
+        if codes[0] == MISSING:
+            self.nodes[node].missing_branch = 0
+        parts = self.divide(node, sample)
+        if (<Sample>parts[0]).unknown is not None:
+            for part in parts:
+                part.share = part.own_weight()
+                known += part.share
+            for part in parts:
+                part.share /= known or 1
+        return parts
+
+    cdef void route_missing(self, Py_ssize_t node) noexcept:
+        """Once the children are described: the heaviest stands in where no branch was learned."""
+        cdef Node* split = &self.nodes[node]
+        if self.spreads or (split.kind == VALUES and self.nodes[split.first_child].code != MISSING):
+            split.missing_branch = self.heaviest_branch(node)

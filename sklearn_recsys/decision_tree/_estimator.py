@@ -1,0 +1,278 @@
+"""The parameters, `fit` and methods that all single trees share."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.utils import Bunch
+from sklearn.utils.metaestimators import available_if
+
+from .._core import parameters as accepts
+from .._core.flexible import FlexibleTask, if_classifier
+from .._core.holdout import hold_out
+from .._core.objective import Objective
+from .._core.tasks import Data, require_some_weight, warn_if_light
+from .._core.threads import count_threads
+from ..tree._estimator import TreeEstimator
+from ..tree._schema import Schema
+from ._induction import Selection, induce
+from ._model import TreeModel
+from ._rules import Rules
+
+
+def _weighty(data: Data) -> Selection:
+    return Selection(
+        data, np.ones(len(data.targets), bool) if data.weights is None else data.weights > 0
+    )
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class DecisionTree(FlexibleTask, TreeEstimator):
+    """An algorithm sets the class variables, and may override `_criterion`."""
+
+    max_depth: int | None = None
+    max_leaf_nodes: int | None = None
+    min_samples_leaf: float = 0
+    min_samples_split: float = 0
+    min_impurity_decrease: float = 0.0
+    early_stopping: bool = False
+    pruning: str | None = None
+    confidence: float = 0.25
+    subtree_raising: bool = True
+    ccp_alpha: float = 0.0
+    validation_fraction: float = 0.25
+    max_bins: int | None = None
+    categorical_features: Any = None
+    class_weight: dict | str | None = None
+    n_jobs: int | None = None
+    random_state: int | np.random.RandomState | None = None
+
+    _is_multiway: ClassVar = False
+    _is_c45: ClassVar = False
+    _task_parameter = "criterion"
+    _accepts: ClassVar = {
+        "max_depth": accepts.integer(1) | accepts.NONE,
+        "max_leaf_nodes": accepts.integer(2) | accepts.NONE,
+        "min_samples_leaf": accepts.PENALTY,
+        "min_samples_split": accepts.PENALTY,
+        "min_impurity_decrease": accepts.NON_NEGATIVE,
+        "early_stopping": accepts.BOOLEAN,
+        "pruning": accepts.one_of("pessimistic", "reduced_error") | accepts.NONE,
+        "confidence": accepts.real("a number above 0, up to 0.5", lambda v: 0 < v <= 0.5),
+        "subtree_raising": accepts.BOOLEAN,
+        "ccp_alpha": accepts.NON_NEGATIVE,
+        "validation_fraction": accepts.OPEN_FRACTION,
+        "class_weight": accepts.CLASS_WEIGHT,
+        "random_state": accepts.RANDOM_STATE,
+    }
+
+    # A tree gives probabilities directly, and has no raw scores.
+    decision_function = available_if(lambda _: False)(FlexibleTask.decision_function)
+
+    def _criterion(self) -> str:
+        return "entropy"
+
+    def _classifies(self) -> bool:
+        return True
+
+    def _regression_hint(self) -> str:
+        return 'CARTTree(criterion="squared_error")'
+
+    def _new_objective(self) -> Objective:
+        return super()._new_objective() if self._classifies() else Objective("squared_error")
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.pruning == "pessimistic" and not self._classifies():
+            raise ValueError(
+                'pruning="pessimistic" counts wrong labels. For regression, use ccp_alpha or '
+                'pruning="reduced_error".'
+            )
+
+    def _holds_out(self) -> bool:
+        return self.early_stopping or self.pruning == "reduced_error"
+
+    def _require_use_for_validation(self) -> None:
+        if not self._holds_out():
+            raise ValueError(
+                'X_val would go unused. Set pruning="reduced_error" or early_stopping=True.'
+            )
+
+    def _restated(self, schema: Schema, X: Any, data: Data) -> Schema:
+        """An algorithm's chance to change the categories that were found in X."""
+        return schema
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
+    ) -> Self:
+        """Grow the tree, and prune it.
+
+        Parameters
+        ----------
+        X : data frame, array-like, sparse matrix or list of dicts
+            Numbers, strings, categories, bools and gaps. In a sparse matrix, an absent entry is 0.
+        y : array-like of shape (n_samples,)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of 3 is the same as three copies of the row.
+        X_val, y_val, sample_weight_val : array-like, default=None
+            The rows for `early_stopping` and reduced-error pruning, in place of a split of X.
+
+        Returns
+        -------
+        self
+            The fitted estimator. After an error, it is as it was before the call.
+        """
+        self._check_parameters()
+        with self._all_or_nothing():
+            self._forget()
+            table = self._read(X, reset=True)
+            found = self._new_schema(table).extended(table)
+            given = self._check_data(found.encode(table), y, sample_weight)
+            data = self._weigh_classes(given, given)
+            require_some_weight(data)
+            if self.min_samples_leaf or self.min_samples_split or self.pruning == "pessimistic":
+                warn_if_light(given)
+            schema = self._restated(found, X, data)
+            if schema.categories != found.categories:
+                data = data._replace(X=schema.encode(table))
+            self._model = Bunch(schema=schema)  # all that reading X_val needs
+            validation = self._check_validation_data(X_val, y_val, sample_weight_val, given)
+            del table, given
+            objective, n_threads = self._new_objective(), count_threads(self.n_jobs)
+            rows = self._split(data, validation)
+            tree = induce(self._rules(), *rows, objective.n_classes, schema.sizes, n_threads)
+            self._model = TreeModel(objective, schema, tree, self._is_c45)
+        return self
+
+    def _rules(self) -> Rules:
+        parameters = (getattr(self, name) for name in Rules._fields[3:])
+        return Rules(self._criterion(), self._is_multiway, self._is_c45, *parameters)
+
+    def _split(self, data: Data, validation: Data | None) -> tuple[Selection, Selection | None]:
+        training = _weighty(data)
+        if validation or not self._holds_out():
+            return training, _weighty(validation) if validation else None
+        fraction, seed = self.validation_fraction, self._draw_seed()
+        held = np.zeros_like(training.rows)
+        held[hold_out(data.targets, training.rows, fraction, self._classifies(), seed)] = True
+        return Selection(data, training.rows & ~held), Selection(data, held)
+
+    def cost_complexity_pruning_path(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        **validation: ArrayLike | None,
+    ) -> Bunch:
+        """Fit a copy with ``ccp_alpha=0``, and list the values that would prune it further.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            As for `fit`.
+        **validation : array-like
+            `fit`'s `X_val`, `y_val` and `sample_weight_val`.
+
+        Returns
+        -------
+        Bunch
+            `ccp_alphas` rises from 0 to the value that leaves only the root. `impurities` holds
+            the weighted mean impurity of the leaves at each.
+        """
+        whole = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight, **validation)
+        _, alphas, impurities = whole._model.tree.weakest_links()
+        return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+    def _load_model(self, state: dict[str, Any]) -> TreeModel:
+        objective = self._load_objective(state)
+        return TreeModel.from_state(state, objective, self.n_features_in_, self._is_c45)
+
+    def _scores(self, X: Any) -> np.ndarray:
+        self._check_fitted()
+        return self._model.values(self._check_X(X, reset=False), self.n_jobs)
+
+    def _predictions(self, scores: np.ndarray) -> np.ndarray:
+        return self.classes_[scores.argmax(axis=1)] if self._classifies() else scores[:, 0]
+
+    @if_classifier
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Return each class's share of the training weight in the row's leaf.
+
+        Parameters
+        ----------
+        X : data frame, array-like, sparse matrix or list of dicts
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The columns follow ``classes_``.
+        """
+        return self._scores(X)
+
+    @if_classifier
+    def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
+        """Return the logarithm of `predict_proba`, which is -inf for a class that a leaf lacks."""
+        with np.errstate(divide="ignore"):
+            return np.log(self._scores(X))
+
+    def apply(self, X: ArrayLike) -> np.ndarray:
+        """Return the leaf that each row reaches.
+
+        Parameters
+        ----------
+        X : data frame, array-like, sparse matrix or list of dicts
+            The rows to send down.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Node numbers, which run level by level from 0 at the root. Where C4.5 would split a
+            row among the branches, the heaviest is followed.
+        """
+        self._check_fitted()
+        return self._model.leaves(self._check_X(X, reset=False), self.n_jobs)
+
+    def decision_path(self, X: ArrayLike) -> sp.csr_matrix:
+        """Return the nodes that each row passes through.
+
+        Parameters
+        ----------
+        X : data frame, array-like, sparse matrix or list of dicts
+            The rows to send down.
+
+        Returns
+        -------
+        sparse matrix of shape (n_samples, n_nodes)
+            1 for each node on a row's path. Where C4.5 splits a row, the share that arrives.
+        """
+        self._check_fitted()
+        return self._model.paths(self._check_X(X, reset=False))
+
+    def get_depth(self) -> int:
+        """Return the most splits between the root and a leaf."""
+        self._check_fitted()
+        return int(self._model.tree.nodes["depth"][-1])
+
+    def get_n_leaves(self) -> int:
+        """Return the number of leaves, with those that no training row reached."""
+        self._check_fitted()
+        return int(np.count_nonzero(self._model.tree.nodes["n_children"] == 0))
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the fall in impurity."""
+        self._check_fitted()
+        gains = self._model.tree.gains_by_column(self.n_features_in_)
+        return gains / (gains.sum() or 1.0)

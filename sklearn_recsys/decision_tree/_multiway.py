@@ -1,0 +1,118 @@
+"""Quinlan's trees, which give each category a branch."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from .._core import parameters as accepts
+from .._core.docs import documented
+from .._core.tasks import Data
+from ..tree._schema import Schema, category_of
+from ._docs import PARAGRAPHS
+from ._estimator import DecisionTree
+
+
+def _declared_values(X: Any) -> list[Any]:
+    """By column, the values that a pandas category or a polars Enum lists. Empty for no frame."""
+    if nw.dependencies.is_pandas_dataframe(X):
+        return [getattr(dtype, "categories", ()) for dtype in X.dtypes]
+    frame = nw.from_native(X, pass_through=True)
+    dtypes = frame.schema.dtypes() if isinstance(frame, nw.DataFrame) else []
+    return [dtype.categories if isinstance(dtype, nw.Enum) else () for dtype in dtypes]
+
+
+class MultiwayTree(ClassifierMixin, DecisionTree):
+    _is_multiway: ClassVar = True
+
+    def _restated(self, schema: Schema, X: Any, data: Data) -> Schema:
+        """A value gets a branch if a row with weight holds it, or its column's dtype lists it."""
+        declared = _declared_values(X) if schema.categories else []
+        categories = {}
+        for j, values in schema.categories.items():
+            codes = data.X.columns[j]
+            codes = codes if data.weights is None else codes[data.weights > 0]
+            held = [values[code] for code in np.flatnonzero(np.bincount(codes + 1)[1:])]
+            listed = map(category_of, declared[j] if declared else ())
+            categories[j] = [v for v in dict.fromkeys([*held, *listed]) if v is not None]
+        return Schema(categories)
+
+
+@documented(PARAGRAPHS)
+@dataclass(kw_only=True, repr=False, eq=False)
+class ID3Classifier(MultiwayTree):
+    """A decision tree that splits by information gain, with a branch for each category.
+
+    Numeric columns are cut in two. Among categories, a missing value is one more value.
+
+    Parameters
+    ----------
+    $unpruned
+    $growth
+
+    Attributes
+    ----------
+    $classes
+    $fitted
+    $columns
+
+    References
+    ----------
+    Quinlan (1986), "Induction of decision trees".
+
+    Examples
+    --------
+    >>> from sklearn_recsys import ID3Classifier
+    >>> days = [{"outlook": "sunny"}, {"outlook": "overcast"}, {"outlook": "rainy"}]
+    >>> model = ID3Classifier().fit(days, ["no", "yes", "no"])
+    >>> model.get_n_leaves(), model.predict([{"outlook": "overcast"}]).tolist()
+    (3, ['yes'])
+    """
+
+
+@documented(PARAGRAPHS)
+@dataclass(kw_only=True, repr=False, eq=False)
+class C45Classifier(MultiwayTree):
+    """C4.5, release 8: gain ratio, a branch for each category, and pessimistic pruning.
+
+    A row with a missing value goes down every branch, by the branches' shares of the weight. The
+    defaults give the tree of Weka's J48.
+
+    Parameters
+    ----------
+    min_samples_leaf : float, default=2
+        The weight that at least two branches of a split must reach, in rows with a known value.
+    pruning : "pessimistic", "reduced_error" or None, default="pessimistic"
+        After growing, prune by an estimate of the wrong labels, or by the errors on held-out rows.
+    $growth
+
+    Attributes
+    ----------
+    $classes
+    $fitted
+    $columns
+
+    References
+    ----------
+    Quinlan (1993), "C4.5: programs for machine learning".
+
+    Quinlan (1996), "Improved use of continuous attributes in C4.5".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn_recsys import C45Classifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = C45Classifier().fit(X, y)
+    >>> model.get_n_leaves(), model.score(X, y)
+    (5, 0.98)
+    """
+
+    min_samples_leaf: float = 2
+    pruning: str | None = "pessimistic"
+
+    _is_c45: ClassVar = True
+    # Without a least weight, ever smaller fractions of rows would go on being split.
+    _accepts: ClassVar = {"min_samples_leaf": accepts.RATE}

@@ -1,0 +1,9 @@
+from ._draft import Draft
+from ._sample import Sample
+
+class PessimisticPruner:
+    def __init__(
+        self, draft: Draft, confidence: float, raises: bool, has_fractions: bool
+    ) -> None: ...
+    def estimated_errors(self, weight: float, errors: float) -> float: ...
+    def prune(self, sample: Sample) -> None: ...

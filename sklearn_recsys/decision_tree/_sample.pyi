@@ -1,0 +1,9 @@
+import numpy as np
+
+from .._core.rows import Rows
+
+class Sample: ...
+
+def sample_of(
+    X: Rows, rows: np.ndarray, targets: np.ndarray, weights: np.ndarray | None
+) -> Sample: ...
