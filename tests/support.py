@@ -37,7 +37,14 @@ BOOSTERS = [
     sr.SecondOrderBoostingClassifier(n_estimators=30, max_bins=None, max_depth=4),
     sr.SecondOrderBoostingRegressor(n_estimators=30, learning_rate=0.3, max_bins=20),
 ]
-TREES = [*BOOSTERS]  # they take raw frames
+CARTS = [
+    sr.CARTTree(),
+    sr.CARTClassifier(criterion="entropy", max_bins=20, pruning="pessimistic"),
+    sr.CARTRegressor(max_leaf_nodes=40, min_samples_leaf=2),
+]
+BINARY_TREES = [*BOOSTERS, *CARTS]  # they split categories into two sets
+WHOLE_ROW_TREES = [*BINARY_TREES, sr.ID3Classifier()]  # a missing value takes one branch
+TREES = [*WHOLE_ROW_TREES, sr.C45Classifier()]  # they take raw frames
 ALL = [*NUMERIC, *TREES]
 CLASSIFIERS = [model for model in ALL if is_classifier(model)]
 

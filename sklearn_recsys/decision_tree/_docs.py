@@ -18,6 +18,8 @@ max_leaf_nodes : int, default=None
     The most leaves; those with the best gain are split first.
 min_samples_split : float, default=0
     The least weight of a node that is split.
+min_weight_fraction_leaf : float, default=0.0
+    `min_samples_leaf` as a share of all the weight. The larger of the two holds.
 min_impurity_decrease : float, default=0.0
     The least gain of a split: the fall in impurity, times the node's share of the weight.
 early_stopping : bool, default=False

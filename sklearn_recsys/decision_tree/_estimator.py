@@ -37,6 +37,7 @@ class DecisionTree(FlexibleTask, TreeEstimator):
     max_leaf_nodes: int | None = None
     min_samples_leaf: float = 0
     min_samples_split: float = 0
+    min_weight_fraction_leaf: float = 0.0
     min_impurity_decrease: float = 0.0
     early_stopping: bool = False
     pruning: str | None = None
@@ -58,6 +59,7 @@ class DecisionTree(FlexibleTask, TreeEstimator):
         "max_leaf_nodes": accepts.integer(2) | accepts.NONE,
         "min_samples_leaf": accepts.PENALTY,
         "min_samples_split": accepts.PENALTY,
+        "min_weight_fraction_leaf": accepts.real("a number from 0 to 0.5", lambda v: 0 <= v <= 0.5),
         "min_impurity_decrease": accepts.NON_NEGATIVE,
         "early_stopping": accepts.BOOLEAN,
         "pruning": accepts.one_of("pessimistic", "reduced_error") | accepts.NONE,

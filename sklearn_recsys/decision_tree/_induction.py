@@ -27,9 +27,13 @@ class Selection(NamedTuple):
     data: Data
     rows: np.ndarray
 
+    @property
+    def mask(self) -> np.ndarray | None:
+        return None if self.rows.all() else self.rows
+
     def sample(self) -> Sample:
-        X, targets, weights = self.data
-        return sample_of(Rows(as_matrix(X)), np.flatnonzero(self.rows), targets, weights)
+        X, targets, weights = self.data.targets_of(self.rows)
+        return sample_of(Rows(as_matrix(X, self.mask)), targets, weights)
 
 
 def induce(
@@ -42,13 +46,15 @@ def induce(
 ) -> SingleTree:
     """`n_classes` is 0 for regression, and `n_values` counts the categories by column."""
     X, targets, weights = training.data.targets_of(training.rows)
-    mask = None if training.rows.all() else training.rows
-    bins = bin_table(X, mask, weights, n_values, rules.max_bins, n_threads)
+    bins = bin_table(X, training.mask, weights, n_values, rules.max_bins, n_threads)
+    weight = len(targets) if weights is None else weights.sum()
+    least = max(rules.min_samples_leaf, rules.min_weight_fraction_leaf * weight)
+    rules = rules._replace(min_samples_leaf=least)
     n_rows = max(len(targets), len(held_out.rows) if held_out else 0)
     draft = Draft(rules, n_classes or 1, n_values, n_rows)
 
     # C4.5 distrusts the gain of columns with very many values, unless it has no other.
-    many_values = MANY_VALUES_PER_ROW * (len(targets) if weights is None else weights.sum())
+    many_values = MANY_VALUES_PER_ROW * weight
     if sum(n >= many_values for n in n_values.values()) == X.shape[1]:
         many_values = np.inf
     n_present = np.count_nonzero(np.bincount(targets.astype(np.intp))) if n_classes else 0

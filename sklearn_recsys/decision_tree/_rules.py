@@ -13,6 +13,7 @@ class Rules(NamedTuple):
     max_leaf_nodes: int | None
     min_samples_leaf: float
     min_samples_split: float
+    min_weight_fraction_leaf: float
     min_impurity_decrease: float
     max_bins: int | None
     early_stopping: bool

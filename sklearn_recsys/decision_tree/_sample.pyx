@@ -5,7 +5,6 @@ does a child need a copy, which is made when its turn comes.
 """
 
 cimport cython
-from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
@@ -19,14 +18,12 @@ cdef Sample with_room(Rows X, Py_ssize_t size):
     return sample
 
 
-def sample_of(Rows X, const int64_t[::1] rows, const double[::1] targets,
-              const double[::1] weights):
-    """`targets` and `weights`, which may be None, have an entry for each row of X."""
-    cdef Sample sample = with_room(X, rows.shape[0])
-    cdef Py_ssize_t i
-    for i in range(sample.size):
-        sample.entries[i] = Entry(1 if weights is None else weights[rows[i]], targets[rows[i]],
-                                  rows[i])
+def sample_of(Rows X, const double[::1] targets, const double[::1] weights):
+    """All rows of X. `weights` may be None."""
+    cdef Sample sample = with_room(X, X.n_rows)
+    cdef Py_ssize_t row
+    for row in range(X.n_rows):
+        sample.entries[row] = Entry(1 if weights is None else weights[row], targets[row], row)
     return sample
 
 

@@ -112,8 +112,10 @@ cdef class Scanner:
         sides.left_weight += sign * tally.weight
         if self.criterion == SQUARED_ERROR:
             sides.left_amount += sign * tally.amount
-            return
-        self.left[k] += sign * tally.weight
+        elif self.criterion == GINI and self.n_labels == 2:  # one sum, which stays in a register
+            sides.left_amount += sign * tally.weight * k
+        else:
+            self.left[k] += sign * tally.weight
         if self.criterion == ENTROPY:
             term = self.information(self.left[k]) + self.information(self.known[k] - self.left[k])
             sides.information += term - self.terms[k]
@@ -128,12 +130,17 @@ cdef class Scanner:
             return -1
         if self.criterion == ENTROPY:
             return max(sides.information - self.information(left) - self.information(right), 0)
-        if self.criterion == GINI:  # the squared error of the classes' indicators
+        if self.criterion == SQUARED_ERROR:
+            return sides.left_amount * sides.left_amount * sides.weight / (left * right)
+        # Gini is the squared error of the classes' indicators.
+        if self.n_labels == 2:
+            excess = sides.left_amount * sides.weight - self.known[1] * left
+            squares = 2 * excess * excess
+        else:
             for k in range(self.n_labels):
                 excess = self.left[k] * sides.weight - self.known[k] * left
                 squares += excess * excess
-            return squares / (sides.weight * left * right)
-        return sides.left_amount * sides.left_amount * sides.weight / (left * right)
+        return squares / (sides.weight * left * right)
 
     cdef inline bint improves(self, Candidate* best, const Sides* sides,
                               double gain) noexcept nogil:

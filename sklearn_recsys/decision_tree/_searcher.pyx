@@ -13,6 +13,7 @@ from libc.stdlib cimport free
 from libc.string cimport memmove, memset
 
 from sklearn_recsys._core.allocation cimport allocate
+from sklearn_recsys._core.simd cimport prefetch
 from sklearn_recsys.decision_tree._draft cimport Draft
 from sklearn_recsys.decision_tree._keys cimport key_of, position_of, sort_keys, value_of
 from sklearn_recsys.decision_tree._node cimport ENTROPY, SQUARED_ERROR
@@ -27,6 +28,7 @@ cdef enum:
     MIN_STEPS_TO_SHARE_OUT = 100_000
     STEPS_PER_TASK = 1 << 22
     INFORMATION_TABLE = 1 << 18
+    LOOKAHEAD = 48  # rows
 
 ctypedef fused bin_t:
     uint8_t
@@ -80,9 +82,11 @@ cdef class Worker:
         cdef Tally tally
         if n_bins * n_labels > size:
             for i in range(size):
+                prefetch(&bins[self.job.entries[min(i + LOOKAHEAD, size - 1)].row])
                 keys[i] = key_of(bins[self.job.entries[i].row], i)
             keys = sort_keys(keys, size, n_bins - 1)
             for i in range(size):
+                prefetch(&self.job.entries[position_of(keys[min(i + LOOKAHEAD, size - 1)])])
                 self.tallies[i] = self.tally_of(position_of(keys[i]), value_of(keys[i]))
             return size
         memset(self.tallies, 0, n_bins * n_labels * sizeof(Tally))

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_BOXES = 2000
-FONT_SIZE = 10
+FONT_SIZE = 10.0
 LARGEST_FIGURE = 60  # inches
 # In units of the font's size.
 PADDING, GAP, LEVEL_GAP, NOTE_HEIGHT = 0.5, 1.0, 2.5, 2.0
@@ -102,15 +102,17 @@ def plot_tree(
         texts.append(ax.text(0, 0, label, va="center", color="black", bbox=box, **LITERAL))
     if note:
         texts.append(ax.text(0, 0, note, va="center", **LITERAL))
-    plt.setp(texts, fontsize=FONT_SIZE)
-    pixels = np.array([text.get_window_extent().size for text in texts])
-    size = _arrange(ax, entries, texts, pixels * 72 / ax.figure.dpi / FONT_SIZE + 2 * PADDING)
-    inches = size * FONT_SIZE / 72
-    if owns_figure:
-        plt.gcf().set_size_inches(inches * min(1, LARGEST_FIGURE / inches.max()))
-    room = ax.get_window_extent().size / ax.figure.dpi
-    plt.setp(texts, fontsize=max(1, FONT_SIZE * min(1, *(room / inches))))
-    return ax
+    font_size = FONT_SIZE
+    while True:  # small text does not shrink in proportion, so it is measured again
+        plt.setp(texts, fontsize=font_size)
+        points = np.array([text.get_window_extent().size for text in texts]) * 72 / ax.figure.dpi
+        inches = _arrange(ax, entries, texts, points / font_size + 2 * PADDING) * font_size / 72
+        if owns_figure:
+            plt.gcf().set_size_inches(inches * min(1, LARGEST_FIGURE / inches.max()))
+        fit = (ax.get_window_extent().size / ax.figure.dpi / inches).min()
+        if fit > 0.999 or font_size == 1:
+            return ax
+        font_size = max(1, font_size * min(fit, 0.95))
 
 
 def _arrange(ax: "Axes", entries: list[Entry], texts: list[Any], sizes: np.ndarray) -> np.ndarray:

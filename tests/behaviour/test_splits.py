@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV
 
 import sklearn_recsys as sr
 
-from support import TREES, each, output, problem
+from support import BINARY_TREES, TREES, WHOLE_ROW_TREES, each, output, problem
 
 
 def last(model, X):
@@ -42,7 +42,7 @@ def test_any_two_values_are_split(model, low, high):
     assert predictions[2] < predictions[3]
 
 
-@each(TREES)
+@each(WHOLE_ROW_TREES)
 @pytest.mark.parametrize("store", [np.asarray, sp.csr_matrix])
 def test_missingness_alone_is_a_signal(model, store):
     model.fit(store([[0], [0], [0], [np.nan], [np.nan]]), [0, 0, 0, 1, 1])
@@ -50,7 +50,7 @@ def test_missingness_alone_is_a_signal(model, store):
     assert zero == large < missing
 
 
-@each(TREES)
+@each(WHOLE_ROW_TREES)
 @pytest.mark.parametrize("like", [0, 1])
 def test_missing_values_learn_their_side(model, like):
     X, y = np.array([[1.0], [2.0], [np.nan]] * 10), [0, 1, like] * 10
@@ -78,7 +78,10 @@ def test_categories_are_matched_by_value(model):
     assert last(model, reordered) == b
     unseen, *others = last(model, [{"c": "unseen"}, {"c": None}, {}, {"c": "b"}])
     assert others == [unseen, unseen, b]
-    assert unseen == pytest.approx(a, abs=0.05)  # it goes with the majority
+    if isinstance(model, sr.C45Classifier):  # it goes down every branch
+        assert unseen == pytest.approx(0.6 * a + 0.2 * b + 0.2 * c)
+    else:
+        assert unseen == pytest.approx(a, abs=0.05)  # it goes with the majority
 
 
 @each(TREES)
@@ -100,7 +103,7 @@ def test_a_raw_frame_gives_one_model_in_any_form(model):
     assert model.is_categorical_.tolist() == [True] * 5 + [False] * 4
 
 
-@each(TREES)
+@each(BINARY_TREES)
 def test_a_set_among_many_categories_takes_one_split(model):
     rng = np.random.default_rng(0)
     liked, codes = rng.integers(2, size=3000), rng.permutation(9000) % 3000
