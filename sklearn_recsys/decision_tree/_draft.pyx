@@ -90,8 +90,8 @@ cdef class Draft:
         cdef Py_ssize_t k
         if self.criterion == SQUARED_ERROR:
             weight = sample.own_weight()
-            for k in range(2):  # the second pass takes out the rounding of the first
-                sums[0] += sample.mean_power(sums[0], 1, weight)
+            sums[0] = sample.mean_power(0, 1, weight)
+            sums[0] += sample.mean_power(sums[0], 1, weight)  # takes out the rounding
             impurity = sample.mean_power(sums[0], 2, weight)
         else:
             sample.add_class_weights(sums, 1)
@@ -114,7 +114,7 @@ cdef class Draft:
         return best
 
     cdef double loss_on(self, Py_ssize_t node, Sample sample) noexcept:
-        """The weight that the node would get wrong as a leaf, or its summed squared error."""
+        """The weight that the node would get wrong as a leaf, or its scaled squared error."""
         cdef double loss = 0
         cdef Py_ssize_t k
         if self.criterion == SQUARED_ERROR:
@@ -166,7 +166,7 @@ cdef class Draft:
         return parts
 
     cdef list branch_codes(self, Py_ssize_t node, Sample sample):
-        """The codes of a split by values: those in the sample, and those of any present children."""
+        """The codes of a split by values: those in the sample, and those of any old children."""
         cdef const Node* split = &self.nodes[node]
         cdef Py_ssize_t i, n_values = self.n_values[split.column]
         codes = set()

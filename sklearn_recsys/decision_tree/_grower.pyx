@@ -1,4 +1,4 @@
-"""Grows a tree, without recursion: many leaves at a time, or best first if their number is limited."""
+"""Grows a tree, without recursion: many leaves at a time or, up to a limit, best first."""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -15,7 +15,7 @@ from heapq import heappop, heappush
 
 cdef enum:
     NODES_PER_BATCH = 512
-    STEPS_PER_BATCH = 1 << 23
+    STEPS_PER_BATCH = 1 << 22
     UNLIMITED = 0x7FFFFFFF
 
 

@@ -68,7 +68,7 @@ def induce(
     if rules.pruning == "reduced_error":
         prune_by_loss(nodes, nodes["loss"], 0)
     elif rules.pruning == "pessimistic":
-        has_fractions = rules.is_c45 and np.asarray(bins.features)["has_missing"].any()
+        has_fractions = rules.is_c45 and bool(np.asarray(bins.features)["has_missing"].any())
         pruner = PessimisticPruner(draft, rules.confidence, rules.subtree_raising, has_fractions)
         pruner.prune(sample)
     tree = SingleTree(*draft.arrays()).compacted()

@@ -1,7 +1,7 @@
 """C4.5's pruning: by an upper confidence limit on the errors, and with subtree raising."""
 
 cimport cython
-from libc.math cimport pow, sqrt
+from libc.math cimport expm1, log, sqrt
 
 from sklearn_recsys.decision_tree._draft cimport Draft
 from sklearn_recsys.decision_tree._node cimport VALUES, Node, branch_with
@@ -32,7 +32,7 @@ cdef class PessimisticPruner:
         if weight == 0:
             return 0
         if errors < 1:
-            at_zero = weight * (1 - pow(self.confidence, 1 / weight))
+            at_zero = -weight * expm1(log(self.confidence) / weight)
             # One error is charged in full, also to a leaf that is lighter than that.
             return at_zero + errors * (max(self.estimated_errors(weight, 1), 1) - at_zero)
         if errors + 0.5 >= weight:

@@ -30,7 +30,7 @@ def set_depths(Node[::1] nodes):
 
 
 def prune_by_loss(Node[::1] nodes, const double[:] losses, double margin):
-    """From the bottom up, make a leaf of a subtree that does not lower the loss by over `margin`."""
+    """From the bottom up, make a leaf of a subtree that lowers the loss by at most `margin`."""
     cdef double[::1] best = np.array(losses)
     cdef Py_ssize_t node, branch
     cdef double below

@@ -24,8 +24,10 @@ cdef struct Candidate:
 cdef struct Sides:
     double weight  # of both
     double left_weight
-    double left_amount
-    double information  # the part of the entropy's fall that the classes make up
+    double left_amount  # for the squared error; for Gini with two labels, the second's weight
+    double information  # for entropy: the gain, before the terms of the sides' weights
+    double left_squares, right_squares  # for Gini with more: of the classes' weights
+    double purity  # and those of the whole, per weight
 
 
 @cython.final

@@ -44,9 +44,8 @@ cdef class Scanner:
         self.weight = weight * self.scale
         self.min_weight = self.min_samples_leaf * self.scale * SLACK
         self.tolerance = self.weight * (1e-6 if self.is_c45 else 1e-12)
-        if self.criterion != ENTROPY:
-            self.tolerance *= impurity
         if self.criterion == SQUARED_ERROR:
+            self.tolerance *= impurity
             self.n_labels, self.totals[0] = 1, self.weight
             return
         for k in range(self.labels.shape[0]):
@@ -92,7 +91,7 @@ cdef class Scanner:
 
     cdef inline Sides all_right(self, const Tally* left_out, Py_ssize_t n) noexcept nogil:
         """Start with all of the node on the right, but for `n` tallies that take no part."""
-        cdef Sides sides = Sides(self.weight, 0, 0, 0)
+        cdef Sides sides = Sides(self.weight, 0, 0, 0, 0, 0, 0)
         cdef Py_ssize_t i
         for i in range(self.n_labels):
             self.known[i], self.left[i] = self.totals[i], 0
@@ -103,21 +102,29 @@ cdef class Scanner:
             sides.information = self.information(sides.weight)
             for i in range(self.n_labels):
                 self.terms[i] = self.information(self.known[i])
+        elif self.criterion == GINI:
+            for i in range(self.n_labels):
+                sides.right_squares += self.known[i] * self.known[i]
+            sides.purity = sides.right_squares / sides.weight
         return sides
 
     cdef inline void move(self, Sides* sides, const Tally* tally, double sign) noexcept nogil:
         """To the left, or with a sign of -1 back."""
         cdef Py_ssize_t k = tally.label
-        cdef double term
-        sides.left_weight += sign * tally.weight
+        cdef double term, left, weight = sign * tally.weight
+        sides.left_weight += weight
         if self.criterion == SQUARED_ERROR:
             sides.left_amount += sign * tally.amount
-        elif self.criterion == GINI and self.n_labels == 2:  # one sum, which stays in a register
-            sides.left_amount += sign * tally.weight * k
+            return
+        if self.criterion == GINI and self.n_labels == 2:  # one sum, which stays in a register
+            sides.left_amount += weight * k
+            return
+        self.left[k] = left = self.left[k] + weight
+        if self.criterion == GINI:
+            sides.left_squares += weight * (2 * left - weight)
+            sides.right_squares -= weight * (2 * (self.known[k] - left) + weight)
         else:
-            self.left[k] += sign * tally.weight
-        if self.criterion == ENTROPY:
-            term = self.information(self.left[k]) + self.information(self.known[k] - self.left[k])
+            term = self.information(left) + self.information(self.known[k] - left)
             sides.information += term - self.terms[k]
             self.terms[k] = term
 
@@ -132,14 +139,15 @@ cdef class Scanner:
             return max(sides.information - self.information(left) - self.information(right), 0)
         if self.criterion == SQUARED_ERROR:
             return sides.left_amount * sides.left_amount * sides.weight / (left * right)
-        # Gini is the squared error of the classes' indicators.
         if self.n_labels == 2:
             excess = sides.left_amount * sides.weight - self.known[1] * left
-            squares = 2 * excess * excess
-        else:
-            for k in range(self.n_labels):
-                excess = self.left[k] * sides.weight - self.known[k] * left
-                squares += excess * excess
+            return 2 * excess * excess / (sides.weight * left * right)
+        if 256 * min(left, right) > sides.weight:
+            squares = sides.left_squares * right + sides.right_squares * left
+            return max(squares / (left * right) - sides.purity, 0)
+        for k in range(self.n_labels):  # a light side would magnify the running sums' rounding
+            excess = self.left[k] * sides.weight - self.known[k] * left
+            squares += excess * excess
         return squares / (sides.weight * left * right)
 
     cdef inline bint improves(self, Candidate* best, const Sides* sides,

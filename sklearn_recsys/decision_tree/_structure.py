@@ -109,7 +109,9 @@ class SingleTree(NamedTuple):
         require(nodes["n_categories"].sum() == len(self.categories), "the sets do not add up")
         splits = nodes[sizes > 0]
         require((splits["first_child"] > np.flatnonzero(sizes)).all(), "a child is out of range")
-        require((splits["n_children"][splits["kind"] != VALUES] == 2).all(), "a split is not in two")
+        require(
+            (splits["n_children"][splits["kind"] != VALUES] == 2).all(), "a split is not in two"
+        )
         require(splits["weight"].all() and nodes["weight"][0], "a split has no weight")
         codes = nodes["code"]
         is_branch = np.append(False, np.repeat(nodes["kind"] == VALUES, sizes))

@@ -48,6 +48,7 @@ class Entry(NamedTuple):
     parent: int  # -1 for the root
     depth: int
     rule: str  # empty for the root
+    verb: str
     outcome: str  # empty inside a booster's tree
     details: str
     color: str
@@ -56,7 +57,8 @@ class Entry(NamedTuple):
 
     def box(self) -> list[str]:
         """The lines of the node in a picture."""
-        parts = self.rule or "all rows", self.outcome, self.details, "..." * self.is_cut_off
+        outcome = self.outcome and f"{self.verb} {self.outcome}"
+        parts = self.rule or "all rows", outcome, self.details, "..." * self.is_cut_off
         return [
             line
             for part in parts
@@ -83,12 +85,13 @@ def outline(
     (accepts.integer(1) | accepts.NONE).check("max_categories", max_categories)
     named = read_tree(estimator, tree_index, feature_names, class_names)
     nodes, colors = named.tree.nodes, _colors(named)
+    verb = "adds" if named.is_boosted else "predicts"
     entries, stack = [], [(0, -1, 0, "")]
     while stack:
         node, parent, depth, rule = stack.pop()
         is_leaf = bool(nodes[node]["n_children"] == 0)
         is_cut_off = depth == max_depth and not is_leaf
-        facts = *_facts(named, node, is_leaf), f"#{colors[node]:06x}"
+        facts = verb, *_facts(named, node, is_leaf), f"#{colors[node]:06x}"
         entries.append(Entry(node, parent, depth, rule, *facts, is_leaf, is_cut_off))
         if not (is_leaf or is_cut_off):
             rules = enumerate(_rules(named, node, max_categories), int(nodes[node]["first_child"]))
@@ -113,11 +116,11 @@ def _rules(named: NamedTree, node: int, max_categories: int | None) -> Iterator[
         if split["kind"] == VALUES:
             code = nodes[split["first_child"] + branch]["code"]
             if code == MISSING:
-                yield f"{name} is missing or unseen"
+                yield f"{name} is unknown"
             elif code == OTHERS:
                 yield f"{name} is any other known value"
             else:
-                yield f"{name} = {values[code]!r}" + " or missing or unseen" * int(takes_missing)
+                yield f"{name} = {values[code]!r}" + " or unknown" * int(takes_missing)
         elif split["kind"] != THRESHOLD:
             codes = categories[split["first_category"] :][: split["n_categories"]]
             listed = ", ".join(repr(values[code]) for code in codes[:max_categories])

@@ -17,7 +17,7 @@ FONT_SIZE = 10.0
 LARGEST_FIGURE = 60  # inches
 # In units of the font's size.
 PADDING, GAP, LEVEL_GAP, NOTE_HEIGHT = 0.5, 1.0, 2.5, 2.0
-LITERAL = {"parse_math": False, "usetex": False, "ha": "center"}
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False, "ha": "center"}
 
 
 def _centers(entries: list[Entry], widths: np.ndarray) -> np.ndarray:
@@ -42,6 +42,28 @@ def _centers(entries: list[Entry], widths: np.ndarray) -> np.ndarray:
     for entry, shift in zip(entries, shifts, strict=True):
         centers[entry.node] = centers[entry.parent] + shift
     return np.array([centers[entry.node] for entry in entries])
+
+
+def _arrange(entries: list[Entry], sizes: np.ndarray) -> tuple[list[Any], list[Any], np.ndarray]:
+    """The places of the boxes and of a note, the lines between, and the size of it all."""
+    widths, heights = sizes[: len(entries)].T
+    depths = np.array([entry.depth for entry in entries])
+    levels = np.zeros(depths.max() + 1)
+    np.maximum.at(levels, depths, heights + LEVEL_GAP)
+    bottoms = np.cumsum(levels)
+    x, y = _centers(entries, widths), (bottoms - levels / 2)[depths]
+    left, right = (x - widths / 2).min(), (x + widths / 2).max()
+    width = max(right - left, sizes[:, 0].max()) + 2 * GAP
+    height = bottoms[-1] + NOTE_HEIGHT * (len(sizes) > len(entries))
+    x += (width - left - right) / 2
+    places = [*zip(x, y, strict=True), (width / 2, bottoms[-1] + NOTE_HEIGHT / 4)]
+    # Lines run from the middle of a box, and turn between the levels, so they cross no other box.
+    position = {entry.node: i for i, entry in enumerate(entries)}
+    lines = []
+    for child, entry in enumerate(entries[1:], 1):
+        parent, turn = position[entry.parent], bottoms[entry.depth - 1]
+        lines.append([places[parent], (x[parent], turn), (x[child], turn), places[child]])
+    return places, lines, np.array([width, height])
 
 
 @documented(PARAGRAPHS)
@@ -79,9 +101,10 @@ def plot_tree(
     >>> from sklearn_recsys.inspection import plot_tree
     >>> ax = plot_tree(CARTTree().fit([[1], [2]], ["no", "yes"]), ax=Figure().subplots())
     >>> ax.texts[1].get_text().splitlines()
-    ['x0 <= 1.5', 'no', 'node 1, 100% of 1']
+    ['x0 <= 1.5', 'predicts no', 'node 1, 100% of 1']
     """
     import matplotlib.pyplot as plt
+    from matplotlib.collections import LineCollection
 
     (accepts.NONE | accepts.instance("a matplotlib Axes", plt.Axes)).check("ax", ax)
     entries, note = outline(
@@ -106,38 +129,16 @@ def plot_tree(
     while True:  # small text does not shrink in proportion, so it is measured again
         plt.setp(texts, fontsize=font_size)
         points = np.array([text.get_window_extent().size for text in texts]) * 72 / ax.figure.dpi
-        inches = _arrange(ax, entries, texts, points / font_size + 2 * PADDING) * font_size / 72
+        places, paths, size = _arrange(entries, points / font_size + 2 * PADDING)
+        inches = size * font_size / 72
         if owns_figure:
             plt.gcf().set_size_inches(inches * min(1, LARGEST_FIGURE / inches.max()))
-        fit = (ax.get_window_extent().size / ax.figure.dpi / inches).min()
+        fit = (ax.get_window_extent().size / (ax.figure.dpi * inches)).min()
         if fit > 0.999 or font_size == 1:
-            return ax
+            break
         font_size = max(1, font_size * min(fit, 0.95))
-
-
-def _arrange(ax: "Axes", entries: list[Entry], texts: list[Any], sizes: np.ndarray) -> np.ndarray:
-    """Place the boxes, and then any note. Return the size of it all; the unit is the font's size."""
-    from matplotlib.collections import LineCollection
-
-    widths, heights = sizes[: len(entries)].T
-    depths = np.array([entry.depth for entry in entries])
-    levels = np.zeros(depths.max() + 1)
-    np.maximum.at(levels, depths, heights + LEVEL_GAP)
-    bottoms = np.cumsum(levels)
-    x, y = _centers(entries, widths), (bottoms - levels / 2)[depths]
-    left, right = (x - widths / 2).min(), (x + widths / 2).max()
-    width = max(right - left, sizes[:, 0].max()) + 2 * GAP
-    height = bottoms[-1] + NOTE_HEIGHT * (len(texts) > len(entries))
-    x += (width - left - right) / 2
-    places = [*zip(x, y, strict=True), (width / 2, bottoms[-1] + NOTE_HEIGHT / 4)]
     for text, place in zip(texts, places, strict=False):
         text.set_position(place)
-    # Lines run from the middle of a box, and turn between the levels, so they cross no other box.
-    position = {entry.node: i for i, entry in enumerate(entries)}
-    lines = []
-    for child, entry in enumerate(entries[1:], 1):
-        parent, turn = position[entry.parent], bottoms[entry.depth - 1]
-        lines.append([places[parent], (x[parent], turn), (x[child], turn), places[child]])
-    ax.add_collection(LineCollection(lines, colors="0.4", linewidths=0.8))
-    ax.set(xlim=(0, width), ylim=(height, 0))
-    return np.array([width, height])
+    ax.add_collection(LineCollection(paths, colors="0.4", linewidths=0.8))
+    ax.set(xlim=(0, size[0]), ylim=(size[1], 0))
+    return ax

@@ -23,7 +23,7 @@ def test_ctrl_c_ends_a_fit_and_keeps_the_last_model(model):
     X, y = problem(model, 20_000)
     model.fit(X[:50], y[:50])
     model.set_params(**{name: ENDLESS[name] for name in ENDLESS.keys() & model.get_params()})
-    if hasattr(model, "get_depth"):  # a single tree has no rounds, so it needs more to do
+    if hasattr(model, "get_depth"):  # a single tree has no rounds, so it gets much noise
         X, y = np.tile(X, (5, 20)), np.resize(y[1:], 5 * len(y))
         model.set_params(max_leaf_nodes=None, max_bins=None, n_jobs=1)
     before = snapshot(model)

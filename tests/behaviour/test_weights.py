@@ -42,7 +42,9 @@ def test_weight_is_repetition(model, n_rows):
     repeated = rng.permutation(np.repeat(np.arange(n_rows), weights))
     twin = clone(model).fit(X[repeated], y[repeated])
     expected = output(twin, X)
-    n_outcomes = twin.get_n_leaves() if hasattr(twin, "get_depth") else len(np.unique(expected, axis=0))
+    n_outcomes = (
+        twin.get_n_leaves() if hasattr(twin, "get_depth") else len(np.unique(expected, axis=0))
+    )
     assert n_outcomes > 2  # a constant model would pass for free
     assert_allclose(output(model.fit(X, y, sample_weight=weights), X), expected, rtol=1e-7)
 

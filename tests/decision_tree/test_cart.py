@@ -140,10 +140,7 @@ def test_a_tree_thousands_of_levels_deep(model):
     rows = np.arange(6000)
     X = sp.csr_array((np.ones(6000), (rows, rows // 3)), shape=(14_000, 2000))
     y = np.arange(14_000) < 6000
-    if isinstance(model, sr.C45Classifier):  # which wants 25 rows a side, as weight
-        model.fit(X, y, np.full(14_000, 10))
-    else:
-        model.fit(X, y)
+    model.fit(X, y, np.full(14_000, 10))  # C4.5 wants a weight of 25 on each side
     loaded = pickle.loads(pickle.dumps(model))
     assert loaded.get_depth() == 2000
     assert_array_equal(loaded.predict(X[5900:6100]), y[5900:6100])

@@ -51,7 +51,8 @@ def test_limits_hold(model, limit):
     assert nodes["weight"][nodes["n_children"] > 0].min() >= 5 * limit
     tree = fitted(min_samples_leaf=limit)._model.tree
     is_heavy = tree.nodes["weight"] >= limit - 1e-6
-    assert set(np.bincount(tree.parents()[1:], is_heavy[1:])) & {1} == set()
+    n_heavy = np.bincount(tree.parents()[1:], is_heavy[1:])
+    assert n_heavy[np.unique(tree.parents())].min() >= 2
     assert 1 < fitted(min_impurity_decrease=0.01).get_n_leaves() < fitted().get_n_leaves()
 
 
@@ -62,8 +63,8 @@ def test_reduced_error_gives_the_smallest_of_the_best_subtrees(model):
     losses = node_losses(whole, X_val, y_val, weights)
 
     def best(node):
-        below = [best(child) for child in children(whole, node)]
-        return min([(losses[node], 1), *[tuple(np.sum(below, axis=0) + [1e-7, 0])] * bool(below)])
+        loss, n_leaves = np.sum([(0, 0), *map(best, children(whole, node))], axis=0)
+        return (loss, n_leaves) if n_leaves and loss < losses[node] - 1e-7 else (losses[node], 1)
 
     pruned = clone(model).set_params(pruning="reduced_error")
     pruned.fit(X, y, X_val=X_val, y_val=y_val, sample_weight_val=weights)
@@ -99,7 +100,7 @@ def test_pruning_helps_on_new_rows(model, pruning):
         return np.mean((output(tree.fit(X, y), X_new).reshape(4000, -1)[:, -1] - y_new) ** 2)
 
     pruned = clone(model).set_params(random_state=0, **pruning)
-    assert squared_error(pruned) < squared_error(clone(model)) + 0.03 * (model.min_samples_leaf > 0)
+    assert squared_error(pruned) < squared_error(clone(model))
     assert_array_equal(clone(pruned).fit(X, y).apply(X), pruned.apply(X))
     held_out = 0 if pruned.ccp_alpha else 500
     assert pruned._model.tree.nodes["weight"][0] == 2000 - held_out

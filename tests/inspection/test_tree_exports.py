@@ -39,7 +39,9 @@ def select(X, rule, known):
     is_unknown = column.isna() if name != "kind" else ~column.isin(known)
     if test.startswith("is "):
         return ~is_unknown if test == "is not missing" else is_unknown
-    sign, value, extra = re.fullmatch(r"(<=|>|=|in|not in) (.*?)( or missing.*)?", test).groups()
+    sign, value, extra = re.fullmatch(
+        r"(<=|>|=|in|not in) (.*?)( or missing| or unknown)?", test
+    ).groups()
     value = ast.literal_eval(value)
     tests = {"<=": column.le, ">": column.gt, "=": column.eq, "in": column.isin}
     selected = ~column.isin(value) if sign == "not in" else tests[sign](value)
@@ -102,7 +104,7 @@ def test_graphviz_draws_names_as_text(name):
     source = export_graphviz(odd_model(name)).encode()
     svg = subprocess.run(["dot", "-Tsvg"], input=source, capture_output=True, check=True).stdout
     lines = [item.text for item in ElementTree.fromstring(svg).findall(".//{*}text")]
-    assert name in lines
+    assert f"predicts {name}" in lines
     assert f"{name} in {{{name!r}}}" in " ".join(lines)
 
 
@@ -111,7 +113,8 @@ def test_matplotlib_draws_names_as_text(name, tmp_path):
     ax = plot_tree(odd_model(name), ax=Figure().subplots())
     with plt.rc_context({"svg.fonttype": "none"}):
         ax.figure.savefig(tmp_path / "tree.svg")
-    assert name in [i.text for i in ElementTree.parse(tmp_path / "tree.svg").findall(".//{*}text")]
+    texts = ElementTree.parse(tmp_path / "tree.svg").findall(".//{*}text")
+    assert f"predicts {name}" in [item.text for item in texts]
 
 
 @pytest.mark.parametrize("model", [sr.C45Classifier(), sr.GBDT(n_estimators=1)], ids=repr)
@@ -123,7 +126,8 @@ def test_boxes_stay_apart_and_inside(model, has_axes):
     ax.figure.canvas.draw()
     boxes = [(text.get_bbox_patch() or text).get_window_extent() for text in ax.texts]
     plt.close(ax.figure)
-    assert len(boxes) > 5
+    (lines,) = ax.collections
+    assert len(lines.get_segments()) + 1 == sum("node" in t.get_text() for t in ax.texts) > 5
     assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
     assert all(ax.bbox.contains(*box.min) and ax.bbox.contains(*box.max) for box in boxes)
 

@@ -40,7 +40,7 @@ class Node:
 
 
 class C45:
-    """X holds codes in the columns of `n_values`, and NaN. A node's rows are a vector of weights."""
+    """X holds codes in the columns of `n_values`, and NaN. A node's rows are given by weights."""
 
     def __init__(self, X, y, n_values):
         self.X, self.y, self.n_values = X, y, n_values
@@ -63,7 +63,9 @@ class C45:
         parts = self.known_parts(node, w)
         if sum(part.sum() >= least - 1e-9 for part in parts) < 2:
             return None
-        before, *after = (p.sum() * entropy(self.counts(p)) for p in [sum(parts), *parts] if p.any())
+        before, *after = (
+            p.sum() * entropy(self.counts(p)) for p in [sum(parts), *parts] if p.any()
+        )
         return (before - sum(after)) / w.sum()
 
     def candidate(self, j, w):
