@@ -13,6 +13,7 @@ from sklearn_recsys.decision_tree._sample cimport Entry
 
 import numpy as np
 
+from sklearn_recsys._core.blocks import blocks
 from sklearn_recsys._core.memory import check_fits_in_memory
 from sklearn_recsys.decision_tree._structure import NODE
 
@@ -23,7 +24,9 @@ CURE = "Limit the tree with max_depth or min_samples_leaf."
 cdef object enlarged(view, Py_ssize_t n_used, Py_ssize_t n_needed):
     array = np.asarray(view)
     larger = np.empty((2 * n_needed, *array.shape[1:]), array.dtype)
-    larger[:n_used] = array[:n_used]
+    for block in blocks(n_used, array.strides[0]):
+        larger[block] = array[block]
+        PyErr_CheckSignals()
     return larger
 
 

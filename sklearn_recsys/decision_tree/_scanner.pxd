@@ -28,6 +28,7 @@ cdef struct Sides:
     double information  # for entropy: the gain, before the terms of the sides' weights
     double left_squares, right_squares  # for Gini with more: of the classes' weights
     double purity  # and those of the whole, per weight
+    double recount_below  # a weight of the right side
 
 
 @cython.final
@@ -57,7 +58,8 @@ cdef class Scanner:
     cdef inline double information(self, double weight) noexcept nogil
     cdef inline Sides all_right(self, const Tally* left_out, Py_ssize_t n) noexcept nogil
     cdef inline void move(self, Sides* sides, const Tally* tally, double sign) noexcept nogil
-    cdef inline double gain_of(self, const Sides* sides, double min_weight) noexcept nogil
+    cdef inline double gain_of(self, Sides* sides, double min_weight) noexcept nogil
+    cdef inline void recount(self, Sides* sides) noexcept nogil
     cdef inline bint improves(self, Candidate* best, const Sides* sides, double gain) noexcept nogil
     cdef Py_ssize_t sweep(self, const Tally* tallies, Py_ssize_t n, Sides sides, double min_weight,
                           int missing_branch, Candidate* best) noexcept nogil

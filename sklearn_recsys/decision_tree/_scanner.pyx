@@ -5,7 +5,7 @@ rounding. Each thread has a scanner of its own.
 """
 
 cimport cython
-from libc.math cimport log2
+from libc.math cimport INFINITY, log2
 
 from sklearn_recsys._core.simd cimport lowest_set_bit
 from sklearn_recsys.decision_tree._node cimport ENTROPY, GINI, MAX_EMPTY_BRANCHES, SQUARED_ERROR
@@ -91,7 +91,7 @@ cdef class Scanner:
 
     cdef inline Sides all_right(self, const Tally* left_out, Py_ssize_t n) noexcept nogil:
         """Start with all of the node on the right, but for `n` tallies that take no part."""
-        cdef Sides sides = Sides(self.weight, 0, 0, 0, 0, 0, 0)
+        cdef Sides sides = Sides(self.weight, 0, 0, 0, 0, 0, 0, 0)
         cdef Py_ssize_t i
         for i in range(self.n_labels):
             self.known[i], self.left[i] = self.totals[i], 0
@@ -103,8 +103,7 @@ cdef class Scanner:
             for i in range(self.n_labels):
                 self.terms[i] = self.information(self.known[i])
         elif self.criterion == GINI:
-            for i in range(self.n_labels):
-                sides.right_squares += self.known[i] * self.known[i]
+            self.recount(&sides)
             sides.purity = sides.right_squares / sides.weight
         return sides
 
@@ -128,11 +127,10 @@ cdef class Scanner:
             sides.information += term - self.terms[k]
             self.terms[k] = term
 
-    cdef inline double gain_of(self, const Sides* sides, double min_weight) noexcept nogil:
+    cdef inline double gain_of(self, Sides* sides, double min_weight) noexcept nogil:
         """-1 if a side is too light."""
         cdef double left = sides.left_weight, right = sides.weight - left
-        cdef double excess, squares = 0
-        cdef Py_ssize_t k
+        cdef double excess, squares
         if min(left, right) <= min_weight:
             return -1
         if self.criterion == ENTROPY:
@@ -142,13 +140,19 @@ cdef class Scanner:
         if self.n_labels == 2:
             excess = sides.left_amount * sides.weight - self.known[1] * left
             return 2 * excess * excess / (sides.weight * left * right)
-        if 256 * min(left, right) > sides.weight:
-            squares = sides.left_squares * right + sides.right_squares * left
-            return max(squares / (left * right) - sides.purity, 0)
-        for k in range(self.n_labels):  # a light side would magnify the running sums' rounding
-            excess = self.left[k] * sides.weight - self.known[k] * left
-            squares += excess * excess
-        return squares / (sides.weight * left * right)
+        if right < sides.recount_below:
+            self.recount(sides)
+        squares = sides.left_squares * right + sides.right_squares * left
+        return max(squares / (left * right) - sides.purity, 0)
+
+    cdef inline void recount(self, Sides* sides) noexcept nogil:
+        """Sum the squares afresh, as a side that shrinks magnifies the running sums' rounding."""
+        cdef Py_ssize_t k
+        sides.left_squares = sides.right_squares = 0
+        for k in range(self.n_labels):
+            sides.left_squares += self.left[k] * self.left[k]
+            sides.right_squares += (self.known[k] - self.left[k]) * (self.known[k] - self.left[k])
+        sides.recount_below = (sides.weight - sides.left_weight) / 64
 
     cdef inline bint improves(self, Candidate* best, const Sides* sides,
                               double gain) noexcept nogil:
@@ -228,6 +232,7 @@ cdef class Scanner:
             group = lowest_set_bit(step)
             members ^= 1 << group
             self.move_group(&sides, tallies, group, 1 if members >> group & 1 else -1)
+            sides.recount_below = INFINITY  # here either side may shrink
             if self.improves(best, &sides, self.gain_of(&sides, self.min_weight)):
                 for group in range(self.n_groups):
                     self.goes_left[group] = members >> group & 1

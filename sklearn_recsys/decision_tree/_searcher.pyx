@@ -233,7 +233,7 @@ cdef class Searcher:
             self.by_thread[thread] = <void*>self.workers[thread]
         self.candidates = <Candidate*>allocate(len(features) * sizeof(Candidate))
         if bins.is_sparse:
-            steps = np.diff(bins.column_starts)[features["slot"]]
+            steps = np.diff(bins.column_starts)[features["slot"]] + draft.n_sums
         else:
             steps = np.full(len(features), bins.n_rows)
         self.steps_before = np.append(0, np.cumsum(steps, dtype=np.int64))
