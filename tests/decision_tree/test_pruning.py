@@ -89,7 +89,7 @@ def test_early_stopping_keeps_the_splits_that_help_at_once(model):
     assert 1 < stopped.get_n_leaves() == n_leaves(0)
 
 
-@every_tree
+@pytest.mark.parametrize("model", WHOLE_ROWS, ids=repr)  # C4.5 does not overfit this table
 @pytest.mark.parametrize(
     "pruning", [{"early_stopping": True}, {"pruning": "reduced_error"}, {"ccp_alpha": 0.01}]
 )
