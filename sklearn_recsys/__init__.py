@@ -10,7 +10,7 @@ if _find_spec("sklearn_recsys._core.scan") is None:
         "checkout, run `pip install -e .` in it, or start Python in another folder."
     )
 
-from . import datasets
+from . import datasets, inspection
 from .boosting import (
     GBDT,
     GBDTClassifier,
@@ -21,6 +21,7 @@ from .boosting import (
     SecondOrderBoostingRanker,
     SecondOrderBoostingRegressor,
 )
+from .decision_tree import C45Classifier, CARTClassifier, CARTRegressor, CARTTree, ID3Classifier
 from .fm import FFMClassifier, FMClassifier, FMRegressor
 from .io import iter_svmlight
 from .linear import (
@@ -35,6 +36,10 @@ from .preprocessing import FieldHasher
 
 __all__ = [
     "GBDT",
+    "C45Classifier",
+    "CARTClassifier",
+    "CARTRegressor",
+    "CARTTree",
     "FFMClassifier",
     "FMClassifier",
     "FMRegressor",
@@ -45,6 +50,7 @@ __all__ = [
     "FieldHasher",
     "GBDTClassifier",
     "GBDTRegressor",
+    "ID3Classifier",
     "LeafEncoder",
     "RDAClassifier",
     "RDARegressor",
@@ -53,6 +59,7 @@ __all__ = [
     "SecondOrderBoostingRanker",
     "SecondOrderBoostingRegressor",
     "datasets",
+    "inspection",
     "iter_svmlight",
 ]
 

@@ -157,6 +157,13 @@ CASES = {
     "gbdt-huber": case(frame, sr.GBDTRegressor(loss="huber", **BOOSTER)),
     "gbdt-quantile": case(numbers, sr.GBDTRegressor(loss="quantile", quantile=0.7, **BOOSTER)),
     "second-order-statistics": case(ids, sr.SecondOrderBoosting(max_crosses=2, **BOOSTER)),
+    "cart": case(frame, sr.CARTTree(max_depth=3)),
+    "cart-classes": case(
+        three_classes(numbers), sr.CARTClassifier(criterion="entropy", max_bins=8)
+    ),
+    "cart-values": case(frame, sr.CARTRegressor(max_leaf_nodes=6)),
+    "id3": case(three_classes(frame), sr.ID3Classifier()),
+    "c45": case(three_classes(frame), sr.C45Classifier()),
     "ranker": case(counts, sr.SecondOrderBoostingRanker(**BOOSTER), query_id=np.arange(48) // 8),
     "leaf-encoder": case(frame_of_clicks, sr.LeafEncoder(sr.GBDT(**BOOSTER))),
     "second-order-poisson": case(counts, sr.SecondOrderBoosting(loss="poisson", **BOOSTER)),

@@ -84,7 +84,7 @@ def test_a_tree_must_be_a_tree(name):
         ("left", leaf, leaf),  # its own child
         ("left", n_nodes - 1, 1),  # a cycle through an ancestor
         ("left", 0, 0),  # nodes that nothing leads to
-        ("column", 0, model.n_features_in_),
+        ("column", 0, model.n_features_in_ + 2 * len(model.statistic_groups_)),
     ]:
         damaged = state[key].copy()
         damaged[node] = value
