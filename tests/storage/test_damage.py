@@ -10,7 +10,7 @@ from support import snapshot
 
 # FieldHasher learns nothing.
 MODELS = [name for name, case in CASES.items() if hasattr(case.steps[-1], "predict")]
-TREES = [name for name in MODELS if hasattr(CASES[name].steps[-1], "apply")]
+BOOSTERS = [name for name in MODELS if hasattr(CASES[name].steps[-1], "staged_predict")]
 
 
 class Stored:
@@ -73,7 +73,7 @@ def test_attributes_must_match_the_model(name):
     assert [change for change in changes if not is_refused(model, "attributes", *change)] == []
 
 
-@pytest.mark.parametrize("name", TREES)
+@pytest.mark.parametrize("name", BOOSTERS)
 def test_a_tree_must_be_a_tree(name):
     model = CASES[name].fitted()[-1]
     state = snapshot(model)["model"]
