@@ -19,12 +19,13 @@ EVERY_CASE = CASES | {f"{type(m).__name__}{i}": case(numbers, m) for i, m in enu
 RESUME = """
 import joblib, skops.io
 from storage.cases import go_on, outputs
+from support import snapshot
 
 def resume(stored, rows, fit_arguments):
     before = outputs(stored, rows)
     steps = stored if type(stored) is list else [step for _, step in stored.steps]
     go_on(steps, rows, fit_arguments)
-    return before, [step.__getstate__() for step in steps]
+    return before, [snapshot(step) for step in steps]
 
 jobs, trusted = joblib.load("jobs")
 loaded = {
