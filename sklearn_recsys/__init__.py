@@ -10,7 +10,7 @@ if _find_spec("sklearn_recsys._core.scan") is None:
         "checkout, run `pip install -e .` in it, or start Python in another folder."
     )
 
-from . import datasets
+from . import datasets, metrics
 from .boosting import (
     GBDT,
     GBDTClassifier,
@@ -29,6 +29,7 @@ from .linear import (
     RDARegressor,
 )
 from .preprocessing import FieldHasher
+from .recommend import Recommender
 
 __all__ = [
     "GBDT",
@@ -44,10 +45,12 @@ __all__ = [
     "GBDTRegressor",
     "RDAClassifier",
     "RDARegressor",
+    "Recommender",
     "SecondOrderBoosting",
     "SecondOrderBoostingClassifier",
     "SecondOrderBoostingRegressor",
     "datasets",
+    "metrics",
 ]
 
 # Pickles then name `sklearn_recsys.FTRLClassifier`, which leaves private modules free to move.
