@@ -1,0 +1,84 @@
+"""A factorization machine that learns from positives alone, against sampled negatives.
+
+Only pairs of a query's feature and an item's feature interact: others could not change a query's
+ranking, or would repeat the item's weight.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.blocks import blocks
+from .._core.grouping import Groups
+from .._core.memory import aligned_zeros
+from .._online.visits import shuffled, split_into_visits
+from ._choices import learn_choices
+from ._fm import FMClassifier
+from ._machine import check_model_fits
+
+WEIGHT, SQUARES, FACTOR_SQUARES, PENALTY, FACTORS = 0, 1, 2, 3, 8  # `Feature` in _choices.pyx
+AUTO_LEARNING_RATE, AUTO_L2_FACTORS = 0.5, 0.35
+USED = "n_factors learning_rate l2_factors init_scale max_iter random_state verbose".split()
+
+
+def check_settings(fm: FMClassifier) -> None:
+    fm._check_parameters()
+    for name, default in FMClassifier().get_params().items():
+        if name not in (*USED, "n_jobs") and not np.array_equal(getattr(fm, name), default):
+            raise ValueError(
+                f"{name} has no meaning for positives alone, which use only {', '.join(USED)}. "
+                "Leave it at its default, or pass y."
+            )
+
+
+def fit_positives(
+    fm: FMClassifier, queries: Any, items: Any, choices: Groups, n_negatives: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each column's weight and factors side by side, and the loss of each pass.
+
+    `queries` and `items` are CSR matrices without an empty row, which use different columns of
+    the same width. The rows of `choices` point into the first, and its targets into the second.
+    """
+    seed = fm._draw_seed()
+    rng = np.random.default_rng(seed)
+    visits = split_into_visits(choices._replace(targets=choices.targets.astype(np.int32)))
+    visits = visits._replace(weights=visits.weights / visits.weights.mean())
+    popularity = np.bincount(visits.targets, visits.weights, items.shape[0])
+    activity = np.bincount(visits.rows, visits.weights, queries.shape[0])
+    entries = _first_entries(fm, activity @ queries + popularity @ items, rng)
+    # Popular items are the harder rivals, and so teach more.
+    tickets = np.ceil(np.sqrt(popularity)).astype(np.int64)
+    pool = np.repeat(np.arange(len(tickets), dtype=np.int32), tickets)
+    log_chances = np.log(np.maximum(tickets, 1)).astype(np.float32)
+    rate = AUTO_LEARNING_RATE if isinstance(fm.learning_rate, str) else fm.learning_rate
+    matrices = _arrays(queries), _arrays(items)
+    n_entries = np.diff(queries.indptr).max() + (1 + n_negatives) * items.nnz / items.shape[0]
+    losses = np.zeros(0)
+    for n_passes in range(fm.max_iter):
+        order, loss = shuffled(visits, seed, n_passes), 0.0
+        for block in blocks(len(order.rows), n_entries * entries.shape[1] / 8):
+            draws = pool, log_chances, n_negatives, rate, int(rng.integers(2**63))
+            loss += learn_choices(entries, *matrices, *order.take(block), *draws)
+        if not (np.isfinite(loss) and np.isfinite(entries).all()):
+            raise ValueError("Training diverged. Lower learning_rate.")
+        losses = np.append(losses, loss / len(order.rows))
+        if fm.verbose:
+            print(f"pass {n_passes + 1}: training loss {losses[-1]:.6g}")
+    return entries[:, [WEIGHT, *range(FACTORS, FACTORS + fm.n_factors)]].astype(np.float64), losses
+
+
+def _first_entries(fm: FMClassifier, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    shape = len(counts), FACTORS + fm.n_factors + -fm.n_factors % 8
+    check_model_fits(32 * shape[0] * shape[1], len(counts), fm.n_factors)
+    entries, used = aligned_zeros(shape, np.float32), counts > 0
+    entries[:, [SQUARES, FACTOR_SQUARES]] = 1
+    # The penalty is paid at each occurrence. Frequent features need less of it.
+    l2_factors = AUTO_L2_FACTORS if isinstance(fm.l2_factors, str) else fm.l2_factors
+    entries[:, PENALTY] = l2_factors / np.maximum(counts, 1) ** 0.25
+    normals = rng.standard_normal((used.sum(), fm.n_factors), np.float32)
+    entries[used, FACTORS : FACTORS + fm.n_factors] = fm.init_scale * normals
+    return entries
+
+
+def _arrays(X: Any) -> tuple[np.ndarray, ...]:
+    return X.indptr.astype(np.int64), X.indices.astype(np.int32), X.data.astype(np.float32)

@@ -1,0 +1,140 @@
+"""Side and context columns as sparse features: categories, lists of them, and binned numbers."""
+
+from numbers import Number
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.stored import require, stored_array
+from ..tree._schema import category_of
+from ..tree._table import Labels
+from ._ids import Ids
+from ._tables import cells_of, length
+
+N_BINS = 10
+
+
+class Field(NamedTuple):
+    """One raw column. It has either `categories`, or `cuts` between bins of numbers."""
+
+    name: Any
+    categories: Ids | None
+    cuts: np.ndarray
+
+    @property
+    def width(self) -> int:
+        return len(self.cuts) + 1 if self.categories is None else len(self.categories)
+
+    @classmethod
+    def learn(cls, name: Any, column: Any, weights: np.ndarray, min_rows: int) -> "Field":
+        if _holds_numbers(column, name):
+            return cls(name, None, _cuts(_numbers(column, name), weights))
+        cells = cells_of(column, name)
+        found = Ids.among(cells.values)
+        codes = found.codes_of(cells.values)[cells.codes]
+        common = np.flatnonzero(np.bincount(codes[codes >= 0]) >= min_rows)
+        return cls(name, Ids([found.values[code] for code in common]), np.empty(0))
+
+    def encode(self, column: Any, n_rows: int) -> Any:
+        """The values of a list share one unit, so that a long list has no more say."""
+        if self.categories is None:
+            numbers = _numbers(column, self.name)
+            rows = np.flatnonzero(~np.isnan(numbers))
+            codes = np.searchsorted(self.cuts, numbers[rows])
+        else:
+            cells = cells_of(column, self.name)
+            codes = self.categories.codes_of(cells.values)[cells.codes]
+            rows, codes = cells.rows[codes >= 0], codes[codes >= 0]
+        matrix = sp.csr_array((np.ones(len(rows)), (rows, codes)), (n_rows, self.width))
+        lengths = np.diff(matrix.indptr)
+        matrix.data = 1 / np.repeat(lengths, lengths)
+        return matrix
+
+
+def _holds_numbers(column: Any, name: Any) -> bool:
+    if not isinstance(column, Labels):
+        return True
+    cells = cells_of(column, name)
+    return not (column.is_declared or cells.has_lists) and all(
+        isinstance(value, Number) or category_of(value) is None for value in cells.values
+    )
+
+
+def _numbers(column: Any, name: Any) -> np.ndarray:
+    if not isinstance(column, Labels):
+        return column.astype(np.float64)
+    cells = cells_of(column, name)
+    cure = f"Column {name!r} held numbers or only gaps in training, but now holds"
+    if cells.has_lists:
+        raise ValueError(f"{cure} lists. Give each row one number.")
+    try:
+        values = [np.nan if category_of(value) is None else float(value) for value in cells.values]
+    except ValueError as error:
+        raise ValueError(f"{cure} text ({error}). Convert it with pandas.to_numeric.") from error
+    numbers = np.full(length(column), np.nan)
+    numbers[cells.rows] = np.array(values)[cells.codes]
+    return numbers
+
+
+def _cuts(numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Between values, at quantiles if there are too many values for a bin each."""
+    known = np.isfinite(numbers)
+    values, codes = np.unique(numbers[known], return_inverse=True)
+    below = np.arange(len(values) - 1)
+    if len(values) > N_BINS:
+        totals = np.bincount(codes, weights[known]).cumsum()
+        below = np.searchsorted(totals, totals[-1] * np.arange(1, N_BINS) / N_BINS)
+        below = np.unique(np.minimum(below, len(values) - 2))
+    return np.unique(values[below] / 2 + values[below + 1] / 2)
+
+
+class Features:
+    """The fields of a table, side by side. `parameters` holds a weight and factors for each."""
+
+    def __init__(self, fields: list[Field], parameters: np.ndarray | None = None) -> None:
+        self.fields = fields
+        self.names = [field.name for field in fields]
+        self.widths = [field.width for field in fields]
+        self.parameters = np.zeros((sum(self.widths), 1)) if parameters is None else parameters
+
+    @classmethod
+    def learn(cls, columns: dict[Any, Any], weights: np.ndarray, min_rows: int) -> "Features":
+        return cls([Field.learn(*named, weights, min_rows) for named in columns.items()])
+
+    def encode(self, columns: dict[Any, Any], n_rows: int) -> Any:
+        """A column that is not given counts as missing values."""
+        if strangers := [name for name in columns if name not in self.names]:
+            raise ValueError(
+                f"The columns {strangers} were not there in fit, which had {self.names}. Drop them."
+            )
+        if not columns:
+            return sp.csr_array((n_rows, sum(self.widths)))
+        parts = [
+            field.encode(columns[field.name], n_rows)
+            if field.name in columns
+            else sp.csr_array((n_rows, field.width))
+            for field in self.fields
+        ]
+        return sp.csr_array(sp.hstack(parts, format="csr"))
+
+    def to_state(self) -> dict[str, Any]:
+        fields = [
+            {"name": name, "cuts": cuts.copy()}
+            if categories is None
+            else {"name": name, "categories": categories.to_state()}
+            for name, categories, cuts in self.fields
+        ]
+        return {"fields": fields, "parameters": self.parameters.copy()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], width: int) -> "Features":
+        fields = [
+            Field(field["name"], None, stored_array(field, "cuts", np.float64, (None,)))
+            if "cuts" in field
+            else Field(field["name"], Ids.from_state(field["categories"]), np.empty(0))
+            for field in state["fields"]
+        ]
+        require(all((np.diff(field.cuts) > 0).all() for field in fields), "cuts do not rise")
+        shape = sum(field.width for field in fields), width
+        return cls(fields, stored_array(state, "parameters", np.float64, shape))

@@ -1,0 +1,194 @@
+"""From raw columns to a `Model`: encode them, train the machine, and reduce it to terms."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import logsumexp
+
+from .._core.grouping import Groups, fingerprints, merge_repeats
+from .._core.objective import Objective
+from .._core.rows import Rows
+from .._core.targets import class_factors
+from ..fm._positives import fit_positives
+from ._features import Features
+from ._ids import Ids, id_cells
+from ._lists import Lists
+from ._log import Log, SideTable
+from ._model import POSITIVES, Model, Pairs
+from ._side import Side, join, terms_of
+
+MAX_IDS_FOR_PRIOR = 20_000
+MAX_BACKGROUND = 2048
+
+
+class Encoded(NamedTuple):
+    """One side before training. `described` has the features of each id."""
+
+    ids: Ids
+    codes: np.ndarray  # by row of X
+    support: np.ndarray
+    features: Features
+    described: Any
+
+    @classmethod
+    def of(cls, column: Any, table: SideTable, weights: np.ndarray, role: str) -> "Encoded":
+        ids = Ids.among(id_cells(column, role).values)
+        if table.ids and ids.codes_of(table.ids).max() < 0:
+            raise ValueError(
+                f"No id of {role}_features is in X. They look like {table.ids[0]!r}, and those of "
+                f"X like {ids.values[0]!r}. Check the table's id column."
+            )
+        ids.extend(ids.unknown_among(table.ids))
+        codes, n_rows = ids.encode(column, role), len(table.ids)
+        # A value that one row alone has, such as a title, says no more than the id.
+        features = Features.learn(table.columns, np.ones(n_rows), min_rows=2)
+        rows = np.full(len(ids), -1)
+        rows[ids.codes_of(table.ids)] = np.arange(n_rows)
+        described = Lists(features.encode(table.columns, n_rows)).take(rows, sum(features.widths))
+        return cls(ids, codes, np.bincount(codes, weights, len(ids)), features, described)
+
+    @property
+    def widths(self) -> list[int]:
+        return [len(self.ids), *self.features.widths]
+
+    def design(self) -> Any:
+        return _beside(sp.identity(len(self.ids), format="csr"), self.described)
+
+    def side(self, parameters: np.ndarray, interacts: bool) -> Side:
+        own = parameters[: len(self.ids)]
+        self.features.parameters = parameters[len(self.ids) :].copy()
+        trained = np.flatnonzero(self.support)
+        sample = trained[:: 1 + len(trained) // MAX_IDS_FOR_PRIOR]
+        mean = own[sample].mean(axis=0)
+        # Ids with few rows were shrunk to the mean, so those with many show the spread better.
+        shares = self.support[sample] / self.support[sample].sum()
+        deviations = np.vstack(
+            [(own[sample] - mean) * np.sqrt(shares)[:, None], mean / len(sample)]
+        )
+        own[self.support == 0] = mean
+        terms = join(own, terms_of(self.described, self.features.parameters, interacts), interacts)
+        return Side(
+            self.ids,
+            terms,
+            self.support,
+            self.features,
+            Lists(self.described),
+            stranger=terms[sample].mean(axis=0),
+            prior_mean=mean,
+            prior_root=np.ascontiguousarray(np.linalg.qr(deviations, "r").T),
+            background=np.empty((0, len(mean))),
+        )
+
+
+class Training:
+    """The machine's columns are the users, their features, the context, and then the items'."""
+
+    def __init__(
+        self, log: Log, weights: np.ndarray, tables: list[SideTable], id_columns: tuple[int, int]
+    ) -> None:
+        self.weights, self.id_columns = weights, id_columns
+        self.users = Encoded.of(log.users, tables[0], weights, "user")
+        self.items = Encoded.of(log.items, tables[1], weights, "item")
+        self.context = Features.learn(log.context, weights, min_rows=1)
+        context = self.context.encode(log.context, len(weights))
+        self.pairs = Pairs(self.users.codes, self.items.codes, context)
+
+    def with_targets(self, fm: Any, y: np.ndarray, targets: np.ndarray) -> Model:
+        """`y` is as the user gave it, and `targets` holds amounts or the codes of classes."""
+        users, items, context = self.pairs
+        if fm.solver == "mcmc" and isinstance(fm.feature_groups, str):
+            widths = self.users.widths + self.context.widths + self.items.widths
+            fm.feature_groups = np.repeat(np.arange(len(widths)), widths)
+        fm.fit(
+            _beside(self.users.design()[users], context, self.items.design()[items]),
+            y,
+            self.weights,
+        )
+        objective = fm._model.objective
+        parameters = np.column_stack([fm.coef_.ravel(), fm.factors_])
+        model = self._model(objective, parameters, float(fm.intercept_[0]))
+        if objective.n_classes:
+            model.precisions = np.ones(2)
+            if fm.class_weight is not None:
+                codes = targets.astype(np.intp)
+                model.precisions = class_factors(fm.class_weight, fm.classes_, codes, self.weights)
+        elif objective.name != "poisson":
+            model.precisions /= self._noise(objective, model.scores(self.pairs)[:, 0], targets)
+        return model
+
+    def _noise(self, objective: Objective, scores: np.ndarray, targets: np.ndarray) -> float:
+        errors = np.stack([scores, np.full_like(scores, targets.mean())]) - targets
+        if objective.name == "huber":
+            errors = errors.clip(-(objective.huber_delta or 1), objective.huber_delta)
+        left, total = np.average(errors**2, axis=1, weights=self.weights)
+        return max(left, total / 100) or 1.0  # a machine that fits its rows exactly is not exact
+
+    def with_positives(self, fm: Any, n_negatives: int) -> tuple[Model, np.ndarray]:
+        users, items, context = self.pairs
+        queries, asking = self.users.design(), users
+        if context.shape[1]:
+            queries, asking = _beside(queries[users], context), np.arange(len(users))
+        catalogue = _widened(self.items.design(), queries.shape[1], 0)
+        queries = _widened(queries, 0, sum(self.items.widths))
+        choices = Groups(asking, items, self.weights)
+        choices = merge_repeats(choices, fingerprints(Rows(queries), choices))[0]
+        parameters, losses = fit_positives(fm, queries, catalogue, choices, n_negatives)
+        model = self._model(POSITIVES, parameters, 0.0)
+        self._sample_backgrounds(model, np.random.default_rng(fm._draw_seed()))
+        return model, losses
+
+    def _sample_backgrounds(self, model: Model, rng: np.random.Generator) -> None:
+        """A fold-in weighs positives against these, in place of every user or item.
+
+        A sum of exp(score) over the items' background estimates that over all items. Over the
+        users' background, it estimates how often an item would have been chosen.
+        """
+        items, counts = _sample(self.items.support, rng)
+        model.items.background = model.items.terms[items]
+        model.items.background[:, 0] += np.log(counts / self.items.support[items])
+        rows, counts = _sample(self.weights, rng)
+        queries = model.query_terms(self.pairs.users[rows], self.pairs.context[rows])
+        rivals = model.items.background
+        totals = logsumexp(queries[:, 1:] @ rivals[:, 1:].T + rivals[:, 0], axis=1)
+        queries[:, 0] = np.log(counts) - totals
+        model.users.background = queries
+
+    def _model(self, objective: Objective, parameters: np.ndarray, intercept: float) -> Model:
+        bounds = np.cumsum([sum(self.users.widths), sum(self.context.widths)])
+        of_users, of_context, of_items = np.split(parameters, bounds)
+        self.context.parameters = of_context.copy()
+        users = self.users.side(of_users, objective != POSITIVES)
+        items = self.items.side(of_items, objective != POSITIVES)
+        shape = len(users.ids), len(items.ids)
+        seen = sp.csr_array((np.ones(len(self.weights), bool), self.pairs[:2]), shape)
+        return Model(
+            objective,
+            self.id_columns,
+            users,
+            items,
+            self.context,
+            Lists(seen),
+            intercept,
+            np.ones(1),
+        )
+
+
+def _sample(weights: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Some positions, and the weight that each stands for."""
+    if np.count_nonzero(weights) <= MAX_BACKGROUND:
+        return np.flatnonzero(weights), weights[weights > 0]
+    totals = weights.cumsum()
+    step = totals[-1] / MAX_BACKGROUND
+    drawn = np.searchsorted(totals, step * (np.arange(MAX_BACKGROUND) + rng.uniform(0.01, 0.99)))
+    positions, counts = np.unique(drawn, return_counts=True)
+    return positions, counts * step
+
+
+def _beside(*matrices: Any) -> Any:
+    return sp.csr_array(sp.hstack(matrices, format="csr"))
+
+
+def _widened(matrix: Any, before: int, after: int) -> Any:
+    shape = matrix.shape[0], before + matrix.shape[1] + after
+    return sp.csr_array((matrix.data, matrix.indices + before, matrix.indptr), shape)

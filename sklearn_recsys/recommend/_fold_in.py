@@ -1,0 +1,183 @@
+"""New users or items, learned while everything else stays fixed.
+
+A score is linear in one id's own parameters, so each id is a small convex problem. Its prior is
+the normal distribution that the trained ids of its side follow.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import expit, logsumexp
+
+from .._core.objective import Objective
+from ._ids import Ids, id_cells
+from ._log import Log, SideTable, warn_of_rows
+from ._model import Model
+from ._side import Side, dots, join, terms_of
+
+MAX_STEPS = 50
+# From scores to each row's loss, slope and curvature.
+Loss = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
+
+
+class Evidence(NamedTuple):
+    """Rows to learn from. Without targets, they are positives."""
+
+    log: Log
+    targets: np.ndarray | None
+    weights: np.ndarray
+
+
+class _Rows(NamedTuple):
+    """The rows of one id: the terms of the other side and of the context."""
+
+    partners: np.ndarray
+    context: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+
+
+def fold_in(model: Model, role: str, evidence: Evidence, table: SideTable) -> None:
+    """Nothing in the model changes until all is computed."""
+    is_user, (log, targets, weights) = role == "user", evidence
+    side, other = (model.users, model.items) if is_user else (model.items, model.users)
+    column, partner_column = log[:2] if is_user else log[1::-1]
+    other_role = "item" if is_user else "user"
+    batch = Ids.among(id_cells(column, role).values + table.ids)
+    owners, partners = batch.encode(column, role), other.ids.encode(partner_column, other_role)
+    is_left_out = (owners < 0) | (partners < 0)
+    warn_of_rows(
+        is_left_out,
+        f"they lack an id, or their {other_role} is unknown. Add it with fold_in_{other_role}s.",
+    )
+    rows = np.flatnonzero(~is_left_out & (weights > 0))
+    rows = rows[np.argsort(owners[rows], kind="stable")]
+    bounds = np.searchsorted(owners[rows], np.arange(len(batch) + 1))
+    context = model.context.encode(log.context, len(weights))
+
+    codes = side.ids.codes_of(batch.values)
+    own = _own_parameters(side, codes, model.has_targets)
+    described = _described(side, codes, batch.codes_of(table.ids), table)
+    features = terms_of(described, side.features.parameters, model.has_targets)
+    support = side.support[codes] * (codes >= 0)
+    targets = np.ones(len(weights)) if targets is None else targets
+    solve = partial(_solve, model, side) if model.has_targets else partial(_choose, model, side)
+    for owner in np.flatnonzero(np.diff(bounds)):
+        part = rows[bounds[owner] : bounds[owner + 1]]
+        terms = other.terms[partners[part]], model.context_terms(context[part])
+        own[owner] = solve(features[owner], _Rows(*terms, targets[part], weights[part]))
+        support[owner] = weights[part].sum()
+    terms_now = join(own, features, model.has_targets)
+    if not np.isfinite(terms_now).all():
+        raise ValueError("The fold-in overflowed. Scale y and the weights as they were in fit.")
+
+    new = np.flatnonzero(codes < 0)
+    codes[new] = len(side.ids) + np.arange(len(new))
+    side.add([batch.values[position] for position in new])
+    side.terms[codes], side.support[codes] = terms_now, support
+    side.described.replace(codes, described)
+    pairs = codes[owners[rows]], partners[rows]
+    _mark_seen(model, *(pairs if is_user else pairs[::-1]))
+
+
+def _own_parameters(side: Side, codes: np.ndarray, interacts: bool) -> np.ndarray:
+    """What is left of each term without its features."""
+    features = terms_of(side.features_at(codes), side.features.parameters, interacts)
+    own = side.terms[codes] - features
+    own[:, 0] -= interacts * dots(own, features)
+    own[codes < 0] = side.prior_mean
+    return own
+
+
+def _described(side: Side, codes: np.ndarray, listed: np.ndarray, table: SideTable) -> Any:
+    """The features of a batch: from the table for the `listed` ones, and otherwise as they were."""
+    sources = np.arange(len(codes))
+    sources[listed] = len(codes) + np.arange(len(listed))
+    parts = [side.features_at(codes), side.features.encode(table.columns, len(listed))]
+    return sp.csr_array(sp.vstack(parts, format="csr"))[sources]
+
+
+def _mark_seen(model: Model, users: np.ndarray, items: np.ndarray) -> None:
+    users, rows = np.unique(users, return_inverse=True)
+    before = model.seen_by(users)
+    added = sp.csr_array((np.ones(len(rows), bool), (rows, items)), before.shape)
+    model.seen.replace(users, before + added)
+
+
+def _solve(model: Model, side: Side, features: np.ndarray, rows: _Rows) -> np.ndarray:
+    """An id's own parameters, from ratings or clicks."""
+    rest = join(join(rows.partners, rows.context), features)
+    classes = rows.targets.astype(np.intp) if model.objective.n_classes else 0
+    loss = partial(_loss, model.objective, rows.targets, rows.weights * model.precisions[classes])
+    return _minimize(loss, rest[:, 0] + model.intercept, rest, side.prior_mean, side.prior_root)
+
+
+def _choose(model: Model, side: Side, features: np.ndarray, rows: _Rows) -> np.ndarray:
+    """An id's own parameters, from positives.
+
+    The softmax loss is a Poisson loss in two parts: the positives raise their scores, and the
+    background pays exp(score).
+    """
+    mean, root = side.prior_mean.copy(), side.prior_root
+    if side is model.items:
+        chosen, background = rows.partners + rows.context, model.users.background
+    else:
+        chosen, background = rows.partners, model.items.background
+        features = features + np.average(rows.context, axis=0, weights=rows.weights)
+    total = rows.weights.sum()
+    terms = np.vstack([np.average(chosen, axis=0, weights=rows.weights), background])
+    offsets = join(terms, features)[:, 0]
+    if side is model.users:  # a user's weight only normalizes the softmax, so it is left free
+        mean[0] = np.log(total) - logsumexp((offsets + dots(terms, mean))[1:])
+        root = np.column_stack([root, 100 * np.eye(len(mean), 1)])
+
+    def loss(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        means = np.exp(np.minimum(scores[1:], 300))
+        return np.append(-total * scores[0], means), np.append(-total, means), np.append(0, means)
+
+    own = _minimize(loss, offsets, terms, mean, root)
+    own[0] *= side is model.items
+    return own
+
+
+def _loss(
+    objective: Objective, targets: np.ndarray, weights: np.ndarray, scores: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    if objective.name == "log_loss":
+        means = expit(scores)
+        parts = np.logaddexp(0, scores) - targets * scores, means - targets, means * (1 - means)
+    elif objective.name == "poisson":
+        means = np.exp(np.minimum(scores, 300))
+        parts = means - targets * scores, means - targets, means
+    else:
+        delta = (objective.name == "huber" and objective.huber_delta) or 1e300
+        errors = scores - targets
+        slopes = errors.clip(-delta, delta)
+        parts = slopes * (errors - slopes / 2), slopes, delta / np.maximum(np.abs(errors), delta)
+    return weights * parts[0], weights * parts[1], weights * parts[2]
+
+
+def _minimize(
+    loss: Loss, offsets: np.ndarray, terms: np.ndarray, mean: np.ndarray, root: np.ndarray
+) -> np.ndarray:
+    """Newton's method. Parameters p give the scores `offsets + p[0] + dots(terms, p)`."""
+    offsets = offsets + mean[0] + dots(terms, mean)
+    design = root[0] + terms[:, 1:] @ root[1:]  # by the prior's own coordinates
+    point = np.zeros(root.shape[1])
+    for _ in range(MAX_STEPS):
+        losses, slopes, curvatures = loss(offsets + design @ point)
+        gradient = slopes @ design + point
+        scaled = design * np.sqrt(curvatures)[:, None]
+        step = np.linalg.solve(scaled.T @ scaled + np.eye(len(point)), gradient)
+        value, gain = losses.sum() + point @ point / 2, gradient @ step
+        for length in 0.5 ** np.arange(40):
+            trial = point - length * step
+            if loss(offsets + design @ trial)[0].sum() + trial @ trial / 2 <= value:
+                point = trial
+                break
+        if not gain > 1e-3:  # the step just taken has about squared it
+            break
+    return mean + root @ point

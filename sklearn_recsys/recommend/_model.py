@@ -1,0 +1,129 @@
+"""A fitted recommender: a factorization machine reduced to a term for each user and item."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.blocks import blocks
+from .._core.objective import Objective
+from .._core.stored import require, stored_array
+from ._features import Features
+from ._lists import Lists
+from ._search import Best, search
+from ._side import Side, dots, join, terms_of
+
+POSITIVES = Objective("softmax")
+LOSSES = "softmax", "log_loss", "squared_error", "huber", "poisson"
+
+
+class Pairs(NamedTuple):
+    """Encoded rows of X: the codes of users and items, and a CSR matrix of the context."""
+
+    users: np.ndarray
+    items: np.ndarray
+    context: Any
+
+    def take(self, rows: np.ndarray | slice) -> "Pairs":
+        return Pairs(self.users[rows], self.items[rows], self.context[rows])
+
+
+@dataclass
+class Model:
+    objective: Objective
+    id_columns: tuple[int, int]  # the positions in X of the user and the item
+    users: Side
+    items: Side
+    context: Features
+    seen: Lists  # the items of each user
+    intercept: float
+    precisions: np.ndarray  # of a row of weight 1, by class, against the prior of a fold-in
+
+    @property
+    def has_targets(self) -> bool:
+        """If so, all pairs of features interact. Otherwise only those of a query and an item."""
+        return self.objective != POSITIVES
+
+    def context_terms(self, context: Any) -> np.ndarray:
+        return terms_of(context, self.context.parameters, self.has_targets)
+
+    def query_terms(self, users: np.ndarray, context: Any) -> np.ndarray:
+        terms = self.users.terms_at(users)
+        return join(terms, self.context_terms(context), self.has_targets) if context.nnz else terms
+
+    def query_vectors(self, users: np.ndarray, context: Any) -> np.ndarray:
+        """Their dot product with `item_vectors` is the raw score."""
+        terms = self.query_terms(users, context)
+        vectors = np.column_stack([terms[:, 1:], np.ones(len(terms)), terms[:, 0] + self.intercept])
+        if not self.has_targets:  # the last column then asks for popularity, for strangers alone
+            vectors[:, -1] = is_stranger = users < 0
+            vectors[is_stranger, :-1] = 0
+        return vectors
+
+    def item_vectors(self, items: np.ndarray) -> np.ndarray:
+        terms, last = self.items.terms_at(items), np.ones(len(items))
+        if not self.has_targets:
+            last = np.log1p(self.items.support[items] * (items >= 0))
+        return np.column_stack([terms[:, 1:], terms[:, 0], last])
+
+    def scores(self, pairs: Pairs) -> np.ndarray:
+        scores = np.empty((len(pairs.users), 1))
+        for block in blocks(len(scores), 64 * self.items.terms.shape[1]):
+            users, items, context = pairs.take(block)
+            vectors = self.query_vectors(users, context), self.item_vectors(items)
+            scores[block, 0] = np.einsum("if,if->i", *vectors)
+        return scores
+
+    def seen_by(self, users: np.ndarray) -> Any:
+        return self.seen.take(users, len(self.items.ids))
+
+    def recommend(
+        self, users: np.ndarray, context: Any, k: int, candidates: np.ndarray, exclude_seen: bool
+    ) -> Best:
+        def queries_of(rows: slice) -> tuple[np.ndarray, Any]:
+            excluded = self.seen_by(users[rows] if exclude_seen else np.full_like(users[rows], -1))
+            return self.query_vectors(users[rows], context[rows]), excluded
+
+        return search(len(users), queries_of, candidates, self.item_vectors(candidates), k)
+
+    def similar_items(self, items: np.ndarray, k: int, candidates: np.ndarray) -> Best:
+        def queries_of(rows: slice) -> tuple[np.ndarray, Any]:
+            own = items[rows]
+            themselves = sp.csr_array((np.ones(len(own)), own, np.arange(len(own) + 1)))
+            return self._directions(own), themselves
+
+        return search(len(items), queries_of, candidates, self._directions(candidates), k)
+
+    def _directions(self, items: np.ndarray) -> np.ndarray:
+        terms = self.items.terms[items] - self.items.stranger  # what all items share says nothing
+        return terms[:, 1:] / np.maximum(np.sqrt(dots(terms, terms)), 1e-100)[:, None]
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "objective": asdict(self.objective),
+            "id_columns": list(self.id_columns),
+            "users": self.users.to_state(),
+            "items": self.items.to_state(),
+            "context": self.context.to_state(),
+            "seen": self.seen.to_state((len(self.users.ids), len(self.items.ids))),
+            "intercept": self.intercept,
+            "precisions": self.precisions.copy(),
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], objective: Objective, n_columns: int) -> "Model":
+        require(objective.name in LOSSES and objective.n_outputs == 1, "the loss is unknown")
+        width = len(state["items"]["stranger"])
+        precisions = stored_array(state, "precisions", np.float64, (objective.n_classes or 1,))
+        intercept = float(state["intercept"])
+        require(width and np.isfinite(intercept) and precisions.min() >= 0, "a scale is wrong")
+        users, items = (Side.from_state(state[name], width) for name in ("users", "items"))
+        has_background = len(users.background) and len(items.background)
+        require(objective != POSITIVES or has_background, "a background is empty")
+        context = Features.from_state(state["context"], width)
+        user, item = map(int, state["id_columns"])
+        others = set(range(n_columns)) - {user, item}
+        require(len(others) == n_columns - 2 == len(context.fields), "the columns do not match")
+        seen = Lists.from_state(state["seen"], (len(users.ids), len(items.ids)), bool)
+        return cls(objective, (user, item), users, items, context, seen, intercept, precisions)

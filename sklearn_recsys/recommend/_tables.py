@@ -1,0 +1,110 @@
+"""Raw tables as columns, whose cells may be lists."""
+
+from collections.abc import Sequence
+from numbers import Number
+from typing import Any, NamedTuple
+from uuid import UUID
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.frames import as_table, is_records
+from ..tree._schema import category_of
+from ..tree._table import ColumnTable, Labels, by_columns, read_table
+
+LISTS = list, tuple, set, frozenset, np.ndarray
+
+
+class Cells(NamedTuple):
+    """A column as entries: `rows[j]` holds `values[codes[j]]`. A row has any number of them."""
+
+    values: list[Any]
+    codes: np.ndarray
+    rows: np.ndarray
+    has_lists: bool = False
+
+
+def read_columns(X: Any, keys: Sequence[str] | None = None) -> ColumnTable:
+    """`keys` are the columns to take from a list of dicts; by default, all that occur."""
+    if sp.issparse(X):
+        raise TypeError(
+            "Recommender takes a row for each pair of ids, not a sparse matrix. For a matrix of "
+            "users by items, pass np.column_stack(matrix.nonzero())."
+        )
+    if is_records(X):
+        return read_table(X, keys)
+    table = as_table(X)
+    if isinstance(table, np.ndarray):
+        return by_columns(table)
+    if 0 in table.shape:
+        raise ValueError(f"The table has shape {table.shape}. It needs a row and a column.")
+    columns = [_column(table, position) for position in range(table.shape[1])]
+    return ColumnTable(columns, list(table.columns), table.shape)
+
+
+def _column(frame: Any, position: int) -> Any:
+    if isinstance(frame, nw.DataFrame):
+        part = frame[:, [position]]
+        if part[:, 0].dtype.is_nested():
+            return Labels(part[:, 0].to_list())
+        return read_table(part.to_native(), None).columns[0]
+    series = frame.iloc[:, position]
+    if series.dtype.type is list:
+        return Labels(series.to_list())
+    table = read_table(series.to_frame(), None)
+    return table.columns[0] if isinstance(table, ColumnTable) else series.to_numpy()  # if sparse
+
+
+def read_ids(ids: Any, name: str) -> Any:
+    """A list, array or series of ids as a column."""
+    if isinstance(ids, np.ndarray) and ids.ndim == 1 and ids.dtype.kind in "biuf":
+        return ids
+    if isinstance(ids, str | bytes) or not np.iterable(ids):
+        raise TypeError(f"{name} must be a list of ids. For one, pass [{ids!r}].")
+    return Labels(ids.to_pylist() if hasattr(ids, "to_pylist") else list(ids))
+
+
+def length(column: Any) -> int:
+    if not isinstance(column, Labels):
+        return len(column)
+    return len(column.values if column.codes is None else column.codes)
+
+
+def take(column: Any, rows: np.ndarray) -> Any:
+    if not isinstance(column, Labels):
+        return column[rows]
+    if column.codes is not None:
+        return column._replace(codes=column.codes[rows])
+    return column._replace(values=[column.values[row] for row in rows.tolist()])
+
+
+def cells_of(column: Any, name: Any) -> Cells:
+    """`values` holds only what occurs, which may include marks of a gap such as NaN."""
+    if not isinstance(column, Labels):
+        distinct, codes = np.unique(column, return_inverse=True)
+        return Cells(distinct.tolist(), codes, np.arange(len(codes)))
+    if column.codes is not None:
+        rows = np.flatnonzero(column.codes >= 0)
+        used, codes = np.unique(column.codes[rows], return_inverse=True)
+        return Cells(_checked(np.take(column.values, used).tolist(), name), codes, rows)
+    cells = column.values.tolist() if isinstance(column.values, np.ndarray) else column.values
+    rows = np.arange(len(cells))
+    if has_lists := any(issubclass(kind, LISTS) for kind in set(map(type, cells))):
+        lists = [cell if isinstance(cell, LISTS) else [cell] for cell in cells]
+        rows = np.repeat(rows, [len(values) for values in lists])
+        cells = [value for values in lists for value in values]
+    positions = {value: i for i, value in enumerate(dict.fromkeys(_checked(cells, name)))}
+    codes = np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells))
+    return Cells(list(positions), codes, rows, has_lists)
+
+
+def _checked(values: Sequence[Any], name: Any) -> Any:
+    for kind, value in dict(zip(map(type, values), values, strict=True)).items():
+        is_plain = issubclass(kind, str | bytes | UUID | Number | np.bool_)
+        if not (is_plain or category_of(value) is None):
+            raise TypeError(
+                f"Column {name!r} holds a {kind.__name__}, but each argument must be a string, a "
+                "number or a flat list of these. Turn a time into columns such as the weekday."
+            )
+    return values
