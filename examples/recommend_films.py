@@ -8,9 +8,9 @@ from sklearn_recsys import FMRegressor, Recommender
 from sklearn_recsys.datasets import fetch_movielens
 
 data = fetch_movielens(folder=sys.argv[1] if sys.argv[1:] else None)
-ratings, titles = data.ratings, data.items.set_index("item")["title"]
+ratings, titles = data.ratings, data.films.set_index("item")["title"]
 
-model = Recommender(FMRegressor(), user="user", item="item", item_features=data.items)
+model = Recommender(FMRegressor(), user="user", item="item", item_features=data.films)
 model.fit(ratings[["user", "item"]], ratings["rating"])
 print("For user 196:", *titles[model.recommend([196], k=5, min_support=20)[0]], sep="\n  ")
 print(f"Like {titles[50]}:", *titles[model.similar_items([50], k=5, min_support=20)[0]], sep="\n  ")

@@ -1,5 +1,6 @@
 """Data to try the models on."""
 
 from ._clicks import make_clicks
+from ._movielens import fetch_movielens
 
-__all__ = ["make_clicks"]
+__all__ = ["fetch_movielens", "make_clicks"]

@@ -17,8 +17,16 @@ from ._fm import FMClassifier
 from ._machine import check_model_fits
 
 WEIGHT, SQUARES, FACTOR_SQUARES, PENALTY, FACTORS = 0, 1, 2, 3, 8  # `Feature` in _choices.pyx
-AUTO_LEARNING_RATE, AUTO_L2_FACTORS = 0.5, 0.35
-USED = "n_factors learning_rate l2_factors init_scale max_iter random_state verbose".split()
+AUTO_LEARNING_RATE, AUTO_L2_FACTORS = 0.5, 0.37
+USED = (
+    "n_factors",
+    "learning_rate",
+    "l2_factors",
+    "init_scale",
+    "max_iter",
+    "random_state",
+    "verbose",
+)
 
 
 def check_settings(fm: FMClassifier) -> None:
@@ -29,6 +37,17 @@ def check_settings(fm: FMClassifier) -> None:
                 f"{name} has no meaning for positives alone, which use only {', '.join(USED)}. "
                 "Leave it at its default, or pass y."
             )
+
+
+def l2_factors_of(fm: FMClassifier, n_negatives: int) -> float:
+    if isinstance(fm.l2_factors, str):  # fewer rivals give smaller gradients
+        return AUTO_L2_FACTORS * n_negatives / (n_negatives + 1)
+    return float(fm.l2_factors)
+
+
+def penalty_of(l2_factors: float, counts: Any) -> Any:
+    """What a feature pays at each occurrence. Frequent ones need less of it."""
+    return l2_factors / np.maximum(counts, 1) ** 0.25
 
 
 def fit_positives(
@@ -45,7 +64,9 @@ def fit_positives(
     visits = visits._replace(weights=visits.weights / visits.weights.mean())
     popularity = np.bincount(visits.targets, visits.weights, items.shape[0])
     activity = np.bincount(visits.rows, visits.weights, queries.shape[0])
-    entries = _first_entries(fm, activity @ queries + popularity @ items, rng)
+    counts = activity @ queries + popularity @ items
+    entries = _first_entries(fm, counts > 0, rng)
+    entries[:, PENALTY] = penalty_of(l2_factors_of(fm, n_negatives), counts)
     # Popular items are the harder rivals, and so teach more.
     tickets = np.ceil(np.sqrt(popularity)).astype(np.int64)
     pool = np.repeat(np.arange(len(tickets), dtype=np.int32), tickets)
@@ -67,14 +88,11 @@ def fit_positives(
     return entries[:, [WEIGHT, *range(FACTORS, FACTORS + fm.n_factors)]].astype(np.float64), losses
 
 
-def _first_entries(fm: FMClassifier, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    shape = len(counts), FACTORS + fm.n_factors + -fm.n_factors % 8
-    check_model_fits(32 * shape[0] * shape[1], len(counts), fm.n_factors)
-    entries, used = aligned_zeros(shape, np.float32), counts > 0
+def _first_entries(fm: FMClassifier, used: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    shape = len(used), FACTORS + fm.n_factors + -fm.n_factors % 8
+    check_model_fits(32 * shape[0] * shape[1], len(used), fm.n_factors)
+    entries = aligned_zeros(shape, np.float32)
     entries[:, [SQUARES, FACTOR_SQUARES]] = 1
-    # The penalty is paid at each occurrence. Frequent features need less of it.
-    l2_factors = AUTO_L2_FACTORS if isinstance(fm.l2_factors, str) else fm.l2_factors
-    entries[:, PENALTY] = l2_factors / np.maximum(counts, 1) ** 0.25
     normals = rng.standard_normal((used.sum(), fm.n_factors), np.float32)
     entries[used, FACTORS : FACTORS + fm.n_factors] = fm.init_scale * normals
     return entries

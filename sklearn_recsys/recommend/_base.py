@@ -3,6 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone, is_classifier, is_regressor
@@ -18,15 +19,17 @@ from ..fm import FMClassifier, FMRegressor
 from ..fm._positives import check_settings
 from ..tree._table import ColumnTable
 from ._fold_in import Evidence, fold_in
-from ._log import Log, SideTable, by_name, read_side_table
+from ._log import Log, SideTable, as_plain_columns, by_name, read_side_table
 from ._model import Model, Pairs
-from ._tables import length, read_columns, read_ids
+from ._tables import as_column, length, read_columns
 
+TABLES = "user_features", "item_features"
 COLUMN = accepts.integer(0) | accepts.instance("a column's name", str)
 TABLE = accepts.NONE | accepts.Accepts(
-    "a data frame, an array or a list of dicts",
+    "a data frame, an array, a dict of columns or a list of dicts",
     lambda v: (
-        isinstance(v, list | tuple) or (len(getattr(v, "shape", ())) == 2 and not sp.issparse(v))
+        isinstance(v, list | tuple | dict)
+        or (len(getattr(v, "shape", ())) == 2 and not sp.issparse(v))
     ),
 )
 
@@ -83,6 +86,14 @@ class BaseRecommender(Supervised):
         if self.__sklearn_is_fitted__():
             return self._model.objective
         return Objective(getattr(self.estimator, "loss", "squared_error"))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A stored frame would tie the model to the release of pandas that wrote it."""
+        state = super().__getstate__()
+        for name in TABLES:
+            if state["model"] and nw.dependencies.is_into_dataframe(table := getattr(self, name)):
+                state["attributes"][name] = as_plain_columns(table)
+        return state
 
     def _load_model(self, state: dict[str, Any]) -> Model:
         return Model.from_state(state, self._load_objective(state), self.n_features_in_)
@@ -175,7 +186,7 @@ class BaseRecommender(Supervised):
         self._check_fitted()
         model, columns = self._model, {}
         if not _is_table(users):
-            column = read_ids(users, "users")
+            column = as_column(users, "users")
         else:
             names, table = self._names(), read_columns(users)
             user, item = (names[position] for position in model.id_columns)
@@ -193,7 +204,7 @@ class BaseRecommender(Supervised):
 
     def _known_items(self, items: Any, parameter: str) -> np.ndarray:
         self._check_fitted()
-        column = read_ids(items, parameter)
+        column = as_column(items, parameter)
         codes = self._model.items.ids.encode(column, parameter)
         if (codes < 0).any():
             values = column if isinstance(column, np.ndarray) else column.values
@@ -229,7 +240,5 @@ class BaseRecommender(Supervised):
     def _side_tables(self, id_columns: tuple[int, int]) -> list[SideTable]:
         return [
             read_side_table(getattr(self, parameter), self._id_name(position), parameter)
-            for parameter, position in zip(
-                ("user_features", "item_features"), id_columns, strict=True
-            )
+            for parameter, position in zip(TABLES, id_columns, strict=True)
         ]

@@ -10,7 +10,7 @@ from .._core.grouping import Groups, fingerprints, merge_repeats
 from .._core.objective import Objective
 from .._core.rows import Rows
 from .._core.targets import class_factors
-from ..fm._positives import fit_positives
+from ..fm._positives import fit_positives, l2_factors_of
 from ._features import Features
 from ._ids import Ids, id_cells
 from ._lists import Lists
@@ -20,6 +20,7 @@ from ._side import Side, join, terms_of
 
 MAX_IDS_FOR_PRIOR = 20_000
 MAX_BACKGROUND = 2048
+FEATURE_SCALE = 0.5  # with positives alone; at 1, shared features drown what the ids learn
 
 
 class Encoded(NamedTuple):
@@ -129,30 +130,25 @@ class Training:
         queries, asking = self.users.design(), users
         if context.shape[1]:
             queries, asking = _beside(queries[users], context), np.arange(len(users))
-        catalogue = _widened(self.items.design(), queries.shape[1], 0)
+        first_item = queries.shape[1]
+        catalogue = _widened(self.items.design(), first_item, 0)
         queries = _widened(queries, 0, sum(self.items.widths))
         choices = Groups(asking, items, self.weights)
         choices = merge_repeats(choices, fingerprints(Rows(queries), choices))[0]
-        parameters, losses = fit_positives(fm, queries, catalogue, choices, n_negatives)
+        scales = np.full(queries.shape[1], FEATURE_SCALE)
+        scales[: len(self.users.ids)] = scales[first_item:][: len(self.items.ids)] = 1
+        scaling = sp.diags(scales)
+        parameters, losses = fit_positives(
+            fm, queries @ scaling, catalogue @ scaling, choices, n_negatives
+        )
+        parameters *= scales[:, None]
+        rng = np.random.default_rng(fm._draw_seed())
+        rows, counts = _sample(choices.weights, rng)
+        sampled = queries[choices.rows[rows]] @ parameters
         model = self._model(POSITIVES, parameters, 0.0)
-        self._sample_backgrounds(model, np.random.default_rng(fm._draw_seed()))
+        model.precisions *= l2_factors_of(fm, n_negatives)
+        _set_backgrounds(model, sampled, counts, rng)
         return model, losses
-
-    def _sample_backgrounds(self, model: Model, rng: np.random.Generator) -> None:
-        """A fold-in weighs positives against these, in place of every user or item.
-
-        A sum of exp(score) over the items' background estimates that over all items. Over the
-        users' background, it estimates how often an item would have been chosen.
-        """
-        items, counts = _sample(self.items.support, rng)
-        model.items.background = model.items.terms[items]
-        model.items.background[:, 0] += np.log(counts / self.items.support[items])
-        rows, counts = _sample(self.weights, rng)
-        queries = model.query_terms(self.pairs.users[rows], self.pairs.context[rows])
-        rivals = model.items.background
-        totals = logsumexp(queries[:, 1:] @ rivals[:, 1:].T + rivals[:, 0], axis=1)
-        queries[:, 0] = np.log(counts) - totals
-        model.users.background = queries
 
     def _model(self, objective: Objective, parameters: np.ndarray, intercept: float) -> Model:
         bounds = np.cumsum([sum(self.users.widths), sum(self.context.widths)])
@@ -172,6 +168,22 @@ class Training:
             intercept,
             np.ones(1),
         )
+
+
+def _set_backgrounds(
+    model: Model, queries: np.ndarray, n_choices: np.ndarray, rng: np.random.Generator
+) -> None:
+    """A fold-in weighs its positives against these samples, in place of every user or item.
+
+    A sum of exp(score) over the items' background estimates that over all items. Over the users'
+    background, it estimates how often an item would have been chosen.
+    """
+    items, counts = _sample(model.items.support, rng)
+    rivals = model.items.terms[items]
+    rivals[:, 0] += np.log(counts / model.items.support[items])
+    totals = logsumexp(queries[:, 1:] @ rivals[:, 1:].T + rivals[:, 0], axis=1)
+    queries[:, 0] = np.log(n_choices) - totals
+    model.users.background, model.items.background = queries, rivals
 
 
 def _sample(weights: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,7 @@
 """New users or items, learned while everything else stays fixed.
 
-A score is linear in one id's own parameters, so each id is a small convex problem. Its prior is
-the normal distribution that the trained ids of its side follow.
+A score is linear in one id's own parameters, so each id is a small convex problem. With ratings
+or clicks, its prior is the normal distribution that the trained ids of its side follow.
 """
 
 from collections.abc import Callable
@@ -13,12 +13,14 @@ import scipy.sparse as sp
 from scipy.special import expit, logsumexp
 
 from .._core.objective import Objective
+from ..fm._positives import penalty_of
 from ._ids import Ids, id_cells
 from ._log import Log, SideTable, warn_of_rows
 from ._model import Model
 from ._side import Side, dots, join, terms_of
 
 MAX_STEPS = 50
+EXTRA_ROWS = 5  # the penalty of training alone lets a few positives say too much
 # From scores to each row's loss, slope and curvature.
 Loss = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
 
@@ -121,7 +123,6 @@ def _choose(model: Model, side: Side, features: np.ndarray, rows: _Rows) -> np.n
     The softmax loss is a Poisson loss in two parts: the positives raise their scores, and the
     background pays exp(score).
     """
-    mean, root = side.prior_mean.copy(), side.prior_root
     if side is model.items:
         chosen, background = rows.partners + rows.context, model.users.background
     else:
@@ -130,16 +131,19 @@ def _choose(model: Model, side: Side, features: np.ndarray, rows: _Rows) -> np.n
     total = rows.weights.sum()
     terms = np.vstack([np.average(chosen, axis=0, weights=rows.weights), background])
     offsets = join(terms, features)[:, 0]
-    if side is model.users:  # a user's weight only normalizes the softmax, so it is left free
-        mean[0] = np.log(total) - logsumexp((offsets + dots(terms, mean))[1:])
-        root = np.column_stack([root, 100 * np.eye(len(mean), 1)])
+    mean = np.zeros(len(features))
+    mean[0] = np.log(total) - logsumexp(offsets[1:])
+    # As in training, the weight is free and the factors are not.
+    evidence = total + EXTRA_ROWS
+    precision = max(evidence * penalty_of(model.precisions[0], evidence), 1e-3)
+    root = np.diag([100] + [precision**-0.5] * (len(mean) - 1))
 
     def loss(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         means = np.exp(np.minimum(scores[1:], 300))
         return np.append(-total * scores[0], means), np.append(-total, means), np.append(0, means)
 
     own = _minimize(loss, offsets, terms, mean, root)
-    own[0] *= side is model.items
+    own[0] *= side is model.items  # a user's only normalizes the softmax
     return own
 
 

@@ -25,8 +25,9 @@ def has_id(column: Any, name: Any) -> np.ndarray:
     return found
 
 
-def _own_form(value: Any, key: Any) -> Any:
+def own_form(value: Any) -> Any:
     """What is handed back: "3" stays text, while 3.0 becomes 3."""
+    key = category_of(value)
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, bytes):
@@ -60,7 +61,7 @@ class Ids:
         found: dict[Any, Any] = {}
         for value in values:
             if (key := category_of(value)) is not None and key not in self._codes:
-                found.setdefault(key, _own_form(value, key))
+                found.setdefault(key, own_form(value))
         return [found[key] for key in sorted(found, key=lambda key: (isinstance(key, str), key))]
 
     def codes_of(self, values: list[Any]) -> np.ndarray:

@@ -10,7 +10,7 @@ from .._core.stored import require, stored_array
 
 
 class Lists:
-    """Changes wait in a dict beside a CSR matrix. A row that was never set, such as -1, is empty."""
+    """Changes wait in a dict beside a CSR matrix. A row never set, such as -1, is empty."""
 
     def __init__(self, matrix: Any) -> None:
         self._matrix = matrix

@@ -7,8 +7,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from ..tree._table import ColumnTable
-from ._ids import Ids, id_cells
-from ._tables import length, read_columns, take
+from ._ids import Ids, id_cells, own_form
+from ._tables import as_column, cells_of, length, read_columns, take
 
 
 class Log(NamedTuple):
@@ -38,13 +38,10 @@ class SideTable(NamedTuple):
 
 
 def read_side_table(table: Any, id_name: str | None, parameter: str) -> SideTable:
-    """The ids are in the column or index called `id_name` or, without a name, the first column."""
+    """The ids are in the column called `id_name` or, without a name, in the first."""
     if table is None:
         return SideTable([], {})
-    is_pandas = nw.dependencies.is_pandas_dataframe(table)
-    if is_pandas and id_name and table.index.name == id_name:
-        table = table.reset_index(drop=id_name in table.columns)
-    columns = by_name(read_columns(table), parameter)
+    columns = _columns(table, parameter)
     name = next(iter(columns)) if id_name is None else id_name
     if name not in columns:
         raise ValueError(
@@ -62,6 +59,41 @@ def read_side_table(table: Any, id_name: str | None, parameter: str) -> SideTabl
             "each id one row, with a list where it has several values."
         )
     return SideTable([found.values[code] for code in codes.tolist()], columns)
+
+
+def _columns(table: Any, parameter: str) -> dict[Any, Any]:
+    if isinstance(table, dict):
+        columns = {name: as_column(table[name], f"{name!r} in {parameter}") for name in table}
+        lengths = {length(column) for column in columns.values()}
+        if len(lengths) != 1 or 0 in lengths:
+            raise ValueError(f"As a dict, {parameter} must map names to lists of one length.")
+        return columns
+    if nw.dependencies.is_pandas_dataframe(table) and table.index.name is not None:
+        table = table.reset_index(drop=table.index.name in table.columns)
+    return by_name(read_columns(table), parameter)
+
+
+def as_plain_columns(frame: Any) -> dict[Any, Any]:
+    """The same side table in a form that can be stored without its library."""
+    return {name: _plain(column, name) for name, column in _columns(frame, "the table").items()}
+
+
+def _plain(column: Any, name: Any) -> Any:
+    if isinstance(column, np.ndarray):
+        return np.array(column)
+    cells = cells_of(column, name)
+    values = [own_form(value) for value in cells.values]
+    rows: list[list[Any]] = [[] for _ in range(length(column))]
+    for row, code in zip(cells.rows.tolist(), cells.codes.tolist(), strict=True):
+        rows[row].append(values[code])
+    if cells.has_lists:
+        return rows
+    # As text, the integers of a category column stay categories.
+    as_text = column.is_declared
+    return [
+        str(row[0]) if row and as_text and type(row[0]) is int else (row or [None])[0]
+        for row in rows
+    ]
 
 
 def by_name(table: ColumnTable, parameter: str) -> dict[Any, Any]:

@@ -38,7 +38,7 @@ class Model:
     context: Features
     seen: Lists  # the items of each user
     intercept: float
-    precisions: np.ndarray  # of a row of weight 1, by class, against the prior of a fold-in
+    precisions: np.ndarray  # for fold-ins: of a row, by class; with positives alone, l2_factors
 
     @property
     def has_targets(self) -> bool:

@@ -39,10 +39,10 @@ class Recommender(BaseRecommender):
         The name or position of the column of X that holds the users.
     item : str or int, default=1
         The same for the items. All other columns of X are features of the context.
-    user_features : data frame, array, list of dicts or None, default=None
+    user_features : data frame, array, dict of columns or list of dicts, default=None
         A row for each user. Its id column has the same name as in X or, if X has no names, comes
         first. The others may hold text, numbers, lists and gaps.
-    item_features : data frame, array, list of dicts or None, default=None
+    item_features : data frame, array, dict of columns or list of dicts, default=None
         The same for the items. Those that X lacks are recommended by their features.
     n_negatives : int, default=16
         With positives alone, how many sampled items each one competes with. 1 is BPR.
@@ -288,7 +288,7 @@ class Recommender(BaseRecommender):
         X, y, sample_weight : default=None
             As in `fit`. Each user in X is learned anew from these rows alone, so give a known
             user's whole history. Rows with an unknown item are left out, with a warning.
-        features : data frame, array, list of dicts or None, default=None
+        features : data frame, array, dict of columns or list of dicts, default=None
             Rows like those of `user_features`, which replace any earlier ones.
 
         Returns
@@ -314,7 +314,7 @@ class Recommender(BaseRecommender):
         X, y, sample_weight : default=None
             As in `fit`. Each item in X is learned anew from these rows alone, so give a known
             item's whole history. Rows with an unknown user are left out, with a warning.
-        features : data frame, array, list of dicts or None, default=None
+        features : data frame, array, dict of columns or list of dicts, default=None
             Rows like those of `item_features`, which replace any earlier ones.
 
         Returns

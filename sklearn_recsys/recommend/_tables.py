@@ -56,13 +56,13 @@ def _column(frame: Any, position: int) -> Any:
     return table.columns[0] if isinstance(table, ColumnTable) else series.to_numpy()  # if sparse
 
 
-def read_ids(ids: Any, name: str) -> Any:
-    """A list, array or series of ids as a column."""
-    if isinstance(ids, np.ndarray) and ids.ndim == 1 and ids.dtype.kind in "biuf":
-        return ids
-    if isinstance(ids, str | bytes) or not np.iterable(ids):
-        raise TypeError(f"{name} must be a list of ids. For one, pass [{ids!r}].")
-    return Labels(ids.to_pylist() if hasattr(ids, "to_pylist") else list(ids))
+def as_column(values: Any, name: str) -> Any:
+    """A list, array or series as a column."""
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
+        return values
+    if isinstance(values, str | bytes) or not np.iterable(values):
+        raise TypeError(f"{name} must be a list. For one value, pass [{values!r}].")
+    return Labels(values.to_pylist() if hasattr(values, "to_pylist") else list(values))
 
 
 def length(column: Any) -> int:
