@@ -2,9 +2,9 @@
 
     python benchmarks/top_k.py path/to/ml-100k
 
-Each split holds out a random fifth of the positives. Recommender keeps its defaults. ALS is searched
-anew for each split, on a fifth of the training rows, and is then fitted on all of them. Every method
-ranks all films but the user's own training ones, and is judged by the same few lines below.
+Each split holds out a random fifth of the positives. Recommender keeps its defaults. ALS is
+searched anew for each split, on a fifth of the training rows, and is then fitted on all of them.
+Every method ranks all films but the user's own training ones, and is judged by the same code.
 """
 
 import argparse

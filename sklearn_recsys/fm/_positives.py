@@ -4,6 +4,7 @@ Only pairs of a query's feature and an item's feature interact: others could not
 ranking, or would repeat the item's weight.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ._fm import FMClassifier
 from ._machine import check_model_fits
 
 WEIGHT, SQUARES, FACTOR_SQUARES, PENALTY, FACTORS = 0, 1, 2, 3, 8  # `Feature` in _choices.pyx
-AUTO_LEARNING_RATE, AUTO_L2_FACTORS = 0.5, 0.37
+AUTO_LEARNING_RATE, AUTO_L2_FACTORS = 0.5, 0.4
 USED = (
     "n_factors",
     "learning_rate",
@@ -41,7 +42,7 @@ def check_settings(fm: FMClassifier) -> None:
 
 def l2_factors_of(fm: FMClassifier, n_negatives: int) -> float:
     if isinstance(fm.l2_factors, str):  # fewer rivals give smaller gradients
-        return AUTO_L2_FACTORS * n_negatives / (n_negatives + 1)
+        return AUTO_L2_FACTORS * (n_negatives / (n_negatives + 1)) ** 2
     return float(fm.l2_factors)
 
 
@@ -72,14 +73,14 @@ def fit_positives(
     pool = np.repeat(np.arange(len(tickets), dtype=np.int32), tickets)
     log_chances = np.log(np.maximum(tickets, 1)).astype(np.float32)
     rate = AUTO_LEARNING_RATE if isinstance(fm.learning_rate, str) else fm.learning_rate
-    matrices = _arrays(queries), _arrays(items)
+    learn = partial(learn_choices, entries, _arrays(queries), _arrays(items))
     n_entries = np.diff(queries.indptr).max() + (1 + n_negatives) * items.nnz / items.shape[0]
     losses = np.zeros(0)
     for n_passes in range(fm.max_iter):
         order, loss = shuffled(visits, seed, n_passes), 0.0
         for block in blocks(len(order.rows), n_entries * entries.shape[1] / 8):
             draws = pool, log_chances, n_negatives, rate, int(rng.integers(2**63))
-            loss += learn_choices(entries, *matrices, *order.take(block), *draws)
+            loss += learn(*order.take(block), *draws)
         if not (np.isfinite(loss) and np.isfinite(entries).all()):
             raise ValueError("Training diverged. Lower learning_rate.")
         losses = np.append(losses, loss / len(order.rows))

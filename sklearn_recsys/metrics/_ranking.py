@@ -217,5 +217,5 @@ def group_auc(
     shares = (weights / np.where(totals > 0, totals, 1))[ranking.order]
     good = shares * clicked[ranking.order]
     areas = ranking.by_group((shares - good) * (ranking.above(good) + ranking.in_tie(good) / 2))
-    counts = sum(sizes)[has_both] if average == "weighted" else None
+    counts = (sizes[0] + sizes[1])[has_both] if average == "weighted" else None
     return float(np.average(areas[has_both], weights=counts))

@@ -77,7 +77,7 @@ class Encoded(NamedTuple):
             Lists(self.described),
             stranger=terms[sample].mean(axis=0),
             prior_mean=mean,
-            prior_root=np.ascontiguousarray(np.linalg.qr(deviations, "r").T),
+            prior_root=np.array(np.linalg.qr(deviations, "r")).T.copy(),
             background=np.empty((0, len(mean))),
         )
 

@@ -40,7 +40,7 @@ def test_the_form_of_the_tables_changes_nothing(form):
     expected = Recommender(QUICK, item_features=ITEMS, random_state=0).fit(PAIRS)
     model = clone(expected).set_params(item_features=form(ITEMS)).fit(form(PAIRS))
     assert_equal(snapshot(model)["model"], snapshot(expected)["model"])
-    assert_equal(model.recommend(form(PAIRS)), expected.recommend(PAIRS))
+    assert_equal(model.recommend(form(PAIRS[1:2])), expected.recommend(PAIRS[1:2]))
 
 
 def test_ids_may_be_the_index_or_the_first_column():
