@@ -22,7 +22,7 @@ from sklearn_recsys.datasets import fetch_movielens
 K = 10
 ALS_GRID = [
     {"factors": factors, "alpha": alpha, "regularization": penalty * alpha**0.75}
-    for factors, alpha, penalty in itertools.product((16, 32, 64, 128), (1, 2, 4), (7, 10, 13, 17))
+    for factors, alpha, penalty in itertools.product((16, 32, 64, 128), (2, 4, 8), (7, 10, 13, 17))
 ]
 
 

@@ -78,7 +78,9 @@ cdef inline void step(const Table* table, const Matrix* X, Py_ssize_t row, float
         gradient = slope * X.values[j]
         feature.factor_squares += gradient * gradient * squared_length
         rate = table.learning_rate / sqrtf(feature.factor_squares)
-        share = 1 / (1 + rate * penalized * feature.penalty)  # stable at any penalty
+        share = 1
+        if penalized:
+            share /= share + rate * penalized * feature.penalty  # stable at any penalty
         kept, moved, factors = splat(share), splat(rate * gradient), <Lanes*>(feature + 1)
         for f in range(table.n_lanes):
             factors[f] = kept * (factors[f] - moved * direction[f])

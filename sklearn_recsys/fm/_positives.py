@@ -75,7 +75,8 @@ def fit_positives(
     rate = AUTO_LEARNING_RATE if isinstance(fm.learning_rate, str) else fm.learning_rate
     learn = partial(learn_choices, entries, _arrays(queries), _arrays(items))
     n_entries = np.diff(queries.indptr).max() + (1 + n_negatives) * items.nnz / items.shape[0]
-    losses = np.zeros(0)
+    # The mean of the later passes has less of the sampling's noise than the last one.
+    losses, total, first_averaged = [], np.zeros(entries.shape), fm.max_iter // 2
     for n_passes in range(fm.max_iter):
         order, loss = shuffled(visits, seed, n_passes), 0.0
         for block in blocks(len(order.rows), n_entries * entries.shape[1] / 8):
@@ -83,10 +84,13 @@ def fit_positives(
             loss += learn(*order.take(block), *draws)
         if not (np.isfinite(loss) and np.isfinite(entries).all()):
             raise ValueError("Training diverged. Lower learning_rate.")
-        losses = np.append(losses, loss / len(order.rows))
+        losses.append(loss / len(order.rows))
+        if n_passes >= first_averaged:
+            total += entries
         if fm.verbose:
             print(f"pass {n_passes + 1}: training loss {losses[-1]:.6g}")
-    return entries[:, [WEIGHT, *range(FACTORS, FACTORS + fm.n_factors)]].astype(np.float64), losses
+    total /= fm.max_iter - first_averaged
+    return total.take([WEIGHT, *range(FACTORS, FACTORS + fm.n_factors)], axis=1), np.array(losses)
 
 
 def _first_entries(fm: FMClassifier, used: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -20,16 +20,18 @@ def numbers(values: Any, name: str) -> np.ndarray:
 
 
 def positives(y_true: Any, pos_label: Any) -> np.ndarray:
-    """Whether each label is `pos_label`, which is needed unless they are 0 and 1, or -1 and 1."""
+    """Whether each label is `pos_label`: by default the greater, as in `predict_proba(X)[:, 1]`."""
     labels = column_or_1d(y_true)
     classes = set(labels.tolist()) if labels.dtype == object else set(np.unique(labels).tolist())
     if len(classes) > 2 or any(category_of(label) is None for label in classes):
         raise ValueError("y_true must hold at most two labels, and no gaps. Compare it to a value.")
-    if pos_label is None and not (classes <= {0, 1} or classes <= {-1, 1}):
-        raise ValueError(f"y_true holds {classes}. Name the positive one in pos_label.")
-    if pos_label is not None and len(classes) == 2 and pos_label not in classes:
+    if pos_label is None:
+        if len(classes) < 2 and not classes <= {-1, 0, 1}:
+            raise ValueError(f"y_true holds only {classes}. Name the positive label in pos_label.")
+        pos_label = max(classes) if len(classes) == 2 else 1
+    if len(classes) == 2 and pos_label not in classes:
         raise ValueError(f"pos_label={pos_label!r} is not one of the labels, {classes}.")
-    return labels == (1 if pos_label is None else pos_label)
+    return labels == pos_label
 
 
 def weights_of(sample_weight: Any, *vectors: np.ndarray) -> np.ndarray:

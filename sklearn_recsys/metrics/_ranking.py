@@ -190,7 +190,7 @@ def group_auc(
     sample_weight : array-like of shape (n_samples,), default=None
         The weight of each row.
     pos_label : default=None
-        The positive label. It is needed unless the labels are 0 and 1, or -1 and 1.
+        The positive label. None is the greater of the two.
 
     Returns
     -------

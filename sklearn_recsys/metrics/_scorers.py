@@ -48,9 +48,8 @@ class _ColumnScorer:
     options: dict[str, Any]
 
     def __call__(self, estimator: Any, X: Any, y: Any) -> float:
-        responses = RESPONSES if is_classifier(estimator) else "predict"
         options = self.options | {"groups": self._groups(X)}
-        return make_scorer(self.metric, response_method=responses, **options)(estimator, X, y)
+        return make_scorer(self.metric, response_method=RESPONSES, **options)(estimator, X, y)
 
     def _groups(self, X: Any) -> Any:
         if is_records(X):

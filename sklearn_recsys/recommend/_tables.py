@@ -1,6 +1,6 @@
 """Raw tables as columns, whose cells may be lists."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Number
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -60,8 +60,8 @@ def as_column(values: Any, name: str) -> Any:
     """A list, array or series as a column."""
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
         return values
-    if isinstance(values, str | bytes) or not np.iterable(values):
-        raise TypeError(f"{name} must be a list. For one value, pass [{values!r}].")
+    if isinstance(values, str | bytes | Mapping) or not np.iterable(values):
+        raise TypeError(f"{name} must be a list. For one value, pass [{values!r:.80}].")
     return Labels(values.to_pylist() if hasattr(values, "to_pylist") else list(values))
 
 

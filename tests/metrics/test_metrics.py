@@ -88,7 +88,7 @@ def test_click_metrics_follow_their_definitions():
         (metrics.normalized_entropy, ([0, 0], [0.1, 0.2]), "one label"),
         (metrics.normalized_entropy, ([0, 1], [-1.0, 2.0]), "probabilities"),
         (metrics.normalized_entropy, ([0, 1], np.eye(2)), "two columns"),
-        (metrics.calibration_ratio, (["a", "b"], [0.1, 0.2]), "pos_label"),
+        (metrics.calibration_ratio, (["a", "a"], [0.1, 0.2]), "pos_label"),
         (metrics.calibration_ratio, ([0, 0], [0.1, 0.2]), "no positive"),
         (metrics.calibration_ratio, ([1, np.nan], [0.1, 0.2]), "gaps"),
         (metrics.group_auc, ([0, 1], [1, 2], [1, 2]), "No group has both"),
@@ -122,9 +122,9 @@ def test_scorers_judge_the_positive_class(clicks, labels):
         ("neg_calibration_error", None, -abs(metrics.calibration_ratio(y, chances) - 1)),
         ("group_auc", "user", metrics.group_auc(y, chances, X["user"])),
     ]:
-        options = {} if labels == (0, 1) else {"pos_label": labels[1]}
-        scorer = metrics.get_scorer(name, group=group, **options)
-        assert scorer(model, X, named) == pytest.approx(expected)
+        assert metrics.get_scorer(name, group=group)(model, X, named) == pytest.approx(expected)
+    of_first = metrics.get_scorer("neg_calibration_error", pos_label=labels[0])(model, X, named)
+    assert of_first == pytest.approx(-abs(metrics.calibration_ratio(1 - y, 1 - chances) - 1))
 
 
 @pytest.mark.parametrize("model", [LogisticRegression(), Ridge()])

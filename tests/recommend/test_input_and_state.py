@@ -110,6 +110,7 @@ def test_bad_requests_are_named():
     model = Recommender(QUICK).fit(PAIRS)
     for call, message in [
         (lambda: model.recommend("ann"), "must be a list"),
+        (lambda: model.recommend({"user": 1}), "must be a list"),
         (lambda: model.recommend([1], k=0), "k must be"),
         (lambda: model.recommend([1], candidates=[7, 99]), "unknown item 99"),
         (lambda: model.recommend([{"user": 1, "dya": "a"}]), "dya"),
