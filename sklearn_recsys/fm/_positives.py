@@ -18,7 +18,7 @@ from ._fm import FMClassifier
 from ._machine import check_model_fits
 
 WEIGHT, SQUARES, FACTOR_SQUARES, PENALTY, FACTORS = 0, 1, 2, 3, 8  # `Feature` in _choices.pyx
-AUTO_LEARNING_RATE, AUTO_L2_FACTORS = 0.5, 0.4
+AUTO_LEARNING_RATE, AUTO_L2_FACTORS = 0.5, 0.33
 USED = (
     "n_factors",
     "learning_rate",
@@ -80,8 +80,9 @@ def fit_positives(
     for n_passes in range(fm.max_iter):
         order, loss = shuffled(visits, seed, n_passes), 0.0
         for block in blocks(len(order.rows), n_entries * entries.shape[1] / 8):
+            asking, chosen, weights = order.take(block)
             draws = pool, log_chances, n_negatives, rate, int(rng.integers(2**63))
-            loss += learn(*order.take(block), *draws)
+            loss += learn(asking, chosen, weights, *draws)
         if not (np.isfinite(loss) and np.isfinite(entries).all()):
             raise ValueError("Training diverged. Lower learning_rate.")
         losses.append(loss / len(order.rows))

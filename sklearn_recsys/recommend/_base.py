@@ -48,7 +48,7 @@ class BaseRecommender(Supervised):
     item: int | str = 1
     user_features: Any = None
     item_features: Any = None
-    n_negatives: int = 16
+    n_negatives: int = 32
     random_state: int | np.random.RandomState | None = None
 
     _accepts: ClassVar = {

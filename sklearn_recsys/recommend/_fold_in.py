@@ -19,6 +19,7 @@ from ._log import Log, SideTable, warn_of_rows
 from ._model import Model
 from ._side import Side, dots, join, terms_of
 
+OVERFLOWED = "The fold-in overflowed. Scale y and the weights as they were in fit."
 MAX_STEPS = 50
 EXTRA_ROWS = 5  # the penalty of training alone lets a few positives say too much
 # From scores to each row's loss, slope and curvature.
@@ -74,7 +75,7 @@ def fold_in(model: Model, role: str, evidence: Evidence, table: SideTable) -> No
         support[owner] = weights[part].sum()
     terms_now = join(own, features, model.has_targets)
     if not np.isfinite(terms_now).all():
-        raise ValueError("The fold-in overflowed. Scale y and the weights as they were in fit.")
+        raise ValueError(OVERFLOWED)
 
     new = np.flatnonzero(codes < 0)
     codes[new] = len(side.ids) + np.arange(len(new))
@@ -175,7 +176,10 @@ def _minimize(
         losses, slopes, curvatures = loss(offsets + design @ point)
         gradient = slopes @ design + point
         scaled = design * np.sqrt(curvatures)[:, None]
-        step = np.linalg.solve(scaled.T @ scaled + np.eye(len(point)), gradient)
+        try:
+            step = np.linalg.solve(scaled.T @ scaled + np.eye(len(point)), gradient)
+        except np.linalg.LinAlgError as error:  # the rows outweigh the prior beyond all digits
+            raise ValueError(OVERFLOWED) from error
         value, gain = losses.sum() + point @ point / 2, gradient @ step
         for length in 0.5 ** np.arange(40):
             trial = point - length * step

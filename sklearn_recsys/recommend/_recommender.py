@@ -44,7 +44,7 @@ class Recommender(BaseRecommender):
         first. The others may hold text, numbers, lists and gaps.
     item_features : data frame, array, dict of columns or list of dicts, default=None
         The same for the items. Those that X lacks are recommended by their features.
-    n_negatives : int, default=16
+    n_negatives : int, default=32
         With positives alone, how many sampled items each one competes with. 1 is BPR.
     random_state : int, RandomState or None, default=None
         If it is set, it replaces that of `estimator`.
