@@ -36,6 +36,11 @@ cdef inline Feature* feature_of(const Table* table, Py_ssize_t column) noexcept 
     return <Feature*>(table.entries + column * table.stride)
 
 
+cdef inline void prefetch_id(const Table* table, const Matrix* X, Py_ssize_t row) noexcept nogil:
+    """A row starts with its id, the one feature that is unlikely to be in the cache."""
+    prefetch_span(feature_of(table, X.columns[X.starts[row]]), table.stride)
+
+
 cdef inline float add_up(const Table* table, const Matrix* X, Py_ssize_t row,
                          Lanes* total) noexcept nogil:
     """Sum a row's factors into `total`, and return its linear term."""
@@ -144,12 +149,13 @@ def learn_choices(float[:, ::1] entries, queries, items, const int64_t[::1] aski
         for visit in range(asking.shape[0]):
             if visit + 2 < asking.shape[0]:
                 prefetch(&query_rows.starts[asking[visit + 2]])
-                r = query_rows.columns[query_rows.starts[asking[visit + 1]]]
-                prefetch_span(feature_of(&table, r), table.stride)
+                prefetch_id(&table, &query_rows, asking[visit + 1])
             rivals[0] = chosen[visit]
             for r in range(1, n_negatives + 1):
                 seed += 1
                 rivals[r] = pool[(mix(seed) >> 32) * n_pooled >> 32]
+            for r in range(n_negatives + 1):
+                prefetch_id(&table, &item_rows, rivals[r])
             learn_choice(&table, &query_rows, &item_rows, asking[visit], &rivals[0],
                          n_negatives + 1, &log_chances[0], weights[visit], &scores[0],
                          <Lanes*>&sums[0], &loss)

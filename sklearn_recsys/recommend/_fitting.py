@@ -137,10 +137,8 @@ class Training:
         choices = merge_repeats(choices, fingerprints(Rows(queries), choices))[0]
         scales = np.full(queries.shape[1], FEATURE_SCALE)
         scales[: len(self.users.ids)] = scales[first_item:][: len(self.items.ids)] = 1
-        scaling = sp.diags(scales)
-        parameters, losses = fit_positives(
-            fm, queries @ scaling, catalogue @ scaling, choices, n_negatives
-        )
+        scaled = [_scaled(matrix, scales) for matrix in (queries, catalogue)]
+        parameters, losses = fit_positives(fm, scaled[0], scaled[1], choices, n_negatives)
         parameters *= scales[:, None]
         rng = np.random.default_rng(fm._draw_seed())
         rows, counts = _sample(choices.weights, rng)
@@ -199,6 +197,11 @@ def _sample(weights: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, 
 
 def _beside(*matrices: Any) -> Any:
     return sp.csr_array(sp.hstack(matrices, format="csr"))
+
+
+def _scaled(matrix: Any, scales: np.ndarray) -> Any:
+    data = matrix.data * scales[matrix.indices]
+    return sp.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
 
 
 def _widened(matrix: Any, before: int, after: int) -> Any:

@@ -82,6 +82,8 @@ def fold_in(model: Model, role: str, evidence: Evidence, table: SideTable) -> No
     side.add([batch.values[position] for position in new])
     side.terms[codes], side.support[codes] = terms_now, support
     side.described.replace(codes, described)
+    if not is_user:
+        model.catalogue = None
     pairs = codes[owners[rows]], partners[rows]
     _mark_seen(model, *(pairs if is_user else pairs[::-1]))
 

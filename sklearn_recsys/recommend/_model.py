@@ -39,6 +39,7 @@ class Model:
     seen: Lists  # the items of each user
     intercept: float
     precisions: np.ndarray  # for fold-ins: of a row, by class; with positives alone, l2_factors
+    catalogue: np.ndarray | None = None  # all item vectors, kept from one call to the next
 
     @property
     def has_targets(self) -> bool:
@@ -85,7 +86,11 @@ class Model:
             excluded = self.seen_by(users[rows] if exclude_seen else np.full_like(users[rows], -1))
             return self.query_vectors(users[rows], context[rows]), excluded
 
-        return search(len(users), queries_of, candidates, self.item_vectors(candidates), k)
+        if self.catalogue is None:
+            self.catalogue = self.item_vectors(np.arange(len(self.items.ids)))
+        are_all = len(candidates) == len(self.catalogue)
+        vectors = self.catalogue if are_all else self.catalogue[candidates]
+        return search(len(users), queries_of, candidates, vectors, k)
 
     def similar_items(self, items: np.ndarray, k: int, candidates: np.ndarray) -> Best:
         def queries_of(rows: slice) -> tuple[np.ndarray, Any]:

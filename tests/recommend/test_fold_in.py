@@ -27,6 +27,7 @@ def test_new_users_get_their_taste_and_change_nobody_else(fitted):
 def test_new_items_find_their_users_and_change_no_other_score(fitted):
     model = fitted.model
     before = model.user_vectors(), model.item_vectors()
+    assert len(model.recommend([None], k=100)[0]) == 45
     model.fold_in_items(*fitted.rows(np.tile(range(30), 3), np.repeat([99, 100, 101], 30)))
     best = np.ravel(model.recommend(range(30, 60), k=1, candidates=[99, 100, 101]))
     assert_array_equal(best % 3, np.arange(30) % 3)
