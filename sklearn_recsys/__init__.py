@@ -10,7 +10,7 @@ if _find_spec("sklearn_recsys._core.scan") is None:
         "checkout, run `pip install -e .` in it, or start Python in another folder."
     )
 
-from . import datasets, inspection
+from . import datasets, inspection, metrics
 from .boosting import (
     GBDT,
     GBDTClassifier,
@@ -33,6 +33,7 @@ from .linear import (
     RDARegressor,
 )
 from .preprocessing import FieldHasher
+from .recommend import Recommender
 
 __all__ = [
     "GBDT",
@@ -54,6 +55,7 @@ __all__ = [
     "LeafEncoder",
     "RDAClassifier",
     "RDARegressor",
+    "Recommender",
     "SecondOrderBoosting",
     "SecondOrderBoostingClassifier",
     "SecondOrderBoostingRanker",
@@ -61,6 +63,7 @@ __all__ = [
     "datasets",
     "inspection",
     "iter_svmlight",
+    "metrics",
 ]
 
 # Pickles then name `sklearn_recsys.FTRLClassifier`, which leaves private modules free to move.

@@ -63,6 +63,15 @@ def ids(model, seed):
     return Rows(X, (user % 3 == 0) | ((site + 2 * ad) % 5 < 2))
 
 
+def ratings(model, seed):
+    X, y = ids(model, seed)
+    return Rows(X, 1.0 + 3 * y)
+
+
+def positives(model, seed):
+    return Rows(ids(model, seed).X, None)
+
+
 def three_classes(make_rows):
     def labelled(model, seed):
         X, y = make_rows(sr.FTRLRegressor(), seed)
@@ -122,6 +131,7 @@ def streams(model):
 HASHER = sr.FieldHasher(n_features=2**14, crosses=[("site", "ad")])
 LINEAR = {"l1": 1e-3, "l2": 1e-2, "max_iter": 4}
 FM = {"n_factors": 2, "max_iter": 4}
+CATALOGUE = {"item_features": [{"site": f"s{i}", "tags": ["a", "b"][: i % 3]} for i in range(6)]}
 BOOSTER = {"n_estimators": 4, "max_depth": 2, "learning_rate": 0.5}
 
 # A name is that of a file in saved/, so it never changes.
@@ -164,6 +174,9 @@ CASES = {
     "cart-values": case(frame, sr.CARTRegressor(max_leaf_nodes=6)),
     "id3": case(three_classes(frame), sr.ID3Classifier()),
     "c45": case(three_classes(frame), sr.C45Classifier()),
+    "recommender-ratings": case(ratings, sr.Recommender(sr.FMRegressor(**FM), **CATALOGUE)),
+    "recommender-clicks": case(ids, sr.Recommender(sr.FMClassifier(**FM))),
+    "recommender-positives": case(positives, sr.Recommender(sr.FMClassifier(**FM), **CATALOGUE)),
     "ranker": case(counts, sr.SecondOrderBoostingRanker(**BOOSTER), query_id=np.arange(48) // 8),
     "leaf-encoder": case(frame_of_clicks, sr.LeafEncoder(sr.GBDT(**BOOSTER))),
     "second-order-poisson": case(counts, sr.SecondOrderBoosting(loss="poisson", **BOOSTER)),
