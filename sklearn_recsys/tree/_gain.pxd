@@ -10,6 +10,12 @@ from libc.stdint cimport int64_t
 from sklearn_recsys.tree._sums cimport Sums, minus
 
 
+cdef extern from "gain.h" nogil:
+    enum: CUTS_AT_ONCE
+    Py_ssize_t best_free_cut(const Sums* entries, Py_ssize_t n, Sums* left, Sums total, double l2,
+                             int64_t least, double bar, double* score, Sums* chosen)
+
+
 cdef struct Penalty:
     double l1, l2
     int64_t min_hessian  # of a child; at least 1
@@ -41,13 +47,27 @@ cdef inline double leaf_score(Sums sums, double value, const Penalty* penalty) n
              + (sums.hessian + penalty.l2) * value * value)
 
 
+cdef inline bint scan_freely(const Sums* entries, Py_ssize_t start, Py_ssize_t n, Sums left,
+                             Sums total, const Penalty* penalty, Cut* best) noexcept nogil:
+    cdef Py_ssize_t position
+    cdef bint improved = False
+    while start < n:
+        position = best_free_cut(
+            entries + start, min(n - start, <Py_ssize_t>CUTS_AT_ONCE), &left, total, penalty.l2,
+            penalty.min_hessian, to_beat(best.score), &best.score, &best.left,
+        )
+        if position >= 0:
+            best.position, improved = start + position, True
+        start += CUTS_AT_ONCE
+    return improved
+
+
 cdef inline bint scan_one_way(const Sums* entries, Py_ssize_t start, Py_ssize_t n, Sums left,
                               Sums total, const Penalty* penalty, Limits limits, int direction,
                               Cut* best) noexcept nogil:
-    cdef bint is_free = (
-        direction == 0 and penalty.l1 == 0 and limits.low == -INFINITY and limits.high == INFINITY
-    )
-    cdef double bar = to_beat(best.score), l2 = penalty.l2, score, a, b, curve_a, curve_b
+    if direction == 0 and penalty.l1 == 0 and limits.low == -INFINITY and limits.high == INFINITY:
+        return scan_freely(entries, start, n, left, total, penalty, best)
+    cdef double bar = to_beat(best.score), score, a, b
     cdef int64_t least = penalty.min_hessian, most = total.hessian - least
     cdef Py_ssize_t i, found = -1
     cdef Sums right
@@ -59,20 +79,11 @@ cdef inline bint scan_one_way(const Sums* entries, Py_ssize_t start, Py_ssize_t 
         if left.hessian > most:
             break
         right = minus(total, left)
-        if is_free:  # compared without a division, which only a new best pays for
-            a, b = left.gradient, right.gradient
-            curve_a, curve_b = left.hessian + l2, right.hessian + l2
-            score = a * a * curve_b + b * b * curve_a
-            if score <= bar * curve_a * curve_b:
-                continue
-            score /= curve_a * curve_b
-        else:
-            a, b = leaf_value(left, penalty, limits), leaf_value(right, penalty, limits)
-            score = leaf_score(left, a, penalty) + leaf_score(right, b, penalty)
-            if score <= bar or direction * (b - a) < 0:
-                continue
-        found, bar = i, to_beat(score)
-        best.score, best.position, best.left = score, i, left
+        a, b = leaf_value(left, penalty, limits), leaf_value(right, penalty, limits)
+        score = leaf_score(left, a, penalty) + leaf_score(right, b, penalty)
+        if score > bar and direction * (b - a) >= 0:
+            found, bar = i, to_beat(score)
+            best.score, best.position, best.left = score, i, left
     return found >= 0
 
 
