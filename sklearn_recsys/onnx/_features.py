@@ -1,0 +1,104 @@
+"""From raw columns to what trees split on: numbers, codes of categories and target statistics."""
+
+from typing import Any
+
+import numpy as np
+
+from ..boosting._statistics import CellTable, Statistics
+from ..tree._schema import MISSING, UNSEEN, Category, Schema
+from ._graph import Tensor
+from ._rows import Block, DenseRows
+
+INTEGER_GAP = -(2**63)
+MAX_KEY = 2**63 - 1
+
+
+def can_hold(dtype: np.dtype, category: Category) -> bool:
+    """Whether an input of this type has a value that the model would take for the category."""
+    if isinstance(category, str):
+        return dtype.kind == "O"
+    if dtype.kind == "f":
+        return isinstance(category, float) or (
+            abs(category) < 2**127 and int(dtype.type(category)) == category
+        )
+    if isinstance(category, float) and not category.is_integer():
+        return False
+    if dtype.kind in "Ob":
+        return dtype.kind == "O" or category in (0, 1)
+    return max(np.iinfo(dtype).min, -MAX_KEY) <= category <= min(np.iinfo(dtype).max, MAX_KEY)
+
+
+def as_text(category: Category) -> str:
+    return category if isinstance(category, str) else str(int(category))
+
+
+def _codes(column: Block, categories: list[Any], name: Any) -> Tensor:
+    values, dtype, _ = column
+    for category in categories:
+        if not can_hold(dtype, category):
+            kind = "string" if dtype.kind == "O" else dtype
+            raise ValueError(
+                f"Column {name!r} would be a {kind} input, which cannot hold its category "
+                f"{category!r}. Give it an input of its own: string for text, int64 for ids or "
+                "float64 for fractions. If it mixes those, make it all strings and fit again."
+            )
+    codes = np.arange(MISSING, len(categories))
+    if dtype.kind == "O":
+        return values.look_up(np.array(["", *map(as_text, categories)], object), codes, UNSEEN)
+    if dtype.kind != "f":
+        keys = np.array([INTEGER_GAP, *map(int, categories)])
+        return values.cast(np.int64).look_up(keys, codes, UNSEEN)
+    exact, rounded = values.cast(np.float64), values.cast(np.float32).cast(np.float64)
+    values = exact.equals(exact.apply("Floor")).where(exact, rounded)  # as `category_of` does
+    keys = np.array([np.nan, *categories], np.float64)
+    order = np.argsort(keys)
+    return values.search(keys[order]).rows_of(np.append(UNSEEN, codes[order]))
+
+
+class Features:
+    """Columns are numbered as the trees number them: those of X, and then the statistics."""
+
+    def __init__(self, rows: DenseRows, schema: Schema, statistics: Statistics) -> None:
+        self._rows = rows
+        self._categories = schema.categories
+        self._tables = statistics.tables
+        self._codes: dict[int, Tensor] = {}
+
+    def matrix(self, columns: np.ndarray) -> tuple[Tensor, list[int]]:
+        """The columns as float64, and the order in which they lie."""
+        start = len(self._rows.names)
+        coded = [j for j in columns.tolist() if j in self._categories]
+        plain = np.setdiff1d(columns[columns < start], coded)
+        parts = [self._rows.matrix(plain)] if len(plain) else []
+        parts += [self._codes_of(j).cast(np.float64) for j in coded]
+        derived = columns[columns >= start]
+        for table in self._tables:
+            stop = start + table.levels.shape[1]
+            if len(used := derived[(start <= derived) & (derived < stop)] - start):
+                levels = np.pad(table.levels[:, used], ((1, 0), (0, 0)))
+                parts.append(self._cell(table).reshape([-1]).rows_of(levels).cast(np.float64))
+            start = stop
+        return self._rows.graph.side_by_side(parts), [*plain.tolist(), *coded, *derived.tolist()]
+
+    def _codes_of(self, j: int) -> Tensor:
+        if j not in self._codes:
+            self._codes[j] = _codes(self._rows.column(j), self._categories[j], self._rows.names[j])
+        return self._codes[j]
+
+    def _digits(self, j: int, cells: np.ndarray) -> tuple[Tensor, np.ndarray, int]:
+        """A column's values as numbers below a base: the rows', the cells', and the base."""
+        if j in self._categories:
+            base = len(self._categories[j]) - UNSEEN
+            return self._codes_of(j) - UNSEEN, cells.astype(np.int64) - UNSEEN, base
+        distinct, places = np.unique(cells, return_inverse=True)
+        return self._rows.matrix(np.array([j])).search(distinct), places + 1, len(distinct) + 1
+
+    def _cell(self, table: CellTable) -> Tensor:
+        """The place of each row's cell in a table, counted from 1, or else 0."""
+        (key, keys, size), *others = map(self._digits, table.columns, table.cells.T)
+        for digit, digits, base in others:
+            if size * base > MAX_KEY:  # number the combinations so far afresh
+                distinct, places = np.unique(keys, return_inverse=True)
+                key, keys, size = key.place_among(distinct), places + 1, len(distinct) + 1
+            key, keys, size = key * base + digit, keys * base + digits, size * base
+        return key.place_among(keys)

@@ -1,0 +1,109 @@
+"""Rows, as the tensors that an exported model takes."""
+
+import json
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from onnx import ModelProto, helper
+
+from .._core.columns import check_columns
+from .._core.frames import is_records
+from .._core.sparse import canonical_csr
+from ..tree._schema import Schema, _factorized, _numbers, category_of
+from ..tree._table import ColumnTable, as_matrix, by_columns, read_table
+from ._features import INTEGER_GAP, as_text, can_hold
+
+
+class ExportedModel:
+    """What `to_onnx` recorded of the columns, in the form that `check_columns` reads."""
+
+    def __init__(self, exported: ModelProto) -> None:
+        recorded = {entry.key: entry.value for entry in getattr(exported, "metadata_props", ())}
+        if "n_features_in_" not in recorded:
+            raise TypeError(
+                "to_inputs takes a model that sklearn_recsys.onnx.to_onnx made, as that returns it "
+                "or as onnx.load reads it."
+            )
+        self.n_features_in_ = int(recorded["n_features_in_"])
+        self.names = json.loads(recorded.get("feature_names_in_", "null"))
+        if self.names is not None:
+            self.feature_names_in_ = np.array(self.names, object)
+
+    def read(self, X: Any) -> Any:
+        if is_records(X) and self.names is None:
+            raise ValueError("X is a list of dicts, but the model was fitted without names.")
+        table = read_table(X, self.names)
+        if not is_records(X):
+            check_columns(self, X, table.shape[1], reset=False)
+        return table
+
+
+def to_inputs(exported: ModelProto, X: Any) -> dict[str, np.ndarray]:
+    """Turn rows into the tensors that an exported model takes.
+
+    Parameters
+    ----------
+    exported : onnx.ModelProto
+        What `to_onnx` returned, or `onnx.load` read back.
+    X : data frame, list of dicts, array or sparse matrix
+        The rows, as the estimator's `predict` takes them.
+
+    Returns
+    -------
+    dict of ndarray
+        The tensors by name, for onnxruntime's `InferenceSession.run`.
+
+    Examples
+    --------
+    >>> from onnxruntime import InferenceSession
+    >>> from sklearn_recsys import CARTTree
+    >>> from sklearn_recsys.onnx import to_inputs, to_onnx
+    >>> log = [{"site": "news", "age": 20}, {"site": "games", "age": None}]
+    >>> exported = to_onnx(CARTTree().fit(log, ["no", "yes"]), log)
+    >>> session = InferenceSession(exported.SerializeToString())
+    >>> session.run(["label"], to_inputs(exported, log))[0].tolist()
+    ['no', 'yes']
+    """
+    table, inputs = ExportedModel(exported).read(X), exported.graph.input
+    width = inputs[0].type.tensor_type.shape.dim[1]
+    if width.dim_param:
+        return _padded(canonical_csr(sp.csr_array(as_matrix(Schema({}).encode(table)))))
+    if sp.issparse(table):
+        raise ValueError(
+            "X is sparse, but the model was exported for dense rows. Export it with X."
+        )
+    if width.dim_value > 1:
+        return {"X": np.ascontiguousarray(as_matrix(Schema({}).encode(table)), np.float64)}
+    columns = (table if isinstance(table, ColumnTable) else by_columns(table)).columns
+    dtypes = [helper.tensor_dtype_to_np_dtype(info.type.tensor_type.elem_type) for info in inputs]
+    return {
+        info.name: _vector(column, dtype, info.name)[:, None]
+        for info, column, dtype in zip(inputs, columns, dtypes, strict=True)
+    }
+
+
+def _padded(X: Any) -> dict[str, np.ndarray]:
+    lengths = np.diff(X.indptr)
+    is_entry = np.arange(lengths.max(initial=1)) < lengths[:, None]
+    indices, values = np.zeros(is_entry.shape, np.int64), np.zeros(is_entry.shape)
+    indices[is_entry], values[is_entry] = X.indices[: X.nnz], X.data[: X.nnz]
+    return {"indices": indices, "values": values}
+
+
+def _vector(column: Any, dtype: np.dtype, name: str) -> np.ndarray:
+    if dtype.kind == "f":
+        return np.array(_numbers(column, name), dtype)
+    values, codes = _factorized(column, name)
+    gap, convert = ("", as_text) if dtype.kind == "O" else (INTEGER_GAP, int)
+    cells = np.full(len(values) + 1, gap, dtype)
+    for i in np.unique(codes[codes >= 0]).tolist():
+        if (category := category_of(values[i])) is None:
+            continue
+        if not can_hold(dtype, category):
+            raise ValueError(
+                f"Column {name!r} holds {values[i]!r}, which its input cannot take. Make the "
+                "column strings, both in to_onnx and here."
+            )
+        cells[i] = convert(category)
+    return cells[codes]

@@ -1,0 +1,107 @@
+import doctest
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+import skl2onnx
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import sklearn_recsys as sr
+from sklearn_recsys.onnx import _export, _graph, _inputs, to_inputs, to_onnx
+
+from support import problem, run_python
+
+X, y = problem(sr.GBDT())
+FRAME = pd.DataFrame({"id": [1, 2], "price": [0.5, 1.5]})
+
+
+@pytest.mark.parametrize("export", [to_onnx, skl2onnx.to_onnx])
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (sr.C45Classifier(), "C45Classifier cannot.*Fit CARTClassifier"),
+        (sr.FieldHasher(), "FieldHasher cannot.*Run it before"),
+        (make_pipeline(sr.FieldHasher(), sr.FTRLClassifier()), "FieldHasher cannot.*Run it before"),
+        (
+            make_pipeline(sr.LeafEncoder(sr.GBDT(n_estimators=2)), sr.FTRLClassifier()),
+            "LeafEncoder cannot.*Run it before",
+        ),
+    ],
+)
+def test_refused_by_name_with_the_cure(export, model, message):
+    with pytest.raises(TypeError, match=message):
+        export(model.fit(X, y), X)
+
+
+def test_what_is_for_skl2onnx():
+    for model in (make_pipeline(StandardScaler(), sr.FTRLClassifier()), LogisticRegression()):
+        with pytest.raises(TypeError, match=f"{type(model).__name__} cannot.*skl2onnx.to_onnx"):
+            to_onnx(model.fit(X, y), X)
+
+
+@pytest.mark.parametrize("export", [to_onnx, skl2onnx.to_onnx])
+def test_an_unfitted_model(export):
+    with pytest.raises(NotFittedError):
+        export(sr.GBDT(), X)
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels", "message"),
+    [
+        ([{"a": "x"}, {"a": 1.5}], [0, 1], "Column 'a'.*make it all strings"),
+        ([{"": "x"}, {"": "y"}], [0, 1], "empty or repeated"),
+        ([{"a": "x"}, {"a": "y"}], np.array([0, 2**63], np.uint64), "strings or int64"),
+    ],
+)
+def test_what_onnx_has_no_type_for(rows, labels, message):
+    model = sr.CARTTree(categorical_features=[0]).fit(rows, labels)
+    with pytest.raises(ValueError, match=message):
+        to_onnx(model, rows)
+
+
+def test_a_model_too_large_for_a_file(monkeypatch):
+    monkeypatch.setattr(_graph, "MAX_BYTES", 100)
+    with pytest.raises(ValueError, match="2 GiB"):
+        to_onnx(sr.FMClassifier(max_iter=1).fit(X, y), X)
+
+
+def test_rows_that_do_not_fit():
+    model = sr.CARTTree(categorical_features=["id"]).fit(FRAME, [0, 1])
+    exported = to_onnx(model, FRAME)
+    with pytest.raises(ValueError, match="same order"):
+        to_onnx(model, FRAME[["price", "id"]])
+    with pytest.raises(ValueError, match="same order"):
+        to_inputs(exported, FRAME[["price", "id"]])
+    with pytest.raises(ValueError, match="Column 'id' holds 'abc'"):
+        to_inputs(exported, [{"id": "abc"}])
+    with pytest.raises(TypeError, match="to_onnx made"):
+        to_inputs(model, FRAME)
+    model = sr.FTRLClassifier().fit(X, y)
+    with pytest.raises(ValueError, match="exported for dense rows"):
+        to_inputs(to_onnx(model, X), sp.csr_array(X))
+    with pytest.raises(ValueError, match="X has 5 features"):
+        to_inputs(to_onnx(model, sp.csr_array(X)), sp.csr_array(X[:, :5]))
+
+
+def test_the_extra_is_optional():
+    code = """
+import sys
+sys.modules["onnx"] = None
+import sklearn_recsys
+try:
+    import sklearn_recsys.onnx
+except ImportError as error:
+    print(error)
+"""
+    assert 'pip install "sklearn-recsys[onnx]"' in run_python(code)
+
+
+@pytest.mark.parametrize("module", [_export, _inputs])
+def test_docstring_examples(module):
+    failed, attempted = doctest.testmod(module)
+    assert attempted
+    assert not failed
