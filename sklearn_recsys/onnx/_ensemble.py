@@ -10,6 +10,7 @@ from ._graph import ML, Tensor
 
 LONGEST_CHAIN = 8
 PRECISION = 2.0**-40  # of a sum, as a share of the largest that it can be
+NEGLIGIBLE = 1e-300  # below it, a digit's unit would underflow
 
 
 class Split(NamedTuple):
@@ -81,10 +82,11 @@ def _as_digits(values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, list
 
     Each digit is so small that float32 holds its sum over the trees exactly.
     """
-    digits, units = [], []
+    digits = []
+    units: list[float] = []
     largest = rest = np.maximum.reduceat(np.abs(values), starts).sum()
-    while not units or rest > max(PRECISION * largest, 1e-300):
-        units.append(2.0 ** (math.frexp(max(rest, 1e-300))[1] - 23))
+    while not units or rest > max(PRECISION * largest, NEGLIGIBLE):
+        units.append(2.0 ** (math.frexp(max(rest, NEGLIGIBLE))[1] - 23))
         digits.append(np.rint(values / units[-1]))
         values = values - digits[-1] * units[-1]
         rest = np.maximum.reduceat(np.abs(values), starts).sum()

@@ -64,10 +64,8 @@ def labels_of(estimator: Any) -> np.ndarray:
     classes = estimator.classes_.tolist()
     if all(isinstance(label, str) for label in classes):
         return np.array(classes, object)
-    if estimator.classes_.dtype.kind in "biufO" and all(
-        isinstance(label, int | float | np.number) and abs(label) < 2**63 and label == int(label)
-        for label in classes
-    ):
+    are_numbers = estimator.classes_.dtype.kind in "biuf" or all(type(c) is int for c in classes)
+    if are_numbers and all(abs(label) < 2**63 and label == int(label) for label in classes):
         return np.array(classes, np.int64)
     raise ValueError(
         f"ONNX labels are strings or int64, and the classes are {classes[:5]}. Fit on "
@@ -101,6 +99,7 @@ def predictions(estimator: Any, rows: Rows, raw_scores: bool = False) -> list[Te
         return [scores]
     are_logits = not isinstance(estimator, DecisionTree)
     if are_logits and objective.n_classes == 2:
+        # The softmax of half the log-odds, with either sign, is the logistic function.
         scores *= [-1.0, 1.0] if raw_scores else [-0.5, 0.5]
     labels = scores.apply("ArgMax", axis=1, keepdims=0).rows_of(labels_of(estimator))
     return [labels, scores.apply("Softmax") if are_logits and not raw_scores else scores]

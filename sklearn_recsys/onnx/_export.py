@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from onnx import ModelProto, helper
 
+from ..tree._estimator import TreeEstimator
 from ..tree._table import Labels, read_table
 from ._estimators import check_exportable, outputs_of, predictions
 from ._features import can_hold
@@ -114,11 +115,10 @@ def _declare_rows(writer: _Writer, estimator: Any, X: Any) -> Rows:
             f"Each column becomes an input of its name, but the name {unusable[0]!r} is empty or "
             "repeated. Rename the columns, and fit again."
         )
-    schema = getattr(estimator._model, "schema", None)
+    categories = estimator._model.schema.categories if isinstance(estimator, TreeEstimator) else {}
     blocks = []
     for j, name in enumerate(names):
-        is_coded = schema is not None and j in schema.categories
-        dtype = _category_type(schema.categories[j], table.columns[j]) if is_coded else NUMBER
+        dtype = _category_type(categories[j], table.columns[j]) if j in categories else NUMBER
         blocks.append(Block(writer.declare("input", name, dtype, [1]), dtype, 1))
     return DenseRows(blocks, names)
 

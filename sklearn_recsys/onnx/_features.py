@@ -1,5 +1,6 @@
 """From raw columns to what trees split on: numbers, codes of categories and target statistics."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,15 @@ def can_hold(dtype: np.dtype, category: Category) -> bool:
         )
     if isinstance(category, float) and not category.is_integer():
         return False
-    if dtype.kind in "Ob":
-        return dtype.kind == "O" or category in (0, 1)
-    return max(np.iinfo(dtype).min, -MAX_KEY) <= category <= min(np.iinfo(dtype).max, MAX_KEY)
+    return dtype.kind == "O" or int(category) in _integers(dtype)
+
+
+@cache
+def _integers(dtype: np.dtype) -> range:
+    """Those that the type shares with int64, without the one that stands for a gap."""
+    if dtype.kind == "b":
+        return range(2)
+    return range(max(np.iinfo(dtype).min, INTEGER_GAP + 1), min(np.iinfo(dtype).max + 1, 2**63))
 
 
 def as_text(category: Category) -> str:

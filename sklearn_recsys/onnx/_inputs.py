@@ -9,7 +9,6 @@ from onnx import ModelProto, helper
 
 from .._core.columns import check_columns
 from .._core.frames import is_records
-from .._core.sparse import canonical_csr
 from ..tree._schema import Schema, _factorized, _numbers, category_of
 from ..tree._table import ColumnTable, as_matrix, by_columns, read_table
 from ._features import INTEGER_GAP, as_text, can_hold
@@ -67,20 +66,24 @@ def to_inputs(exported: ModelProto, X: Any) -> dict[str, np.ndarray]:
     """
     table, inputs = ExportedModel(exported).read(X), exported.graph.input
     width = inputs[0].type.tensor_type.shape.dim[1]
-    if width.dim_param:
-        return _padded(canonical_csr(sp.csr_array(as_matrix(Schema({}).encode(table)))))
+    if width.dim_param:  # only sparse rows have a free width
+        return _padded(table if sp.issparse(table) else sp.csr_array(_matrix(table)))
     if sp.issparse(table):
         raise ValueError(
             "X is sparse, but the model was exported for dense rows. Export it with X."
         )
     if width.dim_value > 1:
-        return {"X": np.ascontiguousarray(as_matrix(Schema({}).encode(table)), np.float64)}
+        return {"X": _matrix(table)}
     columns = (table if isinstance(table, ColumnTable) else by_columns(table)).columns
     dtypes = [helper.tensor_dtype_to_np_dtype(info.type.tensor_type.elem_type) for info in inputs]
     return {
         info.name: _vector(column, dtype, info.name)[:, None]
         for info, column, dtype in zip(inputs, columns, dtypes, strict=True)
     }
+
+
+def _matrix(table: Any) -> np.ndarray:
+    return np.ascontiguousarray(as_matrix(Schema({}).encode(table)), np.float64)
 
 
 def _padded(X: Any) -> dict[str, np.ndarray]:

@@ -95,16 +95,15 @@ def _log_ndtr(z: Tensor) -> tuple[Tensor, Tensor]:
     u exp(-x^2) times a smooth function of u, whose logarithm a polynomial fits.
     """
 
-    def smooth_part(w: np.ndarray) -> np.ndarray:
+    def smooth_part(w: Any) -> Any:
         u = (w + 1) / 2
         return np.log(erfcx(2 / u - 2) / (2 * u))
 
     x = z.apply("Abs") / math.sqrt(2)
     u = z.graph.constant(2.0) / (x + 2.0)
     w, fitted = u * 2.0 - 1.0, z.graph.constant(0.0)
-    for coefficient in chebyshev.cheb2poly(chebyshev.chebinterpolate(smooth_part, TAIL_DEGREE))[
-        ::-1
-    ]:
+    powers = chebyshev.cheb2poly(chebyshev.chebinterpolate(smooth_part, TAIL_DEGREE))
+    for coefficient in powers[::-1]:
         fitted = fitted * w + coefficient
     tail = fitted + u.apply("Log") - x * x
     bulk = (z.graph.constant(1.0) - tail.apply("Exp")).apply("Log")

@@ -54,6 +54,7 @@ class DenseRows:
         return self.graph.side_by_side(parts)
 
     def entries(self, columns: np.ndarray) -> tuple[Tensor, Tensor]:
+        # Without its zeros, a one-hot row gathers a few vectors of factors instead of all.
         matrix = self.matrix(columns)
         counts = matrix.equals(0.0).apply("Not").cast(np.int64)
         longest = counts.sum(1).apply("ReduceMax").apply("Max", 1)

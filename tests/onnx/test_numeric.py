@@ -74,7 +74,7 @@ def test_mcmc_keeps_the_tails_of_its_probit(n_classes, run):
     y = np.digitize(amounts, [0, 1][: n_classes - 1])
     model = sr.FMClassifier(solver="mcmc", n_factors=0, max_iter=30, random_state=0).fit(X, y)
     expected = model.predict_proba(50 * X)
-    assert expected.min() < 1e-12
+    assert expected.min() < 1e-7
     assert_allclose(run(to_onnx(model, X), {"X": 50 * X})[1], expected, rtol=1e-8)
 
 

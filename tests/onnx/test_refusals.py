@@ -37,6 +37,12 @@ def test_refused_by_name_with_the_cure(export, model, message):
         export(model.fit(X, y), X)
 
 
+@pytest.mark.parametrize("name", ["Recommender", "Unknown"])
+def test_any_other_class_is_refused_by_name(name):
+    with pytest.raises(TypeError, match=f"{name} cannot be exported.*export that"):
+        to_onnx(type(name, (), {})(), X)
+
+
 def test_what_is_for_skl2onnx():
     for model in (make_pipeline(StandardScaler(), sr.FTRLClassifier()), LogisticRegression()):
         with pytest.raises(TypeError, match=f"{type(model).__name__} cannot.*skl2onnx.to_onnx"):

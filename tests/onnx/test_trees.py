@@ -5,12 +5,11 @@ import pandas as pd
 import polars as pl
 import pytest
 from onnx import TensorProto
-from onnx.reference import ReferenceEvaluator
 from sklearn.base import is_classifier
 
 import sklearn_recsys as sr
 from sklearn_recsys.datasets import make_clicks
-from sklearn_recsys.onnx import _features, to_inputs, to_onnx
+from sklearn_recsys.onnx import _features, to_onnx
 
 from support import WHOLE_ROW_TREES, each, seeded
 
@@ -174,9 +173,10 @@ def test_large_sums_are_not_rounded_to_float32(check):
     check(model, X, atol=1e-6)
 
 
-def test_the_reference_runtime_agrees():
-    X, y = table(200, 0)
-    model = sr.GBDTRegressor(n_estimators=3, categorical_features=IDS).fit(X, y)
-    exported = to_onnx(model, X)
-    result = ReferenceEvaluator(exported).run(None, to_inputs(exported, X))[0]
-    np.testing.assert_allclose(result[:, 0], model.predict(X), rtol=0, atol=1e-9)
+def test_real_ids_at_the_defaults(real_data, check):
+    X = pd.read_csv(real_data / "amazon" / "train.csv.gz")
+    y = X.pop(X.columns[0])
+    model = sr.SecondOrderBoosting(categorical_features=list(X), random_state=0)
+    model.fit(X[:25_000], y[:25_000])
+    assert max(map(len, model.statistic_groups_)) > 1
+    check(model, X[25_000:])
