@@ -9,6 +9,7 @@ import numpy as np
 from .._core import docs
 from .._core import parameters as accepts
 from ..decision_tree._structure import MISSING, OTHERS, THRESHOLD, VALUES
+from ._names import set_of, shown
 from ._trees import NamedTree, read_tree
 
 SPREADS = "A missing or unseen value goes down every branch, by the branches' weights."
@@ -99,16 +100,14 @@ def outline(
     return Outline(entries, SPREADS if named.spreads and len(entries) > 1 else "")
 
 
-def _shown(name: str) -> str:
-    """A name as it is, or quoted if part of it could not be seen."""
-    return name if name and name.isprintable() and name == name.strip() else repr(name)
-
-
 def _rules(named: NamedTree, node: int, max_categories: int | None) -> Iterator[str]:
     """One for each branch. Thresholds have every digit, so that a rule selects the tree's rows."""
     nodes, _, categories = named.tree
     split = nodes[node]
-    name, values = _shown(named.names[split["column"]]), named.categories.get(split["column"], [])
+    if derived := named.derived.get(split["column"]):
+        yield from derived.rules(split["threshold"], named.names, named.categories, max_categories)
+        return
+    name, values = shown(named.names[split["column"]]), named.categories.get(split["column"], [])
     missing_branch = None if named.spreads else split["missing_branch"]
     threshold = float(split["threshold"])
     for branch in range(split["n_children"]):
@@ -123,14 +122,8 @@ def _rules(named: NamedTree, node: int, max_categories: int | None) -> Iterator[
                 yield f"{name} = {values[code]!r}" + " or unknown" * int(takes_missing)
         elif split["kind"] != THRESHOLD:
             codes = categories[split["first_category"] :][: split["n_categories"]]
-            listed = ", ".join(repr(values[code]) for code in codes[:max_categories])
-            if max_categories and len(codes) > max_categories:
-                listed += f", and {len(codes) - max_categories:,} more"
-            yield (
-                f"{name} not in {{{listed}}} or missing"
-                if takes_missing
-                else f"{name} in {{{listed}}}"
-            )
+            members = set_of([values[code] for code in codes[:max_categories]], len(codes))
+            yield f"{name} not in {members} or missing" if takes_missing else f"{name} in {members}"
         elif threshold == np.inf and missing_branch == 1:
             yield f"{name} is missing" if branch else f"{name} is not missing"
         else:
@@ -146,7 +139,7 @@ def _facts(named: NamedTree, node: int, is_leaf: bool) -> tuple[str, str]:
     if not named.classes:
         return f"{values[0]:.6g}", f"node {node}, weight {amount}"
     share = f"{100 * values.max():.3g}% of {amount}" if weight else "empty"
-    return _shown(named.classes[values.argmax()]), f"node {node}, {share}"
+    return shown(named.classes[values.argmax()]), f"node {node}, {share}"
 
 
 def _colors(named: NamedTree) -> list[int]:

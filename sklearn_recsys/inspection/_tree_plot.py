@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._core import parameters as accepts
 from .._core.docs import documented
 from ._outline import PARAGRAPHS, Entry, outline
+from ._plots import AS_TEXT, check_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,7 +17,7 @@ FONT_SIZE = 10.0
 LARGEST_FIGURE = 60  # inches
 # In units of the font's size.
 PADDING, GAP, LEVEL_GAP, NOTE_HEIGHT = 0.5, 1.0, 2.5, 2.0
-LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False, "ha": "center"}
+LITERAL = AS_TEXT | {"ha": "center"}
 
 
 def _centers(entries: list[Entry], widths: np.ndarray) -> np.ndarray:
@@ -106,7 +106,7 @@ def plot_tree(
     import matplotlib.pyplot as plt
     from matplotlib.collections import LineCollection
 
-    (accepts.NONE | accepts.instance("a matplotlib Axes", plt.Axes)).check("ax", ax)
+    check_axes(ax)
     entries, note = outline(
         estimator, tree_index, feature_names, class_names, max_depth, max_categories
     )

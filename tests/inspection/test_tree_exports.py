@@ -34,6 +34,13 @@ def table(seed, n_rows=400):
 
 def select(X, rule, known):
     """The rows that a rule selects, as a reader would take it."""
+    if found := re.fullmatch(r"(.*?) (not )?in (\{.*\})( or missing)? \[(low|high) .*\]", rule):
+        subject, negated, members, or_missing, _ = found.groups()
+        values, members = X[subject.strip("()").split(", ")], ast.literal_eval(members)
+        cells = values.astype(object).where(values.notna(), None).itertuples(index=False)
+        is_listed = pd.Series([(c if len(c) > 1 else c[0]) in members for c in cells])
+        assert not (or_missing and None in members)
+        return ~is_listed if negated else is_listed
     name, test = rule.split(" ", 1)
     column = X[name]
     is_unknown = column.isna() if name != "kind" else ~column.isin(known)
@@ -74,6 +81,50 @@ def test_rules_select_exactly_the_rows_of_the_tree(model):
     expected = model.apply(rows).reshape(len(rows), -1)[:, index]
     assert len(set(expected)) > 4
     assert_array_equal(leaves_by_rules(text, rows, known), expected)
+
+
+def id_log(seed, n_classes=0, n_rows=6000):
+    """Ids with gaps. Their means, their counts and a cross all matter; some are of one seed only."""
+    rng = np.random.default_rng(seed)
+    user, hour = (60 * rng.random(n_rows) ** 2).astype(int), rng.integers(6, size=n_rows)
+    y = np.random.default_rng(0).normal(size=(60, 6))[user, hour] + user % 3 + 2 * (user > 30)
+    names = np.array([f"u'{i}" if i % 20 else f"only {seed}, {i}" for i in range(60)])[user]
+    X = pd.DataFrame({"user": names, "hour": np.where(hour, hour + 9 * seed * (hour == 5), np.nan)})
+    X.loc[user == 1, "user"] = None
+    return X, np.digitize(y, [1, 2.5][: n_classes - 1]) if n_classes else y
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_rules_on_target_statistics_select_exactly_the_rows_of_the_tree(n_classes):
+    kind = sr.SecondOrderBoostingClassifier if n_classes else sr.GBDTRegressor
+    model = kind(
+        n_estimators=2, max_leaf_nodes=24, learning_rate=0.7, max_crosses=1, random_state=0
+    )
+    model.fit(*id_log(0, n_classes))
+    rows = pd.concat([id_log(0)[0], id_log(1)[0]]).drop_duplicates(ignore_index=True)
+    texts = []
+    for index, expected in enumerate(model.apply(rows).T):
+        texts.append(export_text(model, tree_index=index))
+        assert_array_equal(leaves_by_rules(texts[-1], rows, []), expected)
+    mean = "share of one class" if n_classes > 2 else "mean target"
+    rarer = [] if n_classes else ["user in {", "[low count]"]
+    for words in "(user, hour) not in {(", "None", f"[high {mean}]", *rarer:
+        assert words in "".join(texts)
+
+
+def test_shortened_rules_on_statistics_keep_the_place_of_missing_values():
+    X, y = id_log(0)
+    model = sr.GBDTRegressor(n_estimators=1, max_crosses=0, random_state=0).fit(X, y)
+    whole, short = (export_text(model, max_categories=n).splitlines() for n in (None, 1))
+    assert any("None" in line for line in whole)
+    for line, shortened in zip(whole, short, strict=True):
+        assert ("None" in line) == ("None" in shortened)
+        if members := re.search(r"\{.*\}", line):
+            n_more = len(ast.literal_eval(members[0])) - 1
+            assert (f", and {n_more} more}}" in shortened) == (n_more > 0)
+    names = {"feature_names": ["who", "when"], "max_depth": 1}
+    assert "who in {" in export_graphviz(model, **names)
+    assert "who " in plot_tree(model, ax=Figure().subplots(), **names).texts[1].get_text()
 
 
 def test_text_with_names_and_limits():

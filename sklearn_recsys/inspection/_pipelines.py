@@ -1,0 +1,91 @@
+"""Finds the model in a Pipeline, and the way from the user's rows to what the model reads."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import scipy.sparse as sp
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import FeatureUnion, Pipeline
+
+from .._core.tasks import Supervised
+from ..boosting import LeafEncoder
+from ..preprocessing import FieldHasher
+from ..tree._estimator import TreeEstimator
+
+
+class Part(NamedTuple):
+    """An encoder's output, which times `weight` fills `columns` of the model's input."""
+
+    encoder: FieldHasher | LeafEncoder
+    matrix: Any
+    columns: slice
+    weight: float
+
+
+class Input(NamedTuple):
+    """`X` is checked. If there are `parts`, they made it from `raw`."""
+
+    X: Any
+    raw: Any
+    parts: list[Part]
+
+
+def _thawed(step: Any) -> Any:
+    return step.estimator if isinstance(step, FrozenEstimator) else step
+
+
+def _steps(estimator: Any) -> list[Any]:
+    estimator = _thawed(estimator)
+    if not isinstance(estimator, Pipeline):
+        return [estimator]
+    steps = [step for _, step in estimator.steps if step not in (None, "passthrough")]
+    return [inner for step in steps for inner in _steps(step)]
+
+
+def final_model(estimator: Any) -> Any:
+    model = _steps(estimator)[-1]
+    if not isinstance(model, Supervised):
+        raise TypeError(
+            "Expected a model of sklearn_recsys, or a Pipeline that ends in one, but got "
+            f"{type(model).__name__}. For a search, pass its best_estimator_."
+        )
+    model._check_fitted()
+    return model
+
+
+def input_names(estimator: Any) -> list[str] | None:
+    """Of the columns that the model reads, if it or the steps before it know them."""
+    *transformers, model = _steps(estimator)
+    names = getattr(model, "feature_names_in_", None)
+    if names is None:
+        with suppress(AttributeError):  # how scikit-learn says that a step has no names
+            given = None
+            for transformer in transformers:
+                given = transformer.get_feature_names_out(given)
+            names = given
+    return None if names is None else [str(name) for name in names]
+
+
+def _encoders(step: Any) -> list[tuple[Any, float]]:
+    """With their weights. Empty unless the step is made of this package's encoders alone."""
+    found = [(step, 1.0)]
+    if isinstance(step, FeatureUnion):
+        weights, members = step.transformer_weights or {}, step.transformer_list
+        found = [(_thawed(m), weights.get(name, 1.0)) for name, m in members if m != "drop"]
+    return found if all(isinstance(m, FieldHasher | LeafEncoder) for m, _ in found) else []
+
+
+def model_input(estimator: Any, X: Any) -> Input:
+    *transformers, model = _steps(estimator)
+    # Trees also credit the hashed columns that a row lacks, and nothing tells whose those are.
+    has_parts = transformers and not isinstance(model, TreeEstimator)
+    encoders = _encoders(transformers[-1]) if has_parts else []
+    for transformer in transformers[:-1] if encoders else transformers:
+        X = transformer.transform(X)
+    parts, start = [], 0
+    for encoder, weight in encoders:
+        matrix = encoder.transform(X)
+        parts.append(Part(encoder, matrix, slice(start, start + matrix.shape[1]), weight))
+        start += matrix.shape[1]
+    encoded = sp.hstack([part.matrix * part.weight for part in parts], "csr") if parts else X
+    return Input(model._check_X(encoded, reset=False), X, parts)

@@ -1,0 +1,103 @@
+"""Leads the output of FieldHasher and LeafEncoder back to the raw columns."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.fields import attached_fields
+from .._core.frames import as_table, column_names, is_records
+from ..linear._model import LinearModel
+from ..preprocessing import FieldHasher
+from ..tree._table import as_matrix
+from ._pipelines import Input, Part
+from ._term_contributions import term_contributions
+from ._tree_contributions import Output, TreeGame
+
+MAX_FIELDS = 256  # an entry's field is kept in a byte
+LEAVES = "(leaves)"
+
+
+def hashed_fields(part: Part) -> tuple[list[list[str]], np.ndarray]:
+    """The raw columns of each field, which are several for a cross, and each entry's field."""
+    names, entry_fields = attached_fields(part.matrix) or ([], np.empty(0, np.uint8))
+    if len(names) > MAX_FIELDS:
+        raise ValueError(
+            f"FieldHasher keeps track of {MAX_FIELDS} columns and crosses, and X has "
+            f"{len(names):,}. Pass pipeline[-1] and the hashed matrix instead."
+        )
+    crosses = dict.fromkeys(tuple(sorted(map(str, c))) for c in part.encoder.crosses or ())
+    return [*map(list, crosses), *([name] for name in names[len(crosses) :])], entry_fields
+
+
+def raw_value(raw: Any, row: int, name: str) -> Any:
+    if is_records(raw):
+        return {str(key): value for key, value in raw[row].items()}[name]
+    table = as_table(raw)
+    column = column_names(table).index(name)
+    return getattr(table, "iloc", table)[row, column]
+
+
+def _raw_names(given: Input) -> list[str]:
+    """A LeafEncoder's columns come first, in its order."""
+    if not is_records(given.raw):
+        if sp.issparse(given.raw):
+            return [str(j) for j in range(given.raw.shape[1])]
+        return column_names(as_table(given.raw))
+    trees = [part.encoder for part in given.parts if not isinstance(part.encoder, FieldHasher)]
+    known = [name for encoder in trees for name in encoder.feature_names_in_]
+    return list(dict.fromkeys(map(str, known + [key for record in given.raw for key in record])))
+
+
+def raw_contributions(estimator: Any, given: Input) -> tuple[list[str], Iterator[Output]]:
+    """An FM lets leaves meet each other and the rest, so theirs stay together in a last column."""
+    names, is_linear = _raw_names(given), isinstance(estimator._model, LinearModel)
+    if not (is_linear or all(isinstance(part.encoder, FieldHasher) for part in given.parts)):
+        names.append(LEAVES)
+    shape = given.X.shape[0], len(names)
+
+    def outputs() -> Iterator[Output]:
+        weights = estimator._model.coefficients() if is_linear else None
+        for k, (baselines, amounts) in enumerate(term_contributions(estimator, given.X)):
+            total = sp.csr_array(shape)
+            for part in given.parts:
+                if isinstance(part.encoder, FieldHasher):
+                    total += _of_hasher(part, amounts[:, part.columns], names)
+                elif weights is not None:
+                    shifts, shares = _of_leaves(part, weights[k], given.raw, shape)
+                    baselines, total = baselines + shifts, total + shares
+                else:
+                    places = np.arange(shape[0]), np.full(shape[0], shape[1] - 1)
+                    total += sp.csr_array((amounts[:, part.columns].sum(axis=1), places), shape)
+            yield baselines, total if sp.issparse(given.raw) else total.toarray()
+
+    return names, outputs()
+
+
+def _of_hasher(part: Part, amounts: Any, names: list[str]) -> Any:
+    fields, entry_fields = hashed_fields(part)
+    sharing = sp.lil_array((len(fields), len(names)))
+    positions = {name: j for j, name in enumerate(names)}
+    for field, members in enumerate(fields):
+        for name in positions.keys() & members:
+            sharing[field, positions[name]] = members.count(name) / len(members)
+    shape = amounts.shape[0], len(fields)
+    return sp.csr_array((amounts.data, entry_fields, amounts.indptr), shape) @ sharing.tocsr()
+
+
+def _of_leaves(part: Part, weights: np.ndarray, raw: Any, shape: tuple[int, int]) -> Output:
+    """Weights on leaves make a new forest, whose Shapley values are by raw column."""
+    booster, leaves = part.encoder.estimators_[0], part.encoder._model
+    X, weights = booster._encode(raw), weights[part.columns] * part.weight
+    first_leaves = part.matrix.indices[part.matrix.indptr[:-1]]
+    folds = np.searchsorted([columns[-1] for columns in leaves.columns], first_leaves)
+    baselines, total = np.empty(shape[0]), sp.csr_array(shape)
+    for fold in np.unique(folds):
+        model, rows = leaves.models[fold], np.flatnonzero(folds == fold)
+        game = TreeGame(model, booster.n_features_in_, booster.n_jobs)
+        extended = model.statistics.extend(as_matrix(X, rows))
+        baselines[rows], amounts = game.play(extended, weights[leaves.columns[fold]])
+        found = sp.coo_array(amounts)
+        total += sp.csr_array((found.data, (rows[found.row], found.col)), shape)
+    return baselines, total

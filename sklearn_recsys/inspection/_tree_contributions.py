@@ -1,0 +1,85 @@
+"""The contributions of trees and boosters, by the columns of X."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.blocks import blocks
+from .._core.memory import check_fits_in_memory
+from .._core.rows import Rows
+from .._core.threads import count_threads
+from ..boosting._model import BoostedModel
+from ..boosting._statistics import Statistics
+from ..decision_tree._model import TreeModel
+from ..tree._prediction import MIN_STEPS_FOR_THREADS
+from ..tree._table import ColumnTable
+from ._shapley import Shapley
+from ._trees import end_to_end
+
+Output = tuple[np.ndarray, Any]  # for one score: each row's baseline, and the contributions
+
+
+class TreeGame:
+    """The players are X's columns, each with its own statistics, and the crosses."""
+
+    def __init__(self, model: BoostedModel | TreeModel, n_columns: int, n_jobs: int | None) -> None:
+        if isinstance(model, TreeModel):
+            self.tree, self.statistics = model.tree, Statistics()
+            roots, spreads = np.array([0, len(model.tree.nodes)]), model.spreads
+        else:
+            self.tree, self.statistics = end_to_end(model.forest), model.statistics
+            roots, spreads = model.forest.roots, False
+        columns, sources = self.tree.nodes["column"].copy(), self.statistics.sources
+        stand_ins = [s[0] if len(s) == 1 else n_columns + sources.index(s) for s in sources]
+        is_derived = columns >= n_columns
+        columns[is_derived] = np.array(stand_ins, int)[columns[is_derived] - n_columns]
+        self.columns, players = np.unique(columns, return_inverse=True)
+        self.kernel = Shapley(self.tree, roots, players.astype(np.int32), spreads)
+        self.roots, self.n_columns, self.n_jobs = roots, n_columns, n_jobs
+
+    def play(self, X: Any, values: np.ndarray, trees: slice = slice(None)) -> Output:
+        """For the sum of some trees, with a value by node. X is encoded and extended."""
+        n_rows, is_sparse = X.shape[0], sp.issparse(X)
+        size = 12 * len(self.columns) if is_sparse else 8 * self.n_columns
+        check_fits_in_memory(n_rows * size, "The contributions", "Explain fewer rows at a time.")
+        values = np.where(self.tree.nodes["n_children"] == 0, values, 0.0)
+        baseline = np.add.reduceat(values * self.kernel.reach, self.roots[:-1])[trees].sum()
+        parts = self._by_player(X, values, np.arange(len(self.roots) - 1)[trees].copy())
+        if is_sparse:
+            found = sp.vstack([sp.csr_array(part) for _, part in parts], "csr")
+            result = sp.csr_array((found.data, self.columns[found.indices], found.indptr), X.shape)
+        else:
+            result = np.empty((n_rows, self.n_columns))
+            for block, part in parts:
+                extended = np.zeros((len(part), X.shape[1]))
+                extended[:, self.columns] = part
+                result[block] = self.statistics.by_source(extended)
+        return np.full(n_rows, baseline), result
+
+    def _by_player(
+        self, X: Any, values: np.ndarray, trees: np.ndarray
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        steps = self.kernel.steps_per_row * len(trees) / max(len(self.roots) - 1, 1)
+        n_threads = count_threads(self.n_jobs) if X.shape[0] * steps > MIN_STEPS_FOR_THREADS else 1
+        rows = None if isinstance(X, ColumnTable) else Rows(X)
+        width = len(self.columns) if sp.issparse(X) else X.shape[1]
+        for block in blocks(X.shape[0], steps / (16 * n_threads) + 8 * width):
+            out = np.zeros((len(self.columns), block.stop - block.start))
+            source = (rows, block.start) if rows else (Rows(X.matrix(block)), 0)
+            self.kernel.add_values(*source, trees, values, out, n_threads)
+            yield block, out.T
+
+
+def tree_contributions(estimator: Any, X: Any) -> Iterator[Output]:
+    """X is checked."""
+    model = estimator._model
+    game = TreeGame(model, estimator.n_features_in_, estimator.n_jobs)
+    n_outputs = model.objective.n_outputs
+    for k in range(n_outputs):
+        if isinstance(model, TreeModel):  # of two classes, the last
+            yield game.play(X, game.tree.values[:, k - n_outputs])
+        else:
+            baselines, amounts = game.play(X, game.tree.values[:, 0], slice(k, None, n_outputs))
+            yield baselines + model.baseline[k], amounts
