@@ -86,9 +86,9 @@ def explain(estimator: Any, X: Any, *, feature_names: Sequence[str] | None = Non
     Parameters
     ----------
     estimator : fitted model or Pipeline
-        Any of this package's models. For a linear model or an FM after a `FieldHasher`, a
-        `LeafEncoder` or a union of them, the contributions are by raw column. In any other
-        Pipeline, they are by the columns that reach the model.
+        Any of this package's models. The contributions are by raw column for a linear model or an
+        FM after a `FieldHasher`, alone or in a union with a `LeafEncoder`, and for a linear model
+        after a `LeafEncoder`. In any other Pipeline, they are by the columns that reach the model.
     X : data frame, array-like, sparse matrix or list of dicts
         The rows, as `predict` takes them.
     feature_names : list of str, default=None
@@ -112,16 +112,14 @@ def explain(estimator: Any, X: Any, *, feature_names: Sequence[str] | None = Non
     """
     model = final_model(estimator)
     given = model_input(estimator, X)
-    names: list[str] | None
     if given.parts:
         names, outputs = raw_contributions(model, given)
     else:
         find = tree_contributions if isinstance(model, TreeEstimator) else term_contributions
         names, outputs = input_names(estimator), find(model, given.X)
-    if feature_names is not None:
-        n_columns = len(names) if names else model.n_features_in_
-        names = [str(name) for name in listed(feature_names, n_columns, "feature_names")]
     baselines, amounts = zip(*outputs, strict=True)
+    if feature_names is not None:
+        names = [str(name) for name in listed(feature_names, amounts[0].shape[1], "feature_names")]
     if len(amounts) == 1:
         return Explanation(
             contributions=amounts[0], baseline=baselines[0], feature_names=names, classes=None

@@ -81,17 +81,23 @@ def _feature_name(given: Input, row: int, column: int) -> str:
     if len(members) > 1:
         return " x ".join(f"{name}={raw_value(given.raw, row, name)}" for name in members)
     (name,) = members
-    raw_features = part.encoder.raw_features
-    if raw_features is not None and name in map(str, raw_features):
+    hasher = part.encoder
+    if _declares(hasher.raw_features, name):
         return name
     value = raw_value(given.raw, row, name)
     items = list(value) if np.iterable(value) and not isinstance(value, str | bytes) else [value]
-    for kind, sign in ("categorical_features", "="), ("binned_features", "~"):
-        sizes = {key: getattr(part.encoder, key) for key in ("n_features", "bins_per_octave")}
-        hashed = FieldHasher(**sizes, **{kind: [name]}).transform([{name: v} for v in items])
-        if (matches := hashed[:, column].nonzero()[0]).size:
-            return f"{name}{sign}{items[matches[0]]}"
-    return name
+    sizes = {"n_features": hasher.n_features, "bins_per_octave": hasher.bins_per_octave}
+    as_id = FieldHasher(categorical_features=[name], **sizes)
+    as_bin = FieldHasher(binned_features=[name] * _declares(hasher.binned_features, name), **sizes)
+    return next(
+        f"{name}{sign}{items[i]}"
+        for sign, trial in (("=", as_id), ("~", as_bin))
+        for i in trial.transform([{name: item} for item in items])[:, column].nonzero()[0]
+    )
+
+
+def _declares(names: Sequence[Any] | None, name: str) -> bool:
+    return names is not None and name in map(str, names)
 
 
 def strongest_pairs(

@@ -9,8 +9,9 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 
 from .._core.tasks import Supervised
 from ..boosting import LeafEncoder
+from ..fm._base import Factorization
+from ..linear._base import Linear
 from ..preprocessing import FieldHasher
-from ..tree._estimator import TreeEstimator
 
 
 class Part(NamedTuple):
@@ -66,20 +67,23 @@ def input_names(estimator: Any) -> list[str] | None:
     return None if names is None else [str(name) for name in names]
 
 
-def _encoders(step: Any) -> list[tuple[Any, float]]:
-    """With their weights. Empty unless the step is made of this package's encoders alone."""
+def _encoders(step: Any, model: Any) -> list[tuple[Any, float]]:
+    """Those of the step before the model, with their weights, if they lead back to raw columns."""
     found = [(step, 1.0)]
     if isinstance(step, FeatureUnion):
         weights, members = step.transformer_weights or {}, step.transformer_list
         found = [(_thawed(m), weights.get(name, 1.0)) for name, m in members if m != "drop"]
-    return found if all(isinstance(m, FieldHasher | LeafEncoder) for m, _ in found) else []
+    # Trees also credit the hashed columns that a row lacks, and nothing tells whose those are.
+    leads_back = isinstance(model, Linear) or (
+        isinstance(model, Factorization) and any(isinstance(m, FieldHasher) for m, _ in found)
+    )
+    are_ours = all(isinstance(m, FieldHasher | LeafEncoder) for m, _ in found)
+    return found if leads_back and are_ours else []
 
 
 def model_input(estimator: Any, X: Any) -> Input:
     *transformers, model = _steps(estimator)
-    # Trees also credit the hashed columns that a row lacks, and nothing tells whose those are.
-    has_parts = transformers and not isinstance(model, TreeEstimator)
-    encoders = _encoders(transformers[-1]) if has_parts else []
+    encoders = _encoders(transformers[-1], model) if transformers else []
     for transformer in transformers[:-1] if encoders else transformers:
         X = transformer.transform(X)
     parts, start = [], 0

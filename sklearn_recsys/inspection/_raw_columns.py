@@ -1,6 +1,7 @@
 """Leads the output of FieldHasher and LeafEncoder back to the raw columns."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import scipy.sparse as sp
 
 from .._core.fields import attached_fields
 from .._core.frames import as_table, column_names, is_records
+from ..boosting import LeafEncoder
 from ..linear._model import LinearModel
 from ..preprocessing import FieldHasher
 from ..tree._table import as_matrix
@@ -39,40 +41,41 @@ def raw_value(raw: Any, row: int, name: str) -> Any:
     return getattr(table, "iloc", table)[row, column]
 
 
-def _raw_names(given: Input) -> list[str]:
-    """A LeafEncoder's columns come first, in its order."""
+def _raw_names(given: Input) -> list[str] | None:
+    """As FieldHasher knows them. A sparse matrix, which it never gets, may be too wide for any."""
     if not is_records(given.raw):
-        if sp.issparse(given.raw):
-            return [str(j) for j in range(given.raw.shape[1])]
-        return column_names(as_table(given.raw))
-    trees = [part.encoder for part in given.parts if not isinstance(part.encoder, FieldHasher)]
-    known = [name for encoder in trees for name in encoder.feature_names_in_]
-    return list(dict.fromkeys(map(str, known + [key for record in given.raw for key in record])))
+        return None if sp.issparse(given.raw) else column_names(as_table(given.raw))
+    known = [
+        name for part in given.parts for name in getattr(part.encoder, "feature_names_in_", ())
+    ]
+    return list(dict.fromkeys(map(str, chain(known, *given.raw))))
 
 
-def raw_contributions(estimator: Any, given: Input) -> tuple[list[str], Iterator[Output]]:
+def raw_contributions(estimator: Any, given: Input) -> tuple[list[str] | None, Iterator[Output]]:
     """An FM lets leaves meet each other and the rest, so theirs stay together in a last column."""
-    names, is_linear = _raw_names(given), isinstance(estimator._model, LinearModel)
-    if not (is_linear or all(isinstance(part.encoder, FieldHasher) for part in given.parts)):
-        names.append(LEAVES)
-    shape = given.X.shape[0], len(names)
+    is_linear = isinstance(estimator._model, LinearModel)
+    has_leaves = any(isinstance(part.encoder, LeafEncoder) for part in given.parts)
+    raw_names, added = _raw_names(given), [LEAVES] * (has_leaves and not is_linear)
+    names = (raw_names or []) + added
+    shape = given.X.shape[0], len(names) if raw_names is not None else given.raw.shape[1]
 
     def outputs() -> Iterator[Output]:
-        weights = estimator._model.coefficients() if is_linear else None
+        weights = estimator._model.coefficients() if has_leaves and is_linear else None
         for k, (baselines, amounts) in enumerate(term_contributions(estimator, given.X)):
             total = sp.csr_array(shape)
             for part in given.parts:
                 if isinstance(part.encoder, FieldHasher):
                     total += _of_hasher(part, amounts[:, part.columns], names)
                 elif weights is not None:
-                    shifts, shares = _of_leaves(part, weights[k], given.raw, shape)
+                    shifts, shares = _of_leaves(part, weights[k], given.raw, names, shape)
                     baselines, total = baselines + shifts, total + shares
                 else:
                     places = np.arange(shape[0]), np.full(shape[0], shape[1] - 1)
                     total += sp.csr_array((amounts[:, part.columns].sum(axis=1), places), shape)
-            yield baselines, total if sp.issparse(given.raw) else total.toarray()
+            yield baselines, total if raw_names is None else total.toarray()
 
-    return names, outputs()
+    is_named = added or is_records(given.raw) or hasattr(given.raw, "columns")
+    return names if is_named else None, outputs()
 
 
 def _of_hasher(part: Part, amounts: Any, names: list[str]) -> Any:
@@ -86,7 +89,9 @@ def _of_hasher(part: Part, amounts: Any, names: list[str]) -> Any:
     return sp.csr_array((amounts.data, entry_fields, amounts.indptr), shape) @ sharing.tocsr()
 
 
-def _of_leaves(part: Part, weights: np.ndarray, raw: Any, shape: tuple[int, int]) -> Output:
+def _of_leaves(
+    part: Part, weights: np.ndarray, raw: Any, names: list[str], shape: tuple[int, int]
+) -> Output:
     """Weights on leaves make a new forest, whose Shapley values are by raw column."""
     booster, leaves = part.encoder.estimators_[0], part.encoder._model
     X, weights = booster._encode(raw), weights[part.columns] * part.weight
@@ -99,5 +104,10 @@ def _of_leaves(part: Part, weights: np.ndarray, raw: Any, shape: tuple[int, int]
         extended = model.statistics.extend(as_matrix(X, rows))
         baselines[rows], amounts = game.play(extended, weights[leaves.columns[fold]])
         found = sp.coo_array(amounts)
-        total += sp.csr_array((found.data, (rows[found.row], found.col)), shape)
+        columns = found.col
+        if is_records(raw):  # which may have other keys too
+            columns = np.array([names.index(str(key)) for key in booster.feature_names_in_])[
+                columns
+            ]
+        total += sp.csr_array((found.data, (rows[found.row], columns)), shape)
     return baselines, total

@@ -47,7 +47,7 @@ def _stretch(baselines: np.ndarray, amounts: Any, scores: np.ndarray, middle: fl
 def _by_entry(machine: Machine, output: int, X: Any) -> np.ndarray:
     amounts = np.empty(X.nnz)
     n_fields, n_factors = machine.factors.shape[2:]
-    size = max(np.diff(X.indptr).max(), n_fields) * n_fields * (n_factors + 1)
+    size = max(X.nnz / X.shape[0], n_fields) * n_fields * (n_factors + 1)
     for block in blocks(X.shape[0], 64 * size):  # small blocks stay in the cache
         starts = X.indptr[block.start : block.stop + 1]
         span = slice(starts[0], starts[-1])

@@ -32,17 +32,20 @@ class TreeGame:
             self.tree, self.statistics = end_to_end(model.forest), model.statistics
             roots, spreads = model.forest.roots, False
         columns, sources = self.tree.nodes["column"].copy(), self.statistics.sources
+        # A cross plays under the first of its derived columns.
         stand_ins = [s[0] if len(s) == 1 else n_columns + sources.index(s) for s in sources]
         is_derived = columns >= n_columns
         columns[is_derived] = np.array(stand_ins, int)[columns[is_derived] - n_columns]
-        self.columns, players = np.unique(columns, return_inverse=True)
-        self.kernel = Shapley(self.tree, roots, players.astype(np.int32), spreads)
+        self.columns = np.unique(columns[self.tree.nodes["n_children"] > 0])
+        players = np.searchsorted(self.columns, columns).astype(np.int32)
+        self.kernel = Shapley(self.tree, roots, players, spreads)
         self.roots, self.n_columns, self.n_jobs = roots, n_columns, n_jobs
+        self.n_outputs = model.objective.n_outputs
 
     def play(self, X: Any, values: np.ndarray, trees: slice = slice(None)) -> Output:
         """For the sum of some trees, with a value by node. X is encoded and extended."""
         n_rows, is_sparse = X.shape[0], sp.issparse(X)
-        size = 12 * len(self.columns) if is_sparse else 8 * self.n_columns
+        size = self.n_outputs * (12 * len(self.columns) if is_sparse else 8 * self.n_columns)
         check_fits_in_memory(n_rows * size, "The contributions", "Explain fewer rows at a time.")
         values = np.where(self.tree.nodes["n_children"] == 0, values, 0.0)
         baseline = np.add.reduceat(values * self.kernel.reach, self.roots[:-1])[trees].sum()
@@ -76,7 +79,7 @@ def tree_contributions(estimator: Any, X: Any) -> Iterator[Output]:
     """X is checked."""
     model = estimator._model
     game = TreeGame(model, estimator.n_features_in_, estimator.n_jobs)
-    n_outputs = model.objective.n_outputs
+    n_outputs = game.n_outputs
     for k in range(n_outputs):
         if isinstance(model, TreeModel):  # of two classes, the last
             yield game.play(X, game.tree.values[:, k - n_outputs])

@@ -15,6 +15,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
+from sklearn.metrics import log_loss
 from sklearn.pipeline import FeatureUnion, make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder
 
@@ -215,8 +216,12 @@ def test_a_tree_of_a_thousand_levels_and_columns():
 
 @pytest.mark.parametrize(
     "model",
-    [*NUMERIC, sr.FMRegressor(solver="adagrad", degree=7), sr.FMRegressor(n_factors=0)]
-    + [sr.FFMClassifier(fields=[0, 0, 1, 2, 1, 0])],
+    [
+        *NUMERIC,
+        sr.FMRegressor(solver="adagrad", degree=7),
+        sr.FMRegressor(n_factors=0),
+        sr.FFMClassifier(fields=[0, 0, 1, 2, 1, 0]),
+    ],
     ids=lambda model: type(model).__name__,
 )
 def test_linear_models_and_machines_equal_brute_force(model):
@@ -307,6 +312,26 @@ def test_unions_of_encoders_are_explained_by_raw_column(model):
     assert_allclose(summing(model, LOG[:60].iloc[:, ::-1].to_dict("records")), expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
+def test_leaves_of_a_matrix(store):
+    X, y = problem(sr.GBDT())
+    leaves = sr.LeafEncoder(sr.GBDT(**SMALL))
+    model = make_pipeline(leaves, sr.FTRLClassifier()).fit(store(X), y)
+    assert summing(model, store(X)).shape == X.shape
+    assert sp.issparse(explain(model, store(X)).contributions) == (store is sp.csr_array)
+    assert explain(model, store(X)).top()[0][0].startswith("x")
+    model = make_pipeline(leaves, sr.FMClassifier(max_iter=2)).fit(store(X), y)
+    assert explain(model, store(X)).top()[0][0].startswith("booster")
+
+
+@pytest.mark.parametrize("model", [sr.FTRLClassifier(), sr.FMClassifier(), sr.FFMClassifier()])
+@pytest.mark.parametrize("row", [{}, {"site": None}, {"site": "new", "other": ["a", "b"]}])
+def test_a_row_with_nothing_known_is_all_baseline(model, row):
+    model = make_pipeline(sr.FieldHasher(), seeded(model)).fit([{"site": s} for s in "ab"], [0, 1])
+    assert not summing(model, [row]).any()
+    assert explain(model, [row]).top() == []
+
+
 def test_other_pipelines_are_explained_by_the_columns_of_the_model():
     X = LOG[["device"]]
     model = make_pipeline(OneHotEncoder(), sr.FTRLClassifier()).fit(X, CLICKED)
@@ -346,6 +371,8 @@ def test_refusals_name_their_cause():
 def test_the_click_model_example(capsys):
     names = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "click_model.py"))
     printed = capsys.readouterr().out
-    assert float(re.search(r"AUC +(\S+)", printed)[1]) > 0.65
+    base_rate = np.full(len(names["new"]), names["past_clicked"].mean())
+    loss = float(re.search(r"log loss (\S+)", printed)[1])
+    assert loss < 0.97 * log_loss(names["new_clicked"], base_rate)
     assert len(re.findall(r"^[+-]\d\.\d\d  \w+ = ", printed, re.MULTILINE)) == 5
     assert summing(names["model"], names["new"][:50]).shape == (50, 8)
