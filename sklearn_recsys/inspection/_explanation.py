@@ -68,7 +68,7 @@ class Explanation:
         outputs = [self.contributions] if self.classes is None else self.contributions
         rows = [sp.csr_array(amounts[[row]]) for amounts in outputs]
         if label is None:
-            output = np.argmax(self.baseline[..., row] + np.array([r.sum() for r in rows]))
+            output = int(np.argmax(self.baseline[..., row] + np.array([r.sum() for r in rows])))
         else:
             output = output_of(label, self.classes)
         columns, amounts = rows[output].indices, rows[output].data

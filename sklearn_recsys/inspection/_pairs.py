@@ -16,6 +16,8 @@ from ._pipelines import Input, final_model, input_names, model_input
 from ._raw_columns import hashed_fields, raw_value
 
 PAIRS_PER_BLOCK = 2**17
+MAX_PAIRS_WITHOUT_ROWS = 500_000_000
+N_PILOT_VECTORS = 2000
 
 
 class Vectors:
@@ -48,7 +50,7 @@ def _search(vectors: Vectors, holds: Any, k: int) -> tuple[np.ndarray, np.ndarra
     Vectors are dropped as soon as they are too short to beat the k-th pair so far.
     """
     pairs, weights, bar = np.empty((2, 0), np.intp), np.empty(0), 0.0
-    lengths, rows_of, start = vectors.lengths, holds.T.tocsr(), 0
+    lengths, rows_of, start = vectors.lengths[: holds.shape[1]], holds.T.tocsr(), 0
     work = np.cumsum(np.minimum(rows_of @ np.diff(holds.indptr), len(lengths)))
     while start + 1 < len(lengths) and lengths[start] * lengths[start + 1] > bar:
         n_useful = np.searchsorted(-lengths, -bar / lengths[start])
@@ -69,6 +71,21 @@ def _search(vectors: Vectors, holds: Any, k: int) -> tuple[np.ndarray, np.ndarra
     return pairs.T, weights
 
 
+def _refuse_endless_search(vectors: Vectors, k: int) -> None:
+    """Without rows, only lengths rule pairs out. The longest vectors show how many will remain."""
+    lengths = vectors.lengths[vectors.lengths > 0]
+    if len(lengths) ** 2 / 2 <= MAX_PAIRS_WITHOUT_ROWS:
+        return
+    weights = _search(vectors, sp.csr_array(np.ones((1, N_PILOT_VECTORS), bool)), k)[1]
+    bar = abs(weights[-1]) if len(weights) == k else 0.0
+    n_pairs = np.searchsorted(-lengths, -bar / lengths).sum() // 2
+    if n_pairs > MAX_PAIRS_WITHOUT_ROWS:
+        raise ValueError(
+            f"No features stand out, so the search would weigh {n_pairs:,} pairs, and the limit is "
+            f"{MAX_PAIRS_WITHOUT_ROWS:,}. Pass X, to weigh only the pairs that share a row."
+        )
+
+
 def _feature_name(given: Input, row: int, column: int) -> str:
     """From a row that holds the feature, because a hash cannot be undone."""
     part = next(part for part in given.parts if column < part.columns.stop)
@@ -86,7 +103,10 @@ def _feature_name(given: Input, row: int, column: int) -> str:
         return name
     value = raw_value(given.raw, row, name)
     items = list(value) if np.iterable(value) and not isinstance(value, str | bytes) else [value]
-    sizes = {"n_features": hasher.n_features, "bins_per_octave": hasher.bins_per_octave}
+    sizes: dict[str, Any] = {
+        "n_features": hasher.n_features,
+        "bins_per_octave": hasher.bins_per_octave,
+    }
     as_id = FieldHasher(categorical_features=[name], **sizes)
     as_bin = FieldHasher(binned_features=[name] * _declares(hasher.binned_features, name), **sizes)
     return next(
@@ -154,6 +174,8 @@ def strongest_pairs(
     given = None if X is None else model_input(estimator, X)
     holds = sp.csr_array(given.X if given else machine.slots[None]) != 0
     vectors = Vectors(machine, output, np.flatnonzero(np.bincount(holds.indices)))
+    if not given:
+        _refuse_endless_search(vectors, k)
     holds = holds[:, vectors.columns]
     pairs, weights = _search(vectors, holds, k)
     columns = np.sort(vectors.columns[pairs]).tolist()

@@ -88,7 +88,8 @@ def _importances(estimator: Any, X: Any) -> tuple[np.ndarray, list[str] | None]:
         explanation = explain(estimator, X)
         amounts = explanation.contributions
         outputs = [amounts] if explanation.classes is None else amounts
-        return sum(abs(output).mean(axis=0) for output in outputs), explanation.feature_names
+        sizes = [abs(output).mean(axis=0) for output in outputs]
+        return np.sum(sizes, axis=0), explanation.feature_names
     model = final_model(estimator)
     if not isinstance(model, TreeEstimator):
         raise ValueError(f"The importances of {type(model).__name__} are taken on rows. Pass X.")

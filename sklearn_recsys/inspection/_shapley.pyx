@@ -25,7 +25,7 @@ from scipy.special import roots_legendre
 
 cdef enum:
     BLOCK = 64
-    MOST_ROOM = 1 << 18  # doubles; a very deep tree gets smaller blocks
+    MOST_ROOM = 1 << 18  # doubles; a very deep tree gets smaller blocks, which cost more a row
 
 cdef double TINY = 1e-200  # keeps 1 / h finite in a branch that has no weight
 
@@ -69,7 +69,7 @@ cdef class Shapley:
     cdef Branch[::1] branches
     cdef int64_t[::1] tour  # a node on the way down, and its complement on the way up
     cdef bint spreads
-    cdef Py_ssize_t n_levels
+    cdef Py_ssize_t room_per_row, most_rows
     cdef readonly object reach
     cdef readonly Py_ssize_t steps_per_row
 
@@ -79,11 +79,12 @@ cdef class Shapley:
         self.branches = branches = np.zeros(len(players), BRANCH)
         self.lay_out(players)
         degree = self.link_players(np.max(players, initial=0) + 1)
-        self.n_levels = branches["depth"].max(initial=0) + 1
         # With 5 sqrt(degree) points, the error for a product of such factors is below rounding.
         points, weights = roots_legendre(min((degree + 1) // 2, int(5 * np.sqrt(degree))) or 1)
         self.points, self.weights = (points + 1) / 2, weights / 2
-        self.steps_per_row = len(players) * (len(points) + 2)
+        self.room_per_row = (int(branches["depth"].max(initial=0)) + 1) * (3 * len(points) + 2)
+        self.most_rows = max(1, min(BLOCK, MOST_ROOM // self.room_per_row))
+        self.steps_per_row = len(players) * (len(points) + 2) * (1 + 32 // self.most_rows)
 
     cdef int lay_out(self, const int32_t[::1] players) except -1:
         """Fill the tour, and what a branch knows from its parent. Children follow their parents."""
@@ -209,13 +210,12 @@ cdef class Shapley:
                    const double[::1] values, double[:, ::1] out, int n_threads):
         """Add to `out`, by player and row from `start` on. `values` is 0 except at leaves."""
         cdef Py_ssize_t block, k, n = out.shape[1]
-        cdef Py_ssize_t per_row = self.n_levels * (3 * self.points.shape[0] + 2)
-        cdef Py_ssize_t size = max(1, min(BLOCK, MOST_ROOM // per_row, n // n_threads))
-        cdef double* rooms = <double*>allocate(n_threads * size * per_row * sizeof(double))
+        cdef Py_ssize_t size = max(1, min(self.most_rows, n // n_threads))
+        cdef Py_ssize_t room = size * self.room_per_row
+        cdef double* rooms = <double*>allocate(n_threads * room * sizeof(double))
         for block in prange((n + size - 1) // size, num_threads=n_threads, nogil=True,
                             schedule="static", use_threads_if=n_threads > 1):
             for k in range(trees.shape[0]):
                 self.run_block(X, start + block * size, min(size, n - block * size), trees[k],
-                               &values[0], rooms + threadid() * size * per_row,
-                               &out[0, block * size], n)
+                               &values[0], rooms + threadid() * room, &out[0, block * size], n)
         free(rooms)

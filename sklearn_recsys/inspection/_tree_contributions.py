@@ -70,8 +70,8 @@ class TreeGame:
         width = len(self.columns) if sp.issparse(X) else X.shape[1]
         for block in blocks(X.shape[0], steps / (16 * n_threads) + 8 * width):
             out = np.zeros((len(self.columns), block.stop - block.start))
-            source = (rows, block.start) if rows else (Rows(X.matrix(block)), 0)
-            self.kernel.add_values(*source, trees, values, out, n_threads)
+            source, start = (rows, block.start) if rows else (Rows(X.matrix(block)), 0)
+            self.kernel.add_values(source, start, trees, values, out, n_threads)
             yield block, out.T
 
 

@@ -17,7 +17,7 @@ FONT_SIZE = 10.0
 LARGEST_FIGURE = 60  # inches
 # In units of the font's size.
 PADDING, GAP, LEVEL_GAP, NOTE_HEIGHT = 0.5, 1.0, 2.5, 2.0
-LITERAL = AS_TEXT | {"ha": "center"}
+LITERAL: dict[str, Any] = AS_TEXT | {"ha": "center"}
 
 
 def _centers(entries: list[Entry], widths: np.ndarray) -> np.ndarray:

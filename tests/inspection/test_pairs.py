@@ -71,6 +71,15 @@ def test_leaves_keep_their_names():
     assert {(a[:5], b[:7]) for a, b, _ in strongest_pairs(model, X)} == {("kind=", "booster")}
 
 
+def test_many_features_are_searched_unless_none_stands_out():
+    X, y = sp.eye_array(40_000, format="csr"), np.arange(40_000) % 2
+    model = sr.FMClassifier(n_factors=1, max_iter=1, random_state=0).fit(X, y)
+    longest = np.sort(abs(model.factors_[:, 0]))[-2:]
+    assert abs(strongest_pairs(model)[0][2]) == pytest.approx(longest.prod())
+    with pytest.raises(ValueError, match="Pass X"):
+        strongest_pairs(model.set_params(n_factors=64).fit(X, y))
+
+
 def test_no_pairs_and_refusals():
     X, y = np.eye(3), [0, 1, 2]
     model = sr.FMClassifier().fit(X, y)

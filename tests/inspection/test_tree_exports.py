@@ -84,7 +84,7 @@ def test_rules_select_exactly_the_rows_of_the_tree(model):
 
 
 def id_log(seed, n_classes=0, n_rows=6000):
-    """Ids with gaps. Their means, their counts and a cross all matter; some are of one seed only."""
+    """Ids with gaps. Their means, counts and a cross all matter. Some are of one seed only."""
     rng = np.random.default_rng(seed)
     user, hour = (60 * rng.random(n_rows) ** 2).astype(int), rng.integers(6, size=n_rows)
     y = np.random.default_rng(0).normal(size=(60, 6))[user, hour] + user % 3 + 2 * (user > 30)
