@@ -10,15 +10,14 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline, make_union
 
-from sklearn_recsys import FieldHasher, FTRLClassifier, LeafEncoder, SecondOrderBoosting
+from sklearn_recsys import FieldHasher, FTRLClassifier, LeafEncoder
 from sklearn_recsys.datasets import make_clicks
 from sklearn_recsys.inspection import explain
 
 log, clicked = make_clicks(200_000, as_frame=True, random_state=0)
 past, new, past_clicked, new_clicked = train_test_split(log, clicked, shuffle=False)
 
-trees = SecondOrderBoosting(n_estimators=20, max_depth=3, learning_rate=0.3)
-model = make_pipeline(make_union(FieldHasher(), LeafEncoder(trees)), FTRLClassifier())
+model = make_pipeline(make_union(FieldHasher(), LeafEncoder()), FTRLClassifier())
 model.fit(past, past_clicked)
 
 chances = model.predict_proba(new)[:, 1]

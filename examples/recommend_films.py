@@ -1,4 +1,9 @@
-"""Recommend films. Pass a MovieLens-100K folder, or nothing to download it."""
+"""
+Recommend films
+===============
+
+Pass a MovieLens-100K folder, or nothing to download it.
+"""
 
 import sys
 

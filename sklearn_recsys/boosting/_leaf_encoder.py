@@ -86,9 +86,9 @@ class LeafEncoder(TransformerMixin, Estimator):
     Parameters
     ----------
     estimator : booster or FrozenEstimator, default=None
-        The booster to clone for each fold. None is ``SecondOrderBoosting(n_estimators=50,
-        learning_rate=0.2, early_stopping=False)``, which classifies. A frozen booster encodes all
-        rows as it is; it should have been fitted on other rows than the next model.
+        The booster to clone for each fold. None is a `SecondOrderBoosting` classifier with 20 trees
+        of 8 leaves, as many more features make the next model overfit. A frozen booster encodes
+        all rows as it is; it should have been fitted on other rows than the next model.
     n_folds : int, default=2
         The number of boosters. With more, each has more rows, and its leaves' weights have fewer.
 
@@ -165,7 +165,9 @@ class LeafEncoder(TransformerMixin, Estimator):
     def _fit_folds(self, X: Any, y: Any, sample_weight: Any) -> list[Booster]:
         template = self.estimator
         if template is None:
-            template = SecondOrderBoosting(n_estimators=50, learning_rate=0.2, early_stopping=False)
+            template = SecondOrderBoosting(
+                n_estimators=20, learning_rate=0.35, max_leaf_nodes=8, early_stopping=False
+            )
         reader = clone(template)
         reader._check_parameters()
         table = reader._read(X, reset=True)

@@ -32,12 +32,13 @@ def test_noise_is_not_learned_through_the_leaves():
         model = make_pipeline(encoder, sr.FTRLClassifier(random_state=0)).fit(X[:2000], y[:2000])
         return log_loss(y[2000:], model.predict_proba(X[2000:]))
 
+    booster = sr.SecondOrderBoosting(n_estimators=50, learning_rate=0.2)
+
     def frozen(X):
-        booster = sr.SecondOrderBoosting(n_estimators=50, learning_rate=0.2)
         return sr.LeafEncoder(FrozenEstimator(booster.fit(X, y[:2000])))
 
     on_separate_rows = loss(frozen(rng.random((2000, 5))))
-    assert loss(sr.LeafEncoder()) < 1.03 * on_separate_rows < 0.9 * loss(frozen(X[:2000]))
+    assert loss(sr.LeafEncoder(booster)) < 1.03 * on_separate_rows < 0.9 * loss(frozen(X[:2000]))
 
 
 def test_a_row_is_encoded_the_same_in_any_storage_and_company():
