@@ -56,15 +56,28 @@ class Reporter:
             if not depth:  # the teardown is public only as what this decorator does on return
                 with_callbacks(lambda _: None)(self._estimator)
 
-    def steps(self, name: str, indices: Iterable[int], model: Callable[[], Any]) -> Iterator[int]:
+    def steps(
+        self, name: str, indices: Iterable[int], model: Callable[[], Any] | None
+    ) -> Iterator[int]:
         """Yield indices until a callback says stop. `model` gives a snapshot of `_model`."""
         for index in indices:
             if self._is_heard:
-                self._begin(name, 0, lambda: {"_model": model()})
+                self._begin(name, 0, (lambda: {"_model": model()}) if model else None)
             yield index
             if self._is_heard and self._end():
                 self.was_stopped = True
                 return
+
+    def fit_inner(self, inner: Any, *arguments: Any) -> Any:
+        """Fit another estimator within the open task, so that progress bars follow it."""
+        if not self._is_heard:
+            return inner.fit(*arguments)
+        context = self._open[-1][0].subcontext(task_name="inner fit")
+        context.call_on_fit_task_begin(**self._arguments)
+        with context.propagate_callback_context(inner):
+            inner.fit(*arguments)
+        context.call_on_fit_task_end(**self._arguments)
+        return inner
 
     def _begin(self, name: str, max_subtasks: int, fitted_attributes: Any) -> None:
         start = (

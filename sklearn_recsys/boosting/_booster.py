@@ -25,6 +25,7 @@ from ._features import FeatureMaker
 from ._model import BoostedModel
 from ._parameters import BoosterParameters
 from ._plan import FINISHING_SHARE, Plan, holds_out, most_crosses, plan_for, plan_without_validation
+from ._repeats import is_aggregated, with_copies_as_weights
 from ._rounds import Method, Rounds
 from ._statistics import Statistics
 from ._stopping import Monitor
@@ -55,7 +56,8 @@ class Booster(BoosterParameters):
         y : array-like of shape (n_samples,)
             The targets.
         sample_weight : array-like of shape (n_samples,), default=None
-            A weight of 3 is the same as three copies of the row.
+            A weight of 3 counts as three copies of the row, which stay together in the folds of
+            target statistics and among held-out rows.
         X_val, y_val, sample_weight_val : array-like, default=None
             Rows to stop early on, in place of a split of X.
 
@@ -84,8 +86,9 @@ class Booster(BoosterParameters):
             require_some_weight(data)
             warn_if_light(given)
             self._model = replace(resumed, schema=schema) if resumed else self._new_model(schema)
-            held = self._hold_out(data) if held_out[0] is None else None
-            data = self._add_statistics(data, held, is_resumed=bool(resumed))
+            data, n_events = self._undo_repeats(data, given)
+            held = self._hold_out(data, bool(n_events)) if held_out[0] is None else None
+            data = self._add_statistics(data, held, n_events, is_resumed=bool(resumed))
             validation = self._check_validation_data(*held_out, given)
             del table, given
             self._train(data, held, validation, reporter)
@@ -112,9 +115,20 @@ class Booster(BoosterParameters):
     def _count_threads(self, data: Data) -> int:
         return count_threads(self.n_jobs) if math.prod(data.X.shape) >= MIN_CELLS_FOR_THREADS else 1
 
-    def _hold_out(self, data: Data) -> np.ndarray | None:
+    def _undo_repeats(self, data: Data, given: Data) -> tuple[Data, float | None]:
+        """Also return the number of events, if the rows are an aggregated log."""
+        has_statistics = self.target_statistics and self._model.schema.categories
+        if not (has_statistics or self._finds_rounds):
+            return data, None
+        if given.weights is not None and self._classifies() and is_aggregated(given):
+            return data, float(given.weights.sum())
+        return with_copies_as_weights(data) if has_statistics else data, None
+
+    def _hold_out(self, data: Data, is_aggregated: bool) -> np.ndarray | None:
         """The rows to stop early on, if any."""
         rows = _weighted_rows(data)
+        if is_aggregated and self.early_stopping == "auto":
+            return None
         if not holds_out(self.early_stopping, int(np.count_nonzero(rows)), self._finds_rounds):
             return None
         return self._pick_held_rows(data, rows)
@@ -123,7 +137,9 @@ class Booster(BoosterParameters):
         fraction, seed = self.validation_fraction, self._model.seed
         return hold_out(data.targets, rows, fraction, self._classifies(), seed)
 
-    def _add_statistics(self, data: Data, held: np.ndarray | None, is_resumed: bool) -> Data:
+    def _add_statistics(
+        self, data: Data, held: np.ndarray | None, n_events: float | None, is_resumed: bool
+    ) -> Data:
         """Record them in the model, and extend X by their cross-fitted columns."""
         model, sizes = self._model, self._model.schema.sizes
         if not (model.statistics.tables if is_resumed else sizes and self.target_statistics):
@@ -135,7 +151,7 @@ class Booster(BoosterParameters):
         else:
             n_rows = int(np.count_nonzero(_weighted_rows(data)))
             most = most_crosses(self.max_crosses, n_rows, model.objective.n_outputs)
-            model.statistics, X = maker.learn(most, set(self._directions(model)))
+            model.statistics, X = maker.learn(most, set(self._directions(model)), n_events)
         return data._replace(X=X)
 
     def _plan(self, data: Data, is_validated: bool) -> Plan:
@@ -296,7 +312,7 @@ def _warn_if_outweighed(total_hessian: float, reg_lambda: float) -> None:
             f"The Hessians of all rows add up to {total_hessian:.2g}, less than reg_lambda, so "
             "the trees hardly learn. Lower reg_lambda and min_child_weight, or scale up tiny "
             "weights or Poisson targets.",
-            stacklevel=5,
+            stacklevel=6,
         )
 
 

@@ -10,10 +10,10 @@ from scipy.stats import rankdata
 from .._core.objective import Objective
 from ..tree._table import ColumnTable
 from ._cells import cross
-from ._statistics import CellTable, Group
+from ._statistics import CellTable, Group, Statistics
 
-N_FOLDS = 6
-MAX_CLASSES = 8  # that get a mean of their own
+N_FOLDS = 8
+MAX_CLASSES = 32  # that get a mean of their own
 MAX_CELLS = 2**20  # of a table; past it, the rarest are left out
 # Coarse levels keep a tree from telling a large cell's folds apart, which would leak their targets.
 LEVELS_PER_DEVIATION = 6
@@ -39,15 +39,21 @@ class Cells(NamedTuple):
         return reduce(lambda a, b: cls(*cross(a.of_row, b.of_row, a.n, b.n)), columns)
 
 
-def outcomes_of(objective: Objective, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def outcomes_of(
+    objective: Objective, targets: np.ndarray, weights: np.ndarray | None, *, ranks: bool
+) -> np.ndarray:
     """What is averaged, a row for each mean, with a weighted mean of 0 and a variance of 1."""
     if objective.n_classes > 2:
         totals = np.bincount(targets.astype(np.intp), weights, objective.n_classes)
         outcomes = targets == np.argsort(-totals, kind="stable")[:MAX_CLASSES, None]
-    elif objective.name in ("huber", "absolute_error", "quantile"):  # outliers must not count
+    elif objective.n_classes:
+        outcomes = targets[None]
+    elif ranks:
         outcomes = rankdata(targets)[None]
-    else:
-        outcomes = targets[None] / (np.abs(targets).max() or 1)
+    else:  # one wild target would widen the levels until all other cells shared one
+        low, high = np.quantile(targets, [0.001, 0.999], method="nearest")
+        outcomes = targets.clip(low, high)[None] if low < high else targets[None]
+        outcomes = outcomes / (np.abs(outcomes).max() or 1)
     outcomes = outcomes - np.average(outcomes, 1, weights)[:, None]
     deviations = np.sqrt(np.average(outcomes**2, 1, weights))[:, None]
     return outcomes / np.where(deviations > 0, deviations, 1)
@@ -64,14 +70,16 @@ class CrossFitter:
         self, X: ColumnTable, outcomes: np.ndarray, weights: np.ndarray, folds: np.ndarray
     ) -> None:
         self.X = X
-        self.weights = weights / weights.mean()
+        self.weights = weights / np.median(weights)
         self.weighted = outcomes * self.weights
         self.folds = [np.flatnonzero(folds == fold) for fold in range(N_FOLDS + 1)]
 
     def cells(self, group: Group) -> Cells:
         return Cells.crossing([Cells.of(self.X.columns[j]) for j in group])
 
-    def fit(self, group: Group) -> tuple[CellTable, list[np.ndarray]]:
+    def fit(
+        self, group: Group, steps: np.ndarray | None = None
+    ) -> tuple[CellTable, list[np.ndarray]]:
         """The table for new rows, and the training rows' own columns, made from other folds."""
         cells = self.cells(group)
         counts = np.bincount(cells.of_row, minlength=cells.n)
@@ -80,20 +88,37 @@ class CrossFitter:
         of_cells, of_rows = [_count_levels(counts)], [_count_levels(counts - 1)[cells.of_row]]
         totals = np.bincount(cells.of_row, self.weights, cells.n)
         others = self._without_own_fold(cells, self.weights, totals)
-        known = (counts - 1 > too_rare)[cells.of_row] & (
-            others > 1e-9
-        )  # as a new row would find it
-        for weighted in self.weighted:
+        # A row is known if a new one would be, without this row and its fold.
+        known = (counts - 1 > too_rare)[cells.of_row] & (others > 1e-9)
+        widths = np.empty(len(self.weighted)) if steps is None else steps
+        for k, weighted in enumerate(self.weighted):
             sums = np.bincount(cells.of_row, weighted, cells.n)
             means = self._without_own_fold(cells, weighted, sums) / (others + PRIOR_ROWS)
-            step = np.sqrt(np.mean(means**2)) / LEVELS_PER_DEVIATION + 1e-9
-            of_cells.append(_levels(sums / (totals + PRIOR_ROWS) / step))
-            of_rows.append(_levels(means / step))
+            if steps is None:
+                widths[k] = np.sqrt(np.mean(means**2)) / LEVELS_PER_DEVIATION + 1e-9
+            of_cells.append(_levels(sums / (totals + PRIOR_ROWS) / widths[k]))
+            of_rows.append(_levels(means / widths[k]))
         example = np.empty(cells.n, np.intp)
         example[cells.of_row] = np.arange(len(cells.of_row))
         values = np.array([self.X.columns[j][example[kept]] for j in group], np.float64).T
-        table = CellTable(group, values, np.column_stack(of_cells)[kept])
+        table = CellTable(group, values, np.column_stack(of_cells)[kept], widths)
         return table, [levels * known for levels in of_rows]
+
+    def refit(self, old: CellTable) -> tuple[CellTable, list[np.ndarray]]:
+        """As `fit`, on the old scale. A cell that had over twice these rows stays as it was."""
+        if len(old.steps) != len(self.weighted):
+            raise ValueError("The stored statistics do not fit the classes. Set warm_start=False.")
+        new, columns = self.fit(old.columns, old.steps)
+        values = np.array([self.X.columns[j] for j in old.columns], np.float64).T
+        before, now = _look_up(old, values), _look_up(new, values)
+        stays = before[:, 0] > now[:, 0] + LEVELS_PER_DOUBLING
+        columns = list(np.where(stays, before.T, columns).astype(np.int8))
+        is_fresh = _look_up(old, new.cells)[:, 0] <= new.levels[:, 0] + LEVELS_PER_DOUBLING
+        new = new._replace(cells=new.cells[is_fresh], levels=new.levels[is_fresh])
+        is_kept = _look_up(new, old.cells)[:, 0] == 0
+        cells = np.vstack([new.cells, old.cells[is_kept]])
+        levels = np.vstack([new.levels, old.levels[is_kept]])
+        return old._replace(cells=cells, levels=levels), columns
 
     def _without_own_fold(self, cells: Cells, values: np.ndarray, sums: np.ndarray) -> np.ndarray:
         result = np.empty(len(values))
@@ -114,11 +139,6 @@ def _count_levels(counts: np.ndarray) -> np.ndarray:
     return _levels(LEVELS_PER_DOUBLING * np.log2(1 + np.maximum(counts, 0)))
 
 
-def merged(old: CellTable, new: CellTable) -> CellTable:
-    """The new table, and after it the cells that only the old one knows."""
-    if old.levels.shape[1] != new.levels.shape[1]:
-        raise ValueError("The stored statistics do not fit the classes. Set warm_start=False.")
-    cells, levels = np.vstack([new.cells, old.cells]), np.vstack([new.levels, old.levels])
-    numbers = Cells.crossing([Cells.of(column) for column in cells.T])
-    first = np.sort(np.unique(numbers.of_row, return_index=True)[1])
-    return CellTable(new.columns, cells[first], levels[first])
+def _look_up(table: CellTable, cells: np.ndarray) -> np.ndarray:
+    alone = table._replace(columns=tuple(range(len(table.columns))))
+    return Statistics([alone]).extend(cells)[:, len(table.columns) :]

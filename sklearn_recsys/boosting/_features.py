@@ -8,22 +8,23 @@ import numpy as np
 from .._core.objective import Objective
 from .._core.tasks import Data
 from .._core.threads import map_in_threads
-from ..tree._binning import bin_table
-from ..tree._rules import GrowthRules
 from ..tree._table import ColumnTable
-from ._cross_fitting import N_FOLDS, Cells, CrossFitter, merged, outcomes_of
+from ._cross_fitting import MAX_CLASSES, N_FOLDS, Cells, CrossFitter, outcomes_of
 from ._groups import FEW_CATEGORIES, CrossSearch, Regression, is_informative
+from ._pilot import Pilot
 from ._queries import QueryData
-from ._rounds import Method, Rounds
-from ._statistics import Group, Statistics
-from ._targets import Targets
+from ._statistics import CellTable, Group, Statistics
 
-MOST_CATEGORIES_IN_SETS = 255
-ROWS_PER_CATEGORY_IN_SETS = 500
+# Rows for each category. With the first, a column is always split into sets as well; with the
+# others, if that helps a pilot.
+PLENTY, ENOUGH, SCARCE = 500, 40, 8
 MOST_ROWS_TO_SEARCH = 2**17
 MOST_COLUMNS_TO_CROSS = 24
-PILOT = Method(GrowthRules(None, 16, 1e-3, l2=10.0), True, False, 1.0)
-PILOT_ROUNDS, PILOT_RATE, PILOT_BINS = 20, 0.35, 63
+MOST_OUTCOMES_TO_TRY = 4
+LEAST_UNSEEN = 0.04  # the share of the training rows that must look like those of a new id
+ROBUST_LOSSES = "huber", "absolute_error", "quantile"
+
+Fitted = list[tuple[CellTable, list[np.ndarray]]]  # each table, and the training rows' columns
 
 
 @dataclass
@@ -42,109 +43,145 @@ class FeatureMaker:
         self._rows = None if weights is None or weights.all() else np.flatnonzero(weights)
         rows = slice(None) if self._rows is None else self._rows
         self._X = X if self._rows is None else X.take(self._rows)
-        self._weights = np.ones(len(targets)) if weights is None else weights[rows]
-        self._outcomes = outcomes_of(self.objective, targets[rows], self._weights)
+        weights = np.ones(len(targets)) if weights is None else weights[rows]
+        ranks = self.objective.name in ROBUST_LOSSES
+        outcomes = outcomes_of(self.objective, targets[rows], weights, ranks=ranks)
+        # Choices go by unweighted ranks, so that no few rows can decide them.
+        self._probes = outcomes_of(self.objective, targets[rows], None, ranks=True)
         self._rng = np.random.default_rng([self.seed, 2**32])
         folds = self._deal_folds(rows)
         if self.held is not None:
             folds[np.isin(np.arange(X.shape[0])[rows], self.held, kind="table")] = N_FOLDS
-        self._fitter = CrossFitter(self._X, self._outcomes, self._weights, folds)
+        self._folds, self._fitter = folds, CrossFitter(self._X, outcomes, weights, folds)
 
     def _deal_folds(self, rows: slice | np.ndarray) -> np.ndarray:
         """A query stays together. Otherwise each fold gets its share of high and low targets."""
         if isinstance(self.data, QueryData):
             queries = self.data.queries[rows]
             return self._rng.integers(N_FOLDS, size=queries.max() + 1)[queries]
-        order = self._rng.permutation(len(self._weights))
-        order = order[np.argsort(self._outcomes[0, order] > 0, kind="stable")]
+        order = self._rng.permutation(self._X.shape[0])
+        order = order[np.argsort(self._probes[0, order] > 0, kind="stable")]
         folds = np.empty(len(order), np.uint8)
         folds[order] = np.arange(len(order)) % N_FOLDS
         return folds
 
-    def learn(self, most_crosses: int, constrained: set[int]) -> tuple[Statistics, ColumnTable]:
-        """Choose the groups. No statistic may depend on a `constrained` column."""
-        weights = self._fitter.weights
-        pairs = self._pairs(slice(None))
+    def learn(
+        self, most_crosses: int, constrained: set[int], n_events: float | None
+    ) -> tuple[Statistics, ColumnTable]:
+        """No statistic may depend on a `constrained` column. `n_events` is of an aggregated log."""
+        groups, rows_per_category = self._choose_columns(n_events or self._X.shape[0])
+        fitted = self._fit(groups)
+        options = [
+            tuple(j for j, n in rows_per_category.items() if n < threshold)
+            for threshold in self._thresholds(n_events)
+        ]
+        hidden, *others = dict.fromkeys(options)
+        if not ((others or most_crosses) and self._folds[rows := self._sample()].any()):
+            return self._finish(fitted, hidden)
+        pilot = self._fly(fitted, hidden, rows)
+        if most_crosses:
+            gains = Statistics([table for table, _ in fitted]).by_source(pilot.gains)
+            search = self._cross_search(pilot, gains, rows, constrained)
+            crosses = search.run(self.n_categories, most_crosses)
+            fitted += self._fit(crosses)
+            if crosses and others:
+                pilot = self._fly(fitted, hidden, rows)
+        for fewer in others:
+            if (rival := self._fly(fitted, fewer, rows)).beats(pilot):
+                pilot, hidden = rival, fewer
+        return self._finish(fitted, hidden)
+
+    def _thresholds(self, n_events: float | None) -> list[int]:
+        if self.objective.n_classes > MAX_CLASSES:  # only sets can tell the other classes apart
+            return [SCARCE]
+        if n_events:  # its rows cannot be held out from each other
+            return [ENOUGH]
+        if isinstance(self.data, QueryData):  # what a whole query shares acts only in interactions
+            return [ENOUGH, SCARCE]
+        return [PLENTY, ENOUGH, SCARCE]
+
+    def relearn(self, old: Statistics) -> tuple[Statistics, ColumnTable]:
+        """For a warm start. The groups stay, because the old trees split on them."""
+        fitted = map_in_threads(self._fitter.refit, old.tables, self.n_threads)
+        return self._finish(fitted, tuple(old.hidden))
+
+    def _fit(self, groups: list[Group]) -> Fitted:
+        return map_in_threads(self._fitter.fit, groups, self.n_threads)
+
+    def _choose_columns(self, n_rows: float) -> tuple[list[Group], dict[int, float]]:
+        """Of the columns with many categories: those that inform, and the rows a category."""
+        pairs, rows_per_category = _with_unit_weights(self._probes), {}
         groups: list[Group] = []
-        hidden = []
         for j in self.n_categories:
             cells = self._fitter.cells((j,))
             n_seen = np.count_nonzero(np.bincount(cells.of_row))
             if n_seen > FEW_CATEGORIES:
-                if n_seen > min(MOST_CATEGORIES_IN_SETS, len(weights) / ROWS_PER_CATEGORY_IN_SETS):
-                    hidden.append(j)
+                rows_per_category[j] = n_rows / int(n_seen)
                 if is_informative(cells, pairs):
                     groups.append((j,))
-        del pairs
-        tables, columns = self._fit(groups)
-        if most_crosses:
-            so_far = Statistics(tables, hidden)
-            crosses = self._find_crosses(so_far, columns, most_crosses, constrained)
-            more_tables, more_columns = self._fit(crosses)
-            tables, columns = tables + more_tables, columns + more_columns
-        return Statistics(tables, hidden), self._extended(columns)
+        return groups, rows_per_category
 
-    def relearn(self, old: Statistics) -> tuple[Statistics, ColumnTable]:
-        """For a warm start. The groups stay, because the old trees split on them."""
-        tables, columns = self._fit([table.columns for table in old.tables])
-        tables = [merged(*pair) for pair in zip(old.tables, tables, strict=True)]
-        return Statistics(tables, old.hidden), self._extended(columns)
+    def _sample(self) -> np.ndarray:
+        rows = np.flatnonzero(self._folds < N_FOLDS)
+        if len(rows) <= MOST_ROWS_TO_SEARCH:
+            return rows
+        return np.sort(self._rng.choice(rows, MOST_ROWS_TO_SEARCH, replace=False))
 
-    def _pairs(self, rows: slice | np.ndarray) -> np.ndarray:
-        weighted, weights = self._fitter.weighted[:, rows], self._fitter.weights[rows]
-        pairs = np.empty((*weighted.shape, 2))
-        pairs[..., 0], pairs[..., 1] = weighted, weights
-        return pairs
+    def _fly(self, fitted: Fitted, hidden: tuple[int, ...], rows: np.ndarray) -> Pilot:
+        X = self._X.with_columns([c for _, columns in fitted for c in columns]).take(rows)
+        return Pilot.fit(
+            *Statistics((), hidden).hide(X, self.n_categories),
+            self._probes[:MOST_OUTCOMES_TO_TRY, rows],
+            bool(self.objective.n_classes),
+            self._folds[rows] == 0,
+            self.n_threads,
+        )
 
-    def _fit(self, groups: list[Group]) -> tuple[list, list[np.ndarray]]:
-        fitted = map_in_threads(self._fitter.fit, groups, self.n_threads)
-        return [table for table, _ in fitted], [c for _, columns in fitted for c in columns]
-
-    def _extended(self, columns: list[np.ndarray]) -> ColumnTable:
-        if self._rows is not None:
-            padded = np.zeros((len(columns), self.data.X.shape[0]), np.int8)
-            padded[:, self._rows] = np.reshape(columns, (len(columns), len(self._rows)))
-            columns = list(padded)
-        return self.data.X.with_columns(columns)
-
-    def _find_crosses(
-        self, statistics: Statistics, columns: list[np.ndarray], most: int, constrained: set[int]
-    ) -> list[Group]:
-        rows = np.concatenate(self._fitter.folds[:N_FOLDS])
-        if len(rows) > MOST_ROWS_TO_SEARCH:
-            rows = self._rng.choice(rows, MOST_ROWS_TO_SEARCH, replace=False)
-        rows.sort()
-        X = self._X.with_columns(columns).take(rows)
+    def _cross_search(
+        self, pilot: Pilot, gains: np.ndarray, rows: np.ndarray, constrained: set[int]
+    ) -> CrossSearch:
+        columns = self._X.take(rows).columns
         usable = [
-            j for j in range(self._X.shape[1]) if j not in constrained and _is_whole(X.columns[j])
+            j for j, column in enumerate(columns) if j not in constrained and _is_whole(column)
         ]
-        regressions, gains = self._run_pilot(statistics, X, rows)
         usable.sort(key=lambda j: (j not in self.n_categories, -gains[j]))
-        cells = {j: Cells.of(X.columns[j]) for j in sorted(usable[:MOST_COLUMNS_TO_CROSS])}
-        categorical = [j for j in cells if j in self.n_categories]
-        return CrossSearch(cells, regressions, self.n_threads).run(categorical, most)
+        cells = {j: Cells.of(columns[j]) for j in sorted(usable[:MOST_COLUMNS_TO_CROSS])}
+        pairs = _with_unit_weights(self._probes[:MOST_OUTCOMES_TO_TRY, rows])
+        regressions = list(map(Regression, pairs, pilot.scores, pilot.derivatives))
+        return CrossSearch(cells, regressions, self.n_threads)
 
-    def _run_pilot(
-        self, statistics: Statistics, X: ColumnTable, rows: np.ndarray
-    ) -> tuple[list[Regression], np.ndarray]:
-        """What a small booster leaves unexplained, and its gain from each column."""
-        weights = None if self.data.weights is None else self._fitter.weights[rows]
-        visible, sizes = statistics.hide(X, self.n_categories)
-        bins = bin_table(visible, None, weights, sizes, PILOT_BINS, self.n_threads)
-        regressions, derivatives, gains = [], np.empty((len(rows), 2)), np.zeros(X.shape[1])
-        for outcome, pairs in zip(self._outcomes, self._pairs(rows), strict=True):
-            objective, values = Objective("squared_error"), outcome[rows]
-            if self.objective.n_classes:
-                objective, values = Objective("log_loss", 2), (values > 0).astype(float)
-            targets = Targets(objective, values, weights, 0.0, 1.0, self.n_threads)
-            scores = np.full((1, len(rows)), objective.constant_scores(values, weights)[0])
-            rounds = Rounds(PILOT, bins, targets, scores, {}, PILOT_RATE, 1.0, 1.0, 0)
-            for index in range(PILOT_ROUNDS):
-                nodes = rounds.grow(index)[0].nodes
-                gains += np.bincount(nodes["column"], nodes["gain"], len(gains))
-            targets.derivatives(scores, 0, True, derivatives)
-            regressions.append(Regression(pairs, scores[0], derivatives))
-        return regressions, statistics.by_source(gains)
+    def _finish(self, fitted: Fitted, hidden: tuple[int, ...]) -> tuple[Statistics, ColumnTable]:
+        sources = {j for table, _ in fitted for j in table.columns} & set(self.n_categories)
+        disguised = {j: self._rows_to_disguise(j) for j in sources}
+        derived = []
+        for table, columns in fitted:
+            for column in columns:
+                for j in sources.intersection(table.columns):
+                    column[disguised[j]] = 0
+                derived.append(self._padded(column))
+        return Statistics([table for table, _ in fitted], hidden), self.data.X.with_columns(derived)
+
+    def _rows_to_disguise(self, j: int) -> np.ndarray:
+        """Ids that recur in training give the trees no example of a new one, so make some."""
+        counts = np.bincount(self._fitter.cells((j,)).of_row)
+        if np.count_nonzero(counts) <= FEW_CATEGORIES:
+            return np.empty(0, np.intp)
+        share = LEAST_UNSEEN - np.count_nonzero(counts == 1) / counts.sum()
+        chances = np.random.default_rng([self.seed, 2**33, j]).random(len(self._folds), np.float32)
+        return np.flatnonzero((chances < share) & (self._folds < N_FOLDS))
+
+    def _padded(self, column: np.ndarray) -> np.ndarray:
+        if self._rows is None:
+            return column
+        padded = np.zeros(self.data.X.shape[0], np.int8)
+        padded[self._rows] = column
+        return padded
+
+
+def _with_unit_weights(outcomes: np.ndarray) -> np.ndarray:
+    pairs = np.ones((*outcomes.shape, 2))
+    pairs[..., 0] = outcomes
+    return pairs
 
 
 def _is_whole(column: np.ndarray) -> bool:

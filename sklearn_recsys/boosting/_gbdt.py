@@ -9,6 +9,7 @@ from .._core import parameters as accepts
 from .._core.docs import documented
 from .._core.objective import Objective
 from ..tree._rules import GrowthRules
+from ._auto import AutoParameter
 from ._booster import Booster
 from ._docs import PARAGRAPHS
 from ._parameters import AUTO, CLASSIFICATION, REGRESSION
@@ -54,7 +55,7 @@ class GBDT(Booster):
     0.9
     """
 
-    min_samples_leaf: float | str = "auto"
+    min_samples_leaf: Any = AutoParameter()
 
     _accepts: ClassVar = {"min_samples_leaf": accepts.PENALTY | AUTO}
 

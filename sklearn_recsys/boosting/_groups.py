@@ -1,7 +1,7 @@
 """Chooses the columns, and the combinations of columns, that get target statistics."""
 
 import heapq
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
 from scipy.special import chdtri
@@ -13,7 +13,9 @@ from ._statistics import Group
 
 FEW_CATEGORIES = 16  # up to it, sets of categories do better than statistics
 LEAST_EVIDENCE = 2.0  # for a column's own statistics, in standard errors
-CHANCE_OF_FALSE_CROSS = 0.02  # for each candidate
+# For each candidate. Where real crosses abound, a weak one is likelier to be real, so each one that
+# is taken adds as much again, up to the second figure.
+CHANCE_OF_FALSE_CROSS, MOST_CHANCE = 0.02, 0.3
 LONGEST_CROSS = 4
 
 
@@ -76,13 +78,12 @@ class CrossSearch:
         self.columns = columns
         self.regressions = regressions
         self.n_threads = n_threads
-        self.least_gain = chdtri(len(regressions), CHANCE_OF_FALSE_CROSS)
         self.seen: set[Group] = set()
         self.waiting: list[tuple[float, Group]] = []
 
-    def run(self, categorical: Sequence[int], most: int) -> list[Group]:
+    def run(self, categorical: Container[int], most: int) -> list[Group]:
         """A numeric column alone is a candidate too, as it may hold ids."""
-        for j in categorical:
+        for j in filter(categorical.__contains__, self.columns):
             self._take((j,))
         self._offer(())
         for j in self.columns:
@@ -93,12 +94,17 @@ class CrossSearch:
             gain = self._gain(self._cells(group))  # it has usually fallen since it was queued
             if self.waiting and gain < -self.waiting[0][0]:
                 self._queue(group, gain)
-            elif gain > self.least_gain:
+            elif gain > self._least_gain(CHANCE_OF_FALSE_CROSS * (1 + len(chosen))):
                 chosen.append(group)
                 self._take(group)
                 if len(group) < LONGEST_CROSS:
                     self._offer(group)
+            else:
+                break
         return chosen
+
+    def _least_gain(self, chance: float) -> float:
+        return chdtri(len(self.regressions), min(chance, MOST_CHANCE))
 
     def _cells(self, group: Group) -> Cells:
         return Cells.crossing([self.columns[j] for j in group])
@@ -113,7 +119,7 @@ class CrossSearch:
 
     def _queue(self, group: Group, gain: float) -> None:
         self.seen.add(group)
-        if gain > self.least_gain:
+        if gain > self._least_gain(MOST_CHANCE):
             heapq.heappush(self.waiting, (-gain, group))
 
     def _offer(self, base: Group) -> None:

@@ -13,14 +13,14 @@ from sklearn.utils import Tags
 
 from .._core import parameters as accepts
 from .._core.blocks import blocks
+from .._core.callbacks import Reporter
 from .._core.estimator import Estimator
-from .._core.rows import Rows
 from .._core.stored import require
 from .._core.targets import check_weights
-from ..tree._table import ColumnTable, as_matrix
+from ..tree._table import as_matrix
 from ._booster import Booster
 from ._ranker import SecondOrderBoostingRanker
-from ._row_keys import row_keys
+from ._row_keys import row_keys_of
 from ._second_order import SecondOrderBoosting
 
 # A row with so many copies cannot be memorized, and may be the only one of its kind to learn from.
@@ -31,12 +31,6 @@ def _is_usable(estimator: Any) -> bool:
     if isinstance(estimator, FrozenEstimator):
         return isinstance(estimator.estimator, Booster)
     return isinstance(estimator, Booster) and not isinstance(estimator, SecondOrderBoostingRanker)
-
-
-def _keys(X: Any) -> np.ndarray:
-    if not isinstance(X, ColumnTable):
-        return row_keys(Rows(X))
-    return np.concatenate([row_keys(Rows(X.matrix(block))) for block in blocks(*X.shape)])
 
 
 class Leaves:
@@ -50,7 +44,7 @@ class Leaves:
         self.n_columns = int(starts[-1])
 
     def encode(self, X: Any, n_jobs: int | None) -> sp.csr_matrix:
-        folds = (_keys(X) % np.uint64(len(self.models))).astype(np.intp)
+        folds = (row_keys_of(X, rounds=True) % np.uint64(len(self.models))).astype(np.intp)
         sizes = np.array([model.forest.n_trees for model in self.models])[folds]
         indptr = np.append(0, np.cumsum(sizes))
         indices = np.empty(indptr[-1], np.int32)
@@ -150,19 +144,24 @@ class LeafEncoder(TransformerMixin, Estimator):
             The fitted encoder. After an error, it is as it was before the call.
         """
         self._check_parameters()
-        if isinstance(self.estimator, FrozenEstimator):
-            boosters = [copy(self.estimator.estimator)]  # which outlives a refit of the original
-            boosters[0]._check_fitted()
-            boosters[0]._encode(X)
-        else:
-            boosters = self._fit_folds(X, y, sample_weight)
-        self._forget()
-        self.estimators_, self._model = boosters, Leaves(boosters)
-        for name in {"n_features_in_", "feature_names_in_"} & vars(boosters[0]).keys():
-            setattr(self, name, getattr(boosters[0], name))
+        is_frozen = isinstance(self.estimator, FrozenEstimator)
+        reporter = Reporter(self, X, y, sample_weight)
+        with self._all_or_nothing(), reporter.task("fit", 0 if is_frozen else self.n_folds):
+            if is_frozen:
+                boosters = [
+                    copy(self.estimator.estimator)
+                ]  # which outlives a refit of the original
+                boosters[0]._check_fitted()
+                boosters[0]._encode(X)
+            else:
+                boosters = self._fit_folds(X, y, sample_weight, reporter)
+            self._forget()
+            self.estimators_, self._model = boosters, Leaves(boosters)
+            for name in {"n_features_in_", "feature_names_in_"} & vars(boosters[0]).keys():
+                setattr(self, name, getattr(boosters[0], name))
         return self
 
-    def _fit_folds(self, X: Any, y: Any, sample_weight: Any) -> list[Booster]:
+    def _fit_folds(self, X: Any, y: Any, sample_weight: Any, reporter: Reporter) -> list[Booster]:
         template = self.estimator
         if template is None:
             template = SecondOrderBoosting(
@@ -171,7 +170,7 @@ class LeafEncoder(TransformerMixin, Estimator):
         reader = clone(template)
         reader._check_parameters()
         table = reader._read(X, reset=True)
-        keys = _keys(reader._new_schema(table).extended(table).encode(table))
+        keys = row_keys_of(reader._new_schema(table).extended(table).encode(table), rounds=True)
         weights = np.ones(len(keys))
         if sample_weight is not None:
             weights = check_weights(sample_weight, len(keys))
@@ -181,7 +180,9 @@ class LeafEncoder(TransformerMixin, Estimator):
         for fold in range(self.n_folds):
             # A weight of zero leaves a row out, and all boosters with one schema and all classes.
             kept = weights * (is_common | (keys % np.uint64(self.n_folds) != fold))
-            boosters.append(clone(template).fit(X, y, kept if kept.any() else weights))
+            boosters.append(
+                reporter.fit_inner(clone(template), X, y, kept if kept.any() else weights)
+            )
         return boosters
 
     def transform(self, X: ArrayLike) -> sp.csr_matrix:

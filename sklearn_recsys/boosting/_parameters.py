@@ -11,6 +11,7 @@ from .._core import parameters as accepts
 from .._core.flexible import FlexibleTask
 from .._core.objective import Objective
 from ..tree._estimator import TreeEstimator
+from ._auto import AutoParameter
 from ._model import BoostedModel
 from ._plan import Plan
 from ._rounds import Method
@@ -28,13 +29,13 @@ class BoosterParameters(FlexibleTask, TreeEstimator):
     loss: Any = "log_loss"
     quantile: float = 0.5
     huber_delta: float | str = "auto"
-    n_estimators: int | str = "auto"
-    learning_rate: float | str = "auto"
+    n_estimators: Any = AutoParameter()
+    learning_rate: Any = AutoParameter()
     max_depth: int | str | None = "auto"
     max_leaf_nodes: int | str | None = "auto"
     max_bins: int | None = 255
     subsample: float = 1.0
-    colsample_bytree: float | str = "auto"
+    colsample_bytree: Any = AutoParameter()
     categorical_features: Any = None
     target_statistics: bool = True
     max_crosses: int | str = "auto"
@@ -42,7 +43,7 @@ class BoosterParameters(FlexibleTask, TreeEstimator):
     class_weight: dict | str | None = None
     early_stopping: bool | str = "auto"
     validation_fraction: float = 0.1
-    n_iter_no_change: int | str = "auto"
+    n_iter_no_change: Any = AutoParameter()
     tol: float = 1e-7
     warm_start: bool = False
     n_jobs: int | None = None

@@ -31,6 +31,10 @@ class QueryData(NamedTuple):
                 f"y must hold grades of relevance from 0 to {HIGHEST_GRADE}, as a row gains "
                 "2**y - 1. For counts or amounts, take numpy.log2(1 + y)."
             )
+        if not (grades if weights is None else grades * weights).any():
+            raise ValueError(
+                "No row has a grade above 0, so NDCG is undefined. Pass relevant rows."
+            )
         if np.shape(query_id) != grades.shape:
             raise ValueError(
                 f"query_id has shape {np.shape(query_id)}; pass one id per row: {grades.shape}. "

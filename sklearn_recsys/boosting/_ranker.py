@@ -156,12 +156,16 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
         data, query_id = super()._check_data(X, y.y, weights), y.query_id
         if query_id is None:
             warnings.warn(
-                "Without query_id, all rows are ranked as one query. Pass it; in a grid search or "
-                "Pipeline, after sklearn.set_config(enable_metadata_routing=True).",
+                "Without query ids, all rows are ranked as one query. Pass query_id, and "
+                "query_id_val with X_val; in a grid search or Pipeline, after "
+                "sklearn.set_config(enable_metadata_routing=True).",
                 stacklevel=4,
             )
             query_id = np.zeros(len(data.targets), int)
         return QueryData.checked(*data, query_id)
+
+    def _undo_repeats(self, data: Any, given: Any) -> tuple[Any, None]:
+        return data, None  # equal rows in two queries are two comparisons
 
     def _new_targets(self, data: Any, method: Method | None, n_threads: int) -> RankingTargets:
         return RankingTargets(data, self.ndcg_at, self.truncation_level, n_threads)

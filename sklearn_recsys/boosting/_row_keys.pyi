@@ -1,5 +1,5 @@
+from typing import Any
+
 import numpy as np
 
-from .._core.rows import Rows
-
-def row_keys(rows: Rows) -> np.ndarray: ...
+def row_keys_of(X: Any, *, rounds: bool) -> np.ndarray: ...

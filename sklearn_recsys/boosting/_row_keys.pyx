@@ -1,4 +1,4 @@
-"""A hash of each row's content, the same for dense and sparse, and for float32 and float64.
+"""A hash of each row's content, the same for dense and sparse.
 
 Stored LeafEncoders depend on it, so it must never change.
 """
@@ -12,8 +12,18 @@ from sklearn_recsys._core.simd cimport bits_of
 
 import numpy as np
 
+from .._core.blocks import blocks
+from ..tree._table import ColumnTable
 
-def row_keys(Rows rows):
+
+def row_keys_of(X, *, rounds):
+    """Of an encoded table. If it `rounds`, float32 and float64 give the same keys."""
+    if not isinstance(X, ColumnTable):
+        return row_keys(Rows(X), rounds)
+    return np.concatenate([row_keys(Rows(X.matrix(block)), rounds) for block in blocks(*X.shape)])
+
+
+cdef row_keys(Rows rows, bint rounds):
     cdef uint64_t[::1] keys = np.zeros(rows.n_rows, np.uint64)
     cdef int32_t[::1] columns = np.empty(rows.longest_row + 1, np.int32)
     cdef double[::1] values = np.empty(rows.longest_row + 1)
@@ -24,7 +34,7 @@ def row_keys(Rows rows):
         for i in range(rows.n_rows):
             rows.load(i, &row)
             for j in range(row.size):
-                value = <float>values[j]
+                value = <float>values[j] if rounds else values[j]
                 if value != 0:
                     keys[i] += mix(mix(columns[j]) ^ bits_of(NAN if isnan(value) else value))
             keys[i] = mix(keys[i])

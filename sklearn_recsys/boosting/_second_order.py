@@ -12,6 +12,7 @@ from .._core import parameters as accepts
 from .._core.docs import documented
 from .._core.objective import Objective
 from ..tree._rules import GrowthRules
+from ._auto import AutoParameter
 from ._booster import Booster
 from ._docs import PARAGRAPHS
 from ._parameters import AUTO, CLASSIFICATION, REGRESSION
@@ -64,10 +65,10 @@ class SecondOrderBoosting(Booster):
     0.9
     """
 
-    reg_lambda: float | str = "auto"
+    reg_lambda: Any = AutoParameter()
     reg_alpha: float = 0.0
     gamma: float = 0.0
-    min_child_weight: float | str = "auto"
+    min_child_weight: Any = AutoParameter()
     max_delta_step: float | None = None
     base_score: float | None = None
 

@@ -17,12 +17,14 @@ class CellTable(NamedTuple):
     """What is known of each combination of values, or cell, of a group of columns.
 
     `cells` holds the encoded values. `levels` holds small integers that rise with the cell's count
-    and, from the second on, with its mean targets. An unknown cell has 0 for all.
+    and, from the second on, with its mean targets. An unknown cell has 0 for all. `steps` holds
+    the width of a level of each mean, in standard deviations of the target.
     """
 
     columns: Group
     cells: np.ndarray
     levels: np.ndarray
+    steps: np.ndarray
 
 
 class Statistics:
@@ -78,7 +80,9 @@ class Statistics:
             cells = stored_array(stored, "cells", np.float64, (None, len(columns)), finite=False)
             levels = stored_array(stored, "levels", np.int8, (len(cells), None))
             require(columns and levels.shape[1], "a statistic has no columns")
-            tables.append(CellTable(columns, cells, levels))
+            steps = stored_array(stored, "steps", np.float64, (levels.shape[1] - 1,))
+            require((steps > 0).all(), "a statistic's step is not positive")
+            tables.append(CellTable(columns, cells, levels, steps))
         hidden = [int(j) for j in state["hidden"]]
         named = hidden + [j for table in tables for j in table.columns]
         require(all(0 <= j < n_columns for j in named), "a statistic's column is out of range")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._core.blocks import blocks
+from .._core.callbacks import Reporter
 from .._core.grouping import Groups
 from .._core.memory import aligned_zeros
 from .._online.visits import shuffled, split_into_visits
@@ -52,7 +53,12 @@ def penalty_of(l2_factors: float, counts: Any) -> Any:
 
 
 def fit_positives(
-    fm: FMClassifier, queries: Any, items: Any, choices: Groups, n_negatives: int
+    fm: FMClassifier,
+    queries: Any,
+    items: Any,
+    choices: Groups,
+    n_negatives: int,
+    reporter: Reporter,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each column's weight and factors side by side, and the loss of each pass.
 
@@ -77,7 +83,7 @@ def fit_positives(
     n_entries = np.diff(queries.indptr).max() + (1 + n_negatives) * items.nnz / items.shape[0]
     # The mean of the later passes has less of the sampling's noise than the last one.
     losses, total, first_averaged = [], np.zeros(entries.shape), fm.max_iter // 2
-    for n_passes in range(fm.max_iter):
+    for n_passes in reporter.steps("pass", range(fm.max_iter), None):
         order, loss = shuffled(visits, seed, n_passes), 0.0
         for block in blocks(len(order.rows), n_entries * entries.shape[1] / 8):
             asking, chosen, weights = order.take(block)
@@ -90,7 +96,8 @@ def fit_positives(
             total += entries
         if fm.verbose:
             print(f"pass {n_passes + 1}: training loss {losses[-1]:.6g}")
-    total /= fm.max_iter - first_averaged
+    n_averaged = len(losses) - first_averaged  # none, if a callback stopped it early
+    total = total / n_averaged if n_averaged > 0 else entries.astype(np.float64)
     return total.take([WEIGHT, *range(FACTORS, FACTORS + fm.n_factors)], axis=1), np.array(losses)
 
 

@@ -26,7 +26,7 @@ class Derived(NamedTuple):
         max_categories: int | None,
     ) -> Iterator[str]:
         """Cells that the table lacks have level 0, so only the other side can be listed."""
-        columns, cells, levels = self.table
+        columns, cells, levels = self.table[:3]
         unlisted_side = int(threshold < 0)
         chosen = np.flatnonzero((levels[:, self.position] > threshold) != unlisted_side)
         is_categorical = [j in categories for j in columns]

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import logsumexp
 
+from .._core.callbacks import Reporter
 from .._core.grouping import Groups, fingerprints, merge_repeats
 from .._core.objective import Objective
 from .._core.rows import Rows
@@ -95,13 +96,16 @@ class Training:
         context = self.context.encode(log.context, len(weights))
         self.pairs = Pairs(self.users.codes, self.items.codes, context)
 
-    def with_targets(self, fm: Any, y: np.ndarray, targets: np.ndarray) -> Model:
+    def with_targets(
+        self, fm: Any, y: np.ndarray, targets: np.ndarray, reporter: Reporter
+    ) -> Model:
         """`y` is as the user gave it, and `targets` holds amounts or the codes of classes."""
         users, items, context = self.pairs
         if fm.solver == "mcmc" and isinstance(fm.feature_groups, str):
             widths = self.users.widths + self.context.widths + self.items.widths
             fm.feature_groups = np.repeat(np.arange(len(widths)), widths)
-        fm.fit(
+        reporter.fit_inner(
+            fm,
             _beside(self.users.design()[users], context, self.items.design()[items]),
             y,
             self.weights,
@@ -125,7 +129,9 @@ class Training:
         left, total = np.average(errors**2, axis=1, weights=self.weights)
         return max(left, total / 100) or 1.0  # a machine that fits its rows exactly is not exact
 
-    def with_positives(self, fm: Any, n_negatives: int) -> tuple[Model, np.ndarray]:
+    def with_positives(
+        self, fm: Any, n_negatives: int, reporter: Reporter
+    ) -> tuple[Model, np.ndarray]:
         users, items, context = self.pairs
         queries, asking = self.users.design(), users
         if context.shape[1]:
@@ -138,7 +144,7 @@ class Training:
         scales = np.full(queries.shape[1], FEATURE_SCALE)
         scales[: len(self.users.ids)] = scales[first_item:][: len(self.items.ids)] = 1
         scaled = [_scaled(matrix, scales) for matrix in (queries, catalogue)]
-        parameters, losses = fit_positives(fm, scaled[0], scaled[1], choices, n_negatives)
+        parameters, losses = fit_positives(fm, scaled[0], scaled[1], choices, n_negatives, reporter)
         parameters *= scales[:, None]
         rng = np.random.default_rng(fm._draw_seed())
         rows, counts = _sample(choices.weights, rng)

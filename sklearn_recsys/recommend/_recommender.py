@@ -9,6 +9,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
 from .._core import parameters as accepts
+from .._core.callbacks import Reporter
 from .._core.targets import check_vector
 from .._core.tasks import PredictsClasses
 from ..metrics import ndcg_at_k
@@ -104,7 +105,7 @@ class Recommender(BaseRecommender):
         fm = self._new_machine(y is not None)
         with self._all_or_nothing():
             self._forget()
-            table = self._read(X, reset=True)
+            table, reporter = self._read(X, reset=True), Reporter(self, X, y, sample_weight)
             id_columns = self._id_columns()
             log, targets, weights = self._evidence(table, y, sample_weight, id_columns)
             if len(getattr(self, "classes_", ())) > 2:
@@ -119,15 +120,17 @@ class Recommender(BaseRecommender):
             warn_of_rows(~has_ids, "they lack a user or an item.")
             tables = self._side_tables(id_columns)
             training = Training(log.take(rows), weights[rows], tables, id_columns)
-            if targets is None:
-                self._model, self.train_loss_ = training.with_positives(fm, self.n_negatives)
-                self.validation_loss_ = np.empty(0)
-            else:
-                targets = targets[rows]
-                y = self.classes_[targets.astype(np.intp)] if self._classifies() else targets
-                self._model = training.with_targets(fm, y, targets)
-                self.train_loss_, self.validation_loss_ = fm.train_loss_, fm.validation_loss_
-            self.n_iter_ = len(self.train_loss_)
+            n_tasks = fm.max_iter if targets is None else 1
+            with reporter.task("fit", n_tasks):
+                if targets is None:
+                    fitted = training.with_positives(fm, self.n_negatives, reporter)
+                    (self._model, self.train_loss_), self.validation_loss_ = fitted, np.empty(0)
+                else:
+                    targets = targets[rows]
+                    y = self.classes_[targets.astype(np.intp)] if self._classifies() else targets
+                    self._model = training.with_targets(fm, y, targets, reporter)
+                    self.train_loss_, self.validation_loss_ = fm.train_loss_, fm.validation_loss_
+                self.n_iter_ = len(self.train_loss_)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:

@@ -113,3 +113,26 @@ def test_a_progress_bar_reaches_through_a_search_and_a_pipeline(capsys):
         search.set_callbacks(callback.ProgressBar(max_propagation_depth=None)).fit(log, clicked)
     assert "FMClassifier - train" in capsys.readouterr().out
     assert b"callback" not in pickle.dumps(list(search.best_estimator_))
+
+
+@pytest.mark.parametrize(
+    ("model", "has_targets", "step"),
+    [
+        (sr.Recommender(sr.FMClassifier(max_iter=3)), False, "<pass>"),
+        (sr.Recommender(sr.FMRegressor(max_iter=3)), True, "<pass>"),
+        (sr.LeafEncoder(sr.GBDT(n_estimators=3)), True, "<round>"),
+    ],
+    ids=repr,
+)
+def test_progress_reaches_through_an_estimator_that_holds_others(model, has_targets, step):
+    class Bar(Recorder):
+        max_propagation_depth = None
+
+        def on_fit_task_end(self, estimator, context):
+            return False
+
+    log, y = sr.datasets.make_clicks(200, as_frame=True, random_state=0)
+    bar = Bar()
+    clone(model).set_callbacks(bar).fit(log, y if has_targets else None)
+    assert bar.events.count(step) >= 3
+    assert bar.events.count("setup") == bar.events.count("teardown") == 1

@@ -72,7 +72,7 @@ def small_fitter(outcomes, seed=0):
     columns = [rng.integers(-1, 9, 400, np.int32), rng.choice([np.nan, -0.0, 0.0, 7.0], 400)]
     weights, folds = rng.random(400) + 0.5, rng.integers(N_FOLDS + 1, size=400)
     X = ColumnTable(columns, [0, 1], (400, 2))
-    return CrossFitter(X, outcomes[None], weights, folds), X, weights / weights.mean(), folds
+    return CrossFitter(X, outcomes[None], weights, folds), X, weights / np.median(weights), folds
 
 
 def test_statistics_equal_a_slow_twin():
@@ -133,6 +133,74 @@ def test_an_unseen_id_is_not_a_missing_one():
     assert unseen < 0.7 < 0.9 < missing
 
 
+def test_a_new_id_is_average_although_every_known_one_is_common():
+    rng = np.random.default_rng(0)
+    user = rng.permutation(np.repeat(np.arange(300), np.arange(300) // 10 + 5))
+    effects = np.where(np.arange(300) < 20, -3, rng.normal(size=300))  # the rarest are unusual
+    X, y = pd.DataFrame({"user": user.astype(str)}), effects[user] + rng.normal(size=len(user))
+    model = sr.SecondOrderBoostingRegressor().fit(X, y)
+    assert model.predict([{"user": "new"}])[0] == pytest.approx(y.mean(), abs=0.4)
+
+
+@pytest.mark.parametrize("n_classes", [20, 40])
+def test_a_column_tells_any_number_of_classes_apart(n_classes):
+    y = np.arange(1200) % n_classes
+    X = pd.DataFrame({"c": y.astype(str)})
+    assert sr.GBDT(n_estimators=3).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("n_categories", [17, 120])
+def test_categories_that_matter_only_in_an_interaction_are_split_into_sets(n_categories):
+    rng = np.random.default_rng(0)
+    c, x = rng.integers(n_categories, size=5000), rng.normal(size=5000)
+    X, y = pd.DataFrame({"c": c.astype(str), "x": x}), np.where(c % 2, x, -x)
+    model = sr.SecondOrderBoostingRegressor(learning_rate=0.3).fit(X[:4000], y[:4000])
+    assert model.score(X[4000:], y[4000:]) > 0.8
+
+
+def test_oversampled_rows_count_as_weights():
+    (X, y, _), X_test = clicks(3000), clicks(300, seed=1)[0]
+    rows = np.append(np.arange(3000), np.tile(np.flatnonzero(y), 4))
+    expected = output(sr.SecondOrderBoosting().fit(X, y, 1 + 4 * y), X_test)
+    assert_allclose(output(sr.SecondOrderBoosting().fit(X.iloc[rows], y[rows]), X_test), expected)
+
+
+def test_an_aggregated_log_is_learned():
+    X, y, _ = clicks(40_000)
+    counts = X.assign(y=y).groupby(["user", "y"]).size().reset_index(name="n")
+    model = sr.SecondOrderBoosting().fit(counts[["user"]], counts["y"], counts["n"])
+    X_test, y_test, _ = clicks(seed=1)
+    assert log_loss(y_test, output(model, X_test[["user"]])) < 0.95 * np.log(2)
+
+
+def test_one_wild_weight_or_target_hides_no_column():
+    X, _, logit = clicks(3000)
+    model, first = sr.SecondOrderBoostingRegressor(n_estimators=1), np.arange(3000) == 0
+    for y, weights in (logit, 1 + 1e6 * first), (logit + 1e5 * first, None):
+        assert ("user",) in model.fit(X, y, weights).statistic_groups_
+
+
+def test_a_warm_start_on_a_small_batch_leaves_the_old_trees_their_statistics():
+    (X, y, _), (X_new, y_new, _) = clicks(), clicks(seed=1)
+    model = sr.SecondOrderBoosting(n_estimators=30, warm_start=True).fit(X, y)
+    before = log_loss(y_new[200:], output(model, X_new[200:]))
+    model.set_params(n_estimators=31, learning_rate=1e-9).fit(X_new[:200], y_new[:200])
+    assert log_loss(y_new[200:], output(model, X_new[200:])) < 1.005 * before
+
+
+@both
+def test_programs_can_compute_with_an_automatic_default(cls):
+    model = cls(warm_start=True)
+    model.fit(*problem(model))
+    model.n_estimators += 10
+    assert model.fit(*problem(model)).n_iter_ == 110
+    assert (model.learning_rate / 2, 1 - model.colsample_bytree) == (0.05, 0)
+    assert len(range(cls().n_estimators)) == 100
+    assert 9.5 < model.n_iter_no_change < 11
+    assert clone(model).learning_rate == "auto"
+    assert b"_auto" not in pickle.dumps(model.get_params())
+
+
 def test_a_constrained_column_enters_no_statistic():
     X, y, _ = clicks()
     model = sr.SecondOrderBoosting(monotonic_cst={"hour": 1}).fit(X, y)
@@ -187,7 +255,7 @@ def test_unseeded_fits_differ_only_by_sampling_that_was_asked_for():
         assert (first != second).any() == differs
 
 
-@pytest.mark.parametrize("key", ["columns", "cells", "levels"])
+@pytest.mark.parametrize("key", ["columns", "cells", "levels", "steps"])
 def test_damaged_statistics_are_refused(key):
     state = snapshot(sr.GBDT(n_estimators=2).fit(*clicks(2000)[:2]))
     table = state["model"]["statistics"]["tables"][0]

@@ -105,6 +105,7 @@ def test_query_ids_are_routed():
     [
         ({"y": [0, 40, 1]}, "from 0 to 31"),
         ({"y": [0, -1, 1]}, "from 0 to 31"),
+        ({"y": [0, 0, 0]}, "No row has a grade"),
         ({"query_id": [3]}, "one id per row"),
         ({"query_id": ["a", None, "a"]}, "missing"),
         ({"query_id": [1, np.nan, 1]}, "missing"),
