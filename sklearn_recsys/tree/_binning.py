@@ -29,10 +29,7 @@ def bin_table(
     n_rows = X.shape[0] if rows is None else int(np.count_nonzero(rows))
     if n_rows > MAX_ROWS:
         raise ValueError(f"X has {n_rows:,} rows, and the limit is {MAX_ROWS:,}. Take a sample.")
-    sample = None
-    if max_bins and max_bins < MAX_NARROW_BINS and n_rows > 2 * SAMPLE_SIZE:
-        sample = np.arange(SAMPLE_SIZE) * n_rows // SAMPLE_SIZE
-        sample += np.random.default_rng(0).integers(n_rows // SAMPLE_SIZE, size=SAMPLE_SIZE)
+    sample = sample_of(n_rows) if max_bins and max_bins < MAX_NARROW_BINS else None
     if sp.issparse(X):
         return _bin_sparse(X if rows is None else X[rows], weights, sample, max_bins)
     columns = X.columns if isinstance(X, ColumnTable) else X.T
@@ -53,6 +50,14 @@ def bin_table(
     n_threads = n_threads if n_rows >= MIN_ROWS_FOR_THREADS else 1
     binned = map_in_threads(bin_column, range(X.shape[1]), n_threads)
     return _assemble(binned, narrow, max_bins is None)
+
+
+def sample_of(n_rows: int) -> np.ndarray | None:
+    """The rising positions of the rows that place the bins, or None for all."""
+    if n_rows <= 2 * SAMPLE_SIZE:
+        return None
+    starts = np.arange(SAMPLE_SIZE) * n_rows // SAMPLE_SIZE
+    return starts + np.random.default_rng(0).integers(n_rows // SAMPLE_SIZE, size=SAMPLE_SIZE)
 
 
 class _Rows(NamedTuple):
@@ -109,6 +114,18 @@ def _starts(sizes: np.ndarray) -> np.ndarray:
     return np.cumsum(sizes, dtype=np.int64) - sizes
 
 
+def lay_out_dense(features: np.ndarray) -> np.ndarray:
+    """Keep the features that can split, and give them their offsets and slots."""
+    features = features[features["n_values"] + features["has_missing"] > 1]
+    sizes = features["n_values"] + features["has_missing"]
+    is_narrow = sizes <= MAX_NARROW_BINS
+    if 2 * sizes[is_narrow].sum() > EVEN_SPACING * is_narrow.sum():
+        sizes = np.full_like(sizes, EVEN_SPACING)
+    features["offset"] = np.where(is_narrow, _starts(sizes * is_narrow), -1)
+    features["slot"] = np.where(is_narrow, _starts(is_narrow), _starts(~is_narrow))
+    return features
+
+
 def _assemble(columns: list[_Binned], narrow: np.ndarray, is_exact: bool) -> Bins:
     n_rows = narrow.shape[1]
     features = np.zeros(len(columns), FEATURE)
@@ -117,13 +134,8 @@ def _assemble(columns: list[_Binned], narrow: np.ndarray, is_exact: bool) -> Bin
         features[name] = [getattr(column, name) for column in columns]
     features["first_bound"] = _starts(np.array([len(column.bounds) for column in columns]))
     bounds = np.concatenate([column.bounds for column in columns])
-    features = features[features["n_values"] + features["has_missing"] > 1]
-    sizes = features["n_values"] + features["has_missing"]
-    is_narrow = sizes <= MAX_NARROW_BINS
-    if 2 * sizes[is_narrow].sum() > EVEN_SPACING * is_narrow.sum():
-        sizes = np.full_like(sizes, EVEN_SPACING)
-    features["offset"] = np.where(is_narrow, _starts(sizes * is_narrow), -1)
-    features["slot"] = np.where(is_narrow, _starts(is_narrow), _starts(~is_narrow))
+    features = lay_out_dense(features)
+    is_narrow = features["offset"] >= 0
     for slot, j in enumerate(features["column"][is_narrow]):
         narrow[slot] = narrow[j]
     wide = np.array([columns[j].bins for j in features["column"][~is_narrow]], np.uint32)
@@ -149,21 +161,35 @@ def _bin_sparse(
         X.data, rows, starts, weights, sampled, max_bins or 0
     )
     del X
-    sizes = (n_values + has_missing) * (n_values + has_missing > 1)
+    features = np.zeros(len(columns), FEATURE)
+    features["column"], features["zero_bin"] = columns, zero_bins
+    features["n_values"], features["has_missing"] = n_values, has_missing
+    features["first_bound"] = _starts(n_values)
+    return hold_entries(features, bounds, starts, rows, entry_bins, n_rows, max_bins is None)
+
+
+def hold_entries(
+    features: np.ndarray,
+    bounds: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    entry_bins: np.ndarray,
+    n_rows: int,
+    is_exact: bool,
+) -> Bins:
+    """Lay out a binned CSC matrix, which has a column for each of `features`."""
+    features, sizes = features.copy(), features["n_values"].astype(np.int64)
+    sizes = (sizes + features["has_missing"]) * (sizes + features["has_missing"] > 1)
     if sizes.sum() >= 2**32:
         raise ValueError(f"X needs {sizes.sum():,} bins, and the limit is 2**32. Lower max_bins.")
-    features = np.zeros(len(columns), FEATURE)
-    features["column"], features["slot"] = columns, np.arange(len(columns))
-    features["n_values"], features["has_missing"] = n_values, has_missing
-    features["zero_bin"] = zero_bins
-    features["offset"], features["first_bound"] = _starts(sizes), _starts(n_values)
+    features["offset"], features["slot"] = _starts(sizes), np.arange(len(features))
 
     # Cells are counted from 1 here, so that SciPy can drop those in the bin of zero.
     cells = np.repeat(features["offset"].astype(np.uint32) + 1, np.diff(starts)) + entry_bins
-    cells[entry_bins == np.repeat(zero_bins, np.diff(starts))] = 0
-    by_row = sp.csc_matrix((cells, rows, starts), (n_rows, len(columns))).tocsr()
+    cells[entry_bins == np.repeat(features["zero_bin"].astype(np.uint32), np.diff(starts))] = 0
+    by_row = sp.csc_matrix((cells, rows, starts), (n_rows, len(features))).tocsr()
     by_row.eliminate_zeros()
     by_row.data -= 1
-    bins = Bins(n_rows, features[sizes > 0], bounds, max_bins is None)
+    bins = Bins(n_rows, features[sizes > 0], bounds, is_exact)
     bins.hold_sparse(starts, rows, entry_bins, by_row.indptr.astype(np.int64), by_row.data)
     return bins

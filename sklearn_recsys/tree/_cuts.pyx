@@ -79,6 +79,34 @@ def bounds_of_sorted(const real_t[::1] values, const double[::1] weights, Py_ssi
     return buffer[0, :n].copy()
 
 
+def bounds_of_tallies(const double[::1] values, const double[::1] weights,
+                      const int64_t[::1] starts, Py_ssize_t max_bins):
+    """Each column has a stretch of distinct, rising values. Return all bounds, and their counts."""
+    cdef Py_ssize_t column, i, size, n_bounds = 0
+    cdef double[::1] bounds = np.empty(values.shape[0])
+    cdef int64_t[::1] counts = np.empty(starts.shape[0] - 1, np.int64)
+    with nogil:
+        for column in range(counts.shape[0]):
+            size = starts[column + 1] - starts[column]
+            for i in range(size):
+                bounds[n_bounds + i] = values[starts[column] + i]
+            counts[column] = find_bounds(&bounds[n_bounds], &weights[starts[column]], size,
+                                         max_bins)
+            n_bounds += counts[column]
+    return np.array(bounds[:n_bounds]), np.asarray(counts)
+
+
+def bins_of_entries(const double[::1] values, const int64_t[::1] first_bounds,
+                    const int32_t[::1] n_bins, const double[::1] bounds):
+    """Bin values that each have their own stretch of `bounds`."""
+    cdef Py_ssize_t i
+    cdef uint32_t[::1] bins = np.empty(values.shape[0], np.uint32)
+    with nogil:
+        for i in range(values.shape[0]):
+            locate(&values[i], 1, &bounds[first_bounds[i]], n_bins[i], &bins[i])
+    return np.asarray(bins)
+
+
 def assign_bins(const real_t[:] values, const uint8_t[::1] mask, const double[::1] bounds,
                 bin_t[::1] bins):
     """Bin the values in `mask`, or all if it is None. Return whether any is missing."""

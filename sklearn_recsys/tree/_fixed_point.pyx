@@ -42,8 +42,8 @@ cdef double scale_for(double largest, Py_ssize_t n_rows) noexcept:
     return ldexp(1, min(min(50, 62 - row_bits) - exponent, 1000))
 
 
-def to_fixed_point(int64_t[:, ::1] pairs, int n_threads):
-    """Convert, in place, pairs that hold the bits of doubles. Return the two scales."""
+def largest_sizes(const int64_t[:, ::1] pairs, int n_threads):
+    """The largest gradient and Hessian, of pairs that hold the bits of doubles."""
     cdef Py_ssize_t part, start, stop, n = pairs.shape[0]
     sizes = np.zeros((n_threads, 2), np.int64)
     cdef int64_t[:, ::1] largest = sizes
@@ -59,9 +59,18 @@ def to_fixed_point(int64_t[:, ::1] pairs, int n_threads):
             "Training diverged: a gradient overflowed. Scale y and the weights down, or lower "
             "learning_rate."
         )
-    cdef double gradient_scale = scale_for(double_of(gradient), n)
-    cdef double hessian_scale = scale_for(double_of(hessian), n)
+    return double_of(gradient), double_of(hessian)
+
+
+def scales_for(largest, Py_ssize_t n_rows):
+    return scale_for(largest[0], n_rows), scale_for(largest[1], n_rows)
+
+
+def to_fixed_point(int64_t[:, ::1] pairs, double gradient_scale, double hessian_scale,
+                   int n_threads):
+    """Convert, in place, pairs that hold the bits of doubles."""
+    cdef Py_ssize_t part, start, stop, n = pairs.shape[0]
+    cdef bint is_large = n >= MIN_ROWS_FOR_THREADS
     for part in prange(n_threads, num_threads=n_threads, nogil=True, use_threads_if=is_large):
         start, stop = n * part // n_threads, n * (part + 1) // n_threads
         convert(&pairs[0, 0] + 2 * start, stop - start, gradient_scale, hessian_scale)
-    return gradient_scale, hessian_scale

@@ -2,9 +2,10 @@ import numpy as np
 
 from ._bins import Bins
 from ._forest import Tree
+from ._planner import Planner
 from ._rules import GrowthRules
 
-class Grower:
+class Grower(Planner):
     derivatives: np.ndarray
     leaf_of_row: np.ndarray
     def __init__(
