@@ -1,0 +1,199 @@
+"""Dask actors that keep the rows on the workers, and answer as one.
+
+A task's trip through the scheduler takes tens of milliseconds, and a tree needs several. Actors
+call each other directly. They form a tree, in which each adds its subordinates' answers to its own.
+The root also hosts the leader, which asks the questions, so the client sees only finished trees.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from dask.delayed import Delayed
+from distributed import Client, Future, wait
+
+FAN_OUT = 4
+SECONDS_BETWEEN_CHECKS = 1.0
+SECONDS_TO_NOTICE_A_DEATH = 5.0
+SLACK = 1.05  # how far past an even load a worker may go, to keep rows that it has already
+
+
+class WorkerLostError(RuntimeError):
+    pass
+
+
+@dataclass(frozen=True)
+class Request:
+    """Calls by name. The answers to the last one are combined."""
+
+    calls: list[tuple[str, tuple[Any, ...]]]
+    combine: Callable[[Any, Any], Any] = np.add
+
+    def run_on(self, target: Any) -> Any:
+        return [getattr(target, name)(*args) for name, args in self.calls][-1]
+
+
+class Team:
+    """All shards, as the leader sees them."""
+
+    def __init__(self, send: Callable[[Request], Any]) -> None:
+        self._send = send
+        self._waiting: list[tuple[str, tuple[Any, ...]]] = []
+
+    def tell(self, name: str, *args: Any) -> None:
+        """The call travels with the next question, which saves a trip."""
+        self._waiting.append((name, args))
+
+    def ask(self, name: str, *args: Any, combine: Callable[[Any, Any], Any] = np.add) -> Any:
+        calls, self._waiting = [*self._waiting, (name, args)], []
+        return self._send(Request(calls, combine))
+
+
+class Member:
+    """Its methods are coroutines: plain ones share one thread, where two fits could deadlock."""
+
+    def __init__(self, make_shard: Callable[..., Any], *args: Any) -> None:
+        self._shard = make_shard(*args)
+        self._subordinates: list[Any] = []
+        self._leader = None
+        self._open: set[Any] = set()
+
+    async def join(self, subordinates: list[Any]) -> None:
+        self._subordinates = subordinates
+
+    async def answer(self, request: Request) -> Any:
+        self._open.add(task := asyncio.current_task())
+        try:
+            others = [member.answer(request) for member in self._subordinates]
+            answer = await asyncio.to_thread(request.run_on, self._shard)
+            for other in others:
+                answer = request.combine(answer, await other)
+            return answer
+        except asyncio.CancelledError:
+            raise WorkerLostError("The fit was abandoned.") from None
+        finally:
+            self._open.discard(task)
+
+    async def appoint(self, make_leader: Callable[..., Any]) -> None:
+        loop = asyncio.get_running_loop()
+        team = Team(lambda sent: asyncio.run_coroutine_threadsafe(self.answer(sent), loop).result())
+        self._leader = make_leader(team, self._shard)
+
+    async def lead(self, request: Request) -> Any:
+        return await asyncio.to_thread(request.run_on, self._leader)
+
+    async def leave(self) -> None:
+        """Free the rows now, and stop waiting for a worker that may be dead."""
+        self._shard, self._leader, self._subordinates = None, None, []
+        for task in self._open:
+            task.cancel()
+
+
+class Crew:
+    """The client's handle. Any call raises `WorkerLostError` once a member has gone."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._futures: list[Future] = []
+        self._members: list[Any] = []
+        self._addresses: list[str] = []
+
+    def hire(
+        self,
+        pieces: Sequence[Delayed],
+        sizes: Sequence[int],
+        make_shard: Callable[..., Any],
+        make_leader: Callable[..., Any],
+    ) -> None:
+        """Deal out the pieces by size, and call `make_shard(pieces)` on each worker."""
+        client = self._client
+        futures = client.compute(list(pieces))
+        wait(futures)
+        for future in futures:
+            if future.status == "error":
+                future.result()
+        client.wait_for_workers(1)
+        places = client.who_has(futures)
+        hands = _deal(sizes, [places[future.key] for future in futures], sorted(client.nthreads()))
+        self._futures = [
+            client.submit(
+                Member,
+                make_shard,
+                [futures[index] for index in hand],
+                actor=True,
+                pure=False,
+                workers=[address],
+                allow_other_workers=True,
+            )
+            for address, hand in hands.items()
+        ]
+        del futures, future
+        self._members = members = client.gather(self._futures)
+        self._addresses = [member._address for member in members]
+        for index in range(len(members)):
+            self._call(index, "join", members[FAN_OUT * index + 1 :][:FAN_OUT])
+        self._call(0, "appoint", make_leader)
+
+    def lead(self, name: str, *args: Any) -> Any:
+        return self._call(0, "lead", Request([(name, args)]))
+
+    def _call(self, index: int, name: str, argument: Any) -> Any:
+        try:
+            reply = getattr(self._members[index], name)(argument)
+            while not reply.done():
+                with suppress(TimeoutError):
+                    return reply.result(SECONDS_BETWEEN_CHECKS)
+                self._check()
+            return reply.result()
+        except WorkerLostError:
+            raise
+        except Exception as error:  # a death shows as one of many errors
+            patience = SECONDS_TO_NOTICE_A_DEATH if isinstance(error, OSError) else 0
+            deadline = time.monotonic() + patience
+            self._check()
+            while time.monotonic() < deadline:
+                time.sleep(0.05)
+                self._check()
+            raise
+
+    def _check(self) -> None:
+        places = self._client.who_has(self._futures)
+        for future, address in zip(self._futures, self._addresses, strict=True):
+            if address not in places.get(future.key, ()):
+                raise WorkerLostError(f"The worker at {address} was lost.")
+
+    def dismiss(self) -> None:
+        for member in self._members:
+            with suppress(RuntimeError):  # it is dead
+                member.leave()
+        self._client.cancel(self._futures)
+        self._futures, self._members, self._addresses = [], [], []
+
+
+def _deal(
+    sizes: Sequence[int], places: list[Sequence[str]], workers: list[str]
+) -> dict[str, list[int]]:
+    """Even loads, with pieces kept where they are if possible. Every hand has some size."""
+    loads = dict.fromkeys(workers, 0)
+    hands: dict[str, list[int]] = {}
+    most = SLACK * sum(sizes) / len(workers)
+    homeless = []
+    for index in sorted(range(len(sizes)), key=lambda index: -sizes[index]):
+        homes = [w for w in places[index] if w in loads and loads[w] + sizes[index] <= most]
+        if homes and sizes[index]:
+            hands.setdefault(homes[0], []).append(index)
+            loads[homes[0]] += sizes[index]
+        else:
+            homeless.append(index)
+    for index in homeless:
+        if sizes[index]:
+            worker = min(loads, key=loads.__getitem__)
+        else:
+            worker = min(hands, key=lambda worker: len(hands[worker]))
+        hands.setdefault(worker, []).append(index)
+        loads[worker] += sizes[index]
+    return {worker: sorted(hand) for worker, hand in hands.items()}

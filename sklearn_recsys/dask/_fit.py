@@ -1,0 +1,144 @@
+"""`fit`: what may be trained on a cluster, and by which method."""
+
+from copy import copy
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from distributed import Client, default_client
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from .._core import parameters as accepts
+from .._core.callbacks import Reporter
+from .._online.estimator import OnlineEstimator
+from ..boosting._booster import Booster
+from ._boosting import fit_booster
+from ._online import fit_online
+from ._partitions import Batch, Partitions, shared
+
+T = TypeVar("T")
+
+
+def fit(
+    estimator: T,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    X_val: Any = None,
+    y_val: Any = None,
+    sample_weight_val: Any = None,
+    mode: str = "exact",
+    partitions_per_round: int | None = None,
+    client: Client | None = None,
+) -> T:
+    """Fit an estimator on a Dask cluster. The rows stay on the workers.
+
+    Parameters
+    ----------
+    estimator : estimator or Pipeline
+        A booster, a linear model, or a factorization machine with an online solver. In a
+        Pipeline, the steps before it must need no fitting, as `FieldHasher` does not.
+    X : Dask frame, or Dask array of dense or sparse blocks
+        The rows. They are read several times, so persist them if they fit.
+    y : Dask series or array of shape (n_samples,)
+        The targets, partitioned as X is.
+    sample_weight : Dask series or array of shape (n_samples,), default=None
+        The weight of each row, partitioned as X is.
+    X_val, y_val, sample_weight_val : Dask collections, default=None
+        Rows to stop early on, in place of a share of each partition.
+    mode : {"exact", "parallel"}, default="exact"
+        How a linear model or factorization machine makes a pass. With "exact", it visits the
+        partitions in order, as a loop over `partial_fit` does. With "parallel", copies of it
+        learn a partition each, and are merged after every round. Boosters are exact and parallel
+        at once, and take either.
+    partitions_per_round : int, default=None
+        The number of copies in the parallel mode. By default, the cluster's number of threads.
+        Give it to get the same model from any cluster.
+    client : distributed.Client, default=None
+        By default, the current one.
+
+    Returns
+    -------
+    estimator
+        The same object, fitted. After an error, it is as it was before the call.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from distributed import Client
+    >>> from sklearn_recsys import SecondOrderBoosting
+    >>> from sklearn_recsys.dask import fit
+    >>> X = da.random.default_rng(0).normal(size=(1000, 3), chunks=(250, 3))
+    >>> with Client(processes=False, host="127.0.0.1", dashboard_address=None):
+    ...     model = fit(SecondOrderBoosting(n_estimators=5), X, X[:, 0] > 0)
+    >>> model.predict([[2, 0, 0], [-2, 0, 0]]).tolist()
+    [True, False]
+    """
+    steps, final = _take_apart(estimator)
+    final._check_parameters()
+    accepts.one_of("exact", "parallel").check("mode", mode)
+    (accepts.integer(1) | accepts.NONE).check("partitions_per_round", partitions_per_round)
+    if partitions_per_round and (mode == "exact" or isinstance(final, Booster)):
+        raise ValueError('partitions_per_round is for linear models and FMs with mode="parallel".')
+    partitions, validation = Partitions.of(X, y, sample_weight), None
+    if not (X_val is None and y_val is None and sample_weight_val is None):
+        if X_val is None or y_val is None:
+            raise ValueError("Validation rows need both X_val and y_val.")
+        if not final.early_stopping:
+            raise ValueError("X_val is only used for early stopping. Set early_stopping=True.")
+        validation = Partitions.of(X_val, y_val, sample_weight_val, "_val")
+    client = client or default_client()
+    fitted_steps = _fitted(steps, client, partitions) if steps else []
+    partitions = replace(partitions, steps=shared(tuple(fitted_steps)))
+    validation = validation and replace(validation, steps=partitions.steps)
+    with final._all_or_nothing():
+        reporter = Reporter(final, X, y, sample_weight)
+        if isinstance(final, Booster):
+            fit_booster(final, client, partitions, validation, reporter)
+        else:
+            n_copies = None
+            if mode == "parallel":
+                n_copies = partitions_per_round or max(sum(client.nthreads().values()), 1)
+            fit_online(final, client, partitions, validation, reporter, n_copies)
+    for step, fitted in zip(steps, fitted_steps, strict=True):
+        step.__dict__ = vars(fitted)
+    return estimator
+
+
+def _take_apart(estimator: Any) -> tuple[list[Any], Any]:
+    """The transformers, and the estimator that learns."""
+    steps, final = [], estimator
+    while isinstance(final, Pipeline):
+        *front, (_, final) = final.steps
+        steps += [step for _, step in front if step is not None and step != "passthrough"]
+    # A subclass that has its own `fit` does something that would be left out here.
+    if getattr(type(final), "fit", None) not in (Booster.fit, OnlineEstimator.fit):
+        raise TypeError(
+            f"{type(final).__name__} cannot be trained on Dask. Boosters for classification and "
+            "regression, linear models and factorization machines can."
+        )
+    for step in steps:
+        if get_tags(step).requires_fit and not isinstance(step, FrozenEstimator):
+            raise TypeError(
+                f"The step {type(step).__name__} learns from all rows, which cannot be "
+                "distributed. Fit it on a sample, and wrap it in sklearn.frozen.FrozenEstimator."
+            )
+    return steps, final
+
+
+def _fit_steps(batch: Batch, steps: tuple[Any, ...]) -> list[Any]:
+    X, fitted = batch.X, [copy(step) for step in steps]
+    for step in fitted:
+        X = step.fit(X, batch.y).transform(X)
+    return fitted
+
+
+def _fitted(steps: list[Any], client: Client, partitions: Partitions) -> list[Any]:
+    """Copies that have recorded the columns of the first partition with any rows."""
+    for index in range(len(partitions)):
+        task = partitions.task(index, _fit_steps, shared(tuple(steps)))
+        if fitted := client.compute(task, sync=True):
+            return fitted
+    raise ValueError("X has no rows.")

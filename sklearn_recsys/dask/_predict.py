@@ -1,0 +1,111 @@
+"""Lazy predictions, partition by partition."""
+
+from copy import deepcopy
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import dask.array as da
+import numpy as np
+from dask.delayed import delayed
+from dask.highlevelgraph import HighLevelGraph
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .._core.tasks import Supervised
+from ._partitions import as_input, blocks_of, shared
+
+
+def predict(estimator: Any, X: Any) -> da.Array:
+    """Return `estimator.predict(X)` as a lazy array.
+
+    Parameters
+    ----------
+    estimator : fitted estimator or Pipeline
+        Any whose prediction for a row does not depend on the other rows.
+    X : Dask frame, or Dask array of dense or sparse blocks
+        The rows to score.
+
+    Returns
+    -------
+    Dask array of shape (n_samples,)
+        It has a chunk for each partition of X. Their sizes are unknown if X is a frame.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from sklearn_recsys import GBDT
+    >>> from sklearn_recsys.dask import predict
+    >>> model = GBDT().fit([[0], [1]], ["no", "yes"])
+    >>> predict(model, da.ones((3, 1), chunks=2)).compute().tolist()
+    ['yes', 'yes', 'yes']
+    """
+    return _lazily(estimator, "predict", X)
+
+
+def predict_proba(estimator: Any, X: Any) -> da.Array:
+    """Return `estimator.predict_proba(X)` as a lazy array.
+
+    Parameters
+    ----------
+    estimator : fitted classifier or Pipeline
+        Any whose prediction for a row does not depend on the other rows.
+    X : Dask frame, or Dask array of dense or sparse blocks
+        The rows to score.
+
+    Returns
+    -------
+    Dask array of shape (n_samples, n_classes)
+        It has a chunk for each partition of X. The columns follow ``classes_``.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from sklearn_recsys import GBDT
+    >>> from sklearn_recsys.dask import predict_proba
+    >>> model = GBDT().fit([[0], [1]], ["no", "yes"])
+    >>> predict_proba(model, da.ones((3, 1), chunks=2)).shape
+    (3, 2)
+    """
+    return _lazily(estimator, "predict_proba", X)
+
+
+def _lazily(estimator: Any, method: str, X: Any) -> da.Array:
+    check_is_fitted(estimator)
+    getattr(estimator, method)
+    # A snapshot, since the estimator may be trained further before anything is computed.
+    blocks, model = blocks_of(X, "X"), shared(deepcopy(estimator))
+    empty = _known_form(estimator, method)
+    if empty is None:
+        forms = (delayed(_form_of)(block, model, method).compute() for block in blocks)
+        empty = next((form for form in forms if form is not None), np.empty(0))
+    sizes = X.chunks[0] if isinstance(X, da.Array) else (np.nan,) * len(blocks)
+    name, corner = f"{method}-{uuid4().hex}", (0,) * (empty.ndim - 1)
+    tasks = {
+        (name, index, *corner): (partial(_predict, method, empty), block.key, model.key)
+        for index, block in enumerate(blocks)
+    }
+    graph = HighLevelGraph.from_collections(name, tasks, [blocks[0], model])
+    return da.Array(graph, name, (sizes, *empty.shape[1:]), meta=empty, shape=(sum(sizes), *empty.shape[1:]))
+
+
+def _known_form(estimator: Any, method: str) -> np.ndarray | None:
+    """The prediction for no rows, if it can be told without a trial."""
+    while isinstance(estimator, Pipeline):
+        estimator = estimator[-1]
+    classes = getattr(estimator, "classes_", None)
+    if isinstance(estimator, Supervised):
+        if classes is None:
+            return np.empty(0)
+        return classes[:0] if method == "predict" else np.empty((0, len(classes)))
+    return None
+
+
+def _form_of(block: Any, estimator: Any, method: str) -> np.ndarray | None:
+    if not block.shape[0]:
+        return None
+    return np.asarray(getattr(estimator, method)(as_input(block)))[:0].copy()
+
+
+def _predict(method: str, empty: np.ndarray, block: Any, estimator: Any) -> np.ndarray:
+    return np.asarray(getattr(estimator, method)(as_input(block))) if block.shape[0] else empty

@@ -1,0 +1,71 @@
+"""The columns and categories of all partitions together."""
+
+from copy import copy
+from typing import Any, NamedTuple
+
+from dask.delayed import delayed
+from distributed import Client
+
+from ..boosting._booster import Booster
+from ..tree._schema import Category, Schema
+from ..tree._table import ColumnTable, Labels
+from ._census import Count, count, find_all_classes, unfitted_copy
+from ._partitions import Batch, Partitions, reduced, shared
+
+COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
+
+
+class Columns(NamedTuple):
+    attributes: dict[str, Any]
+    categories: dict[int, set[Category]]
+    always_categorical: set[int]
+
+
+def _look(batch: Batch, booster: Booster, known: list[int] | None) -> tuple[Count, Columns]:
+    """`known` lists the categorical columns, or is None to find them."""
+    booster = copy(booster)
+    table = booster._read(batch.X, reset=True)
+    schema = booster._new_schema(table) if known is None else Schema({j: [] for j in known})
+    categories = {j: set(values) for j, values in schema.extended(table).categories.items()}
+    attributes = {name: vars(booster)[name] for name in COLUMN_ATTRIBUTES if name in vars(booster)}
+    return count(batch, booster), Columns(attributes, categories, set(categories))
+
+
+def _part(look: tuple[Count, Columns] | None, index: int) -> Any:
+    return look and look[index]
+
+
+def _union(parts: list[Columns | None]) -> Columns | None:
+    found = [part for part in parts if part]
+    if not found:
+        return None
+    categories: dict[int, set[Category]] = {}
+    for part in found:
+        for j, values in part.categories.items():
+            categories.setdefault(j, set()).update(values)
+    always = set.intersection(*(part.always_categorical for part in found))
+    return Columns(found[0].attributes, categories, always)
+
+
+def learn_schema(
+    booster: Booster, client: Client, partitions: Partitions
+) -> tuple[Schema, list[Count | None]]:
+    """Record the columns and the classes, unless the booster is resumed. Count the rows too."""
+    is_resumed = booster.__sklearn_is_fitted__()
+    known = list(booster._model.schema.categories) if is_resumed else None
+    while True:
+        looks = partitions.tasks(_look, shared(unfitted_copy(booster)), known)
+        counts, parts = ([delayed(_part)(look, index) for look in looks] for index in range(2))
+        columns, *counts = client.compute([reduced(_union, parts), *counts], sync=True)
+        find_all_classes(booster, counts)
+        known = sorted(columns.categories)
+        if columns.always_categorical == set(known):  # or some had only numbers or gaps there
+            break
+    if is_resumed:
+        schema = booster._model.schema
+    else:
+        vars(booster).update(columns.attributes)
+        schema = Schema({j: [] for j in known})
+    width = max(known, default=-1) + 1
+    labels = [Labels(list(columns.categories.get(j, ()))) for j in range(width)]
+    return schema.extended(ColumnTable(labels, list(range(width)), (0, width))), counts
