@@ -16,7 +16,7 @@ from ..boosting._booster import Booster, _warn_if_outweighed
 from ..boosting._groups import FEW_CATEGORIES
 from ..boosting._plan import FINISHING_SHARE, Plan, holds_out, most_crosses
 from ..tree._forest import Tree
-from ._census import Census, Share, count, unfitted_copy
+from ._census import Census, Share
 from ._crew import Crew, WorkerLostError
 from ._layout import Surveyor
 from ._leader import Leader
@@ -50,13 +50,11 @@ def fit_booster(
         booster._forget()
         booster.train_loss_, booster.validation_loss_ = np.empty((2, 0))
     schema, counts = learn_schema(booster, client, partitions)
-    census, held = Census.of(booster, partitions, counts), None
+    census = Census.of(booster, partitions, counts)
     booster._model = replace(resumed, schema=schema) if resumed else booster._new_model(schema)
     if not resumed:
         _refuse_statistics(booster, census.n_rows)
-    if validation:
-        tasks = validation.tasks(count, shared(unfitted_copy(booster)))
-        held = Census.of(booster, validation, client.compute(tasks, sync=True), census)
+    held = census.of_validation(booster, client, validation) if validation else None
     stored = [count.n_stored for count in counts if count and count.n_stored is not None]
     if 0 < len(stored) < sum(map(bool, counts)):
         raise ValueError("Some partitions of X are sparse and some are not. Make them all alike.")
@@ -159,11 +157,7 @@ class Training:
 
     def reader(self, trees: list[Tree]) -> Any:
         """A copy of the booster, with which the workers check, encode and score partitions."""
-        reader = unfitted_copy(self.booster)
-        reader.class_weight = self.census.class_weight
-        for name in ("classes_", "n_features_in_", "feature_names_in_"):
-            if hasattr(self.booster, name):
-                setattr(reader, name, getattr(self.booster, name))
+        reader = self.census.reader(self.booster)
         model = self.booster._model
         baseline = model.baseline if trees else np.zeros(model.objective.n_outputs)
         reader._model = replace(model, baseline=baseline).with_trees(trees)
@@ -248,7 +242,9 @@ class RemoteRounds:
         pieces, sizes, first_row = [], [], 0
         for partitions, shares in sources:
             for index, share in enumerate(shares):
-                pieces.append(partitions.task(index, bin_partition, reader, share, layout, first_row))
+                pieces.append(
+                    partitions.task(index, bin_partition, reader, share, layout, first_row)
+                )
                 sizes.append(share.n_training)
                 first_row += share.n_training
         self.crew.hire(pieces, sizes, partial(Shard, self.setup), Leader)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from distributed import Client
 
 from .._core.targets import (
     check_amounts,
@@ -15,7 +16,7 @@ from .._core.targets import (
     find_classes,
 )
 from .._core.tasks import Data, Supervised, require_some_weight
-from ._partitions import Batch, Partitions
+from ._partitions import Batch, Partitions, shared
 
 
 class Count(NamedTuple):
@@ -49,6 +50,10 @@ def count(batch: Batch, estimator: Supervised) -> Count:
     return Count(labels, rows, np.bincount(codes, weights), moments, n_stored)
 
 
+def count_all(estimator: Supervised, client: Client, partitions: Partitions) -> list[Count | None]:
+    return client.compute(partitions.tasks(count, shared(unfitted_copy(estimator))), sync=True)
+
+
 def find_all_classes(estimator: Supervised, counts: list[Count | None]) -> None:
     """Record them, unless they are known."""
     if not any(counts):
@@ -61,6 +66,11 @@ def find_all_classes(estimator: Supervised, counts: list[Count | None]) -> None:
 def unfitted_copy(estimator: Any) -> Any:
     """Without callbacks, which belong to the client."""
     return type(estimator)(**estimator.get_params(deep=False))
+
+
+def learned_by(estimator: Supervised) -> dict[str, Any]:
+    attributes = vars(estimator).items()
+    return {name: value for name, value in attributes if name.endswith("_") or name == "_model"}
 
 
 @dataclass(frozen=True)
@@ -93,7 +103,7 @@ class Census:
         totals = totals.sum(axis=0)
         name = "sample_weight_val" if training else "sample_weight"
         require_some_weight(Data(None, classes, totals), name)
-        class_weight = (training or estimator).__dict__.get("class_weight")
+        class_weight = getattr(training or estimator, "class_weight", None)
         if class_weight is not None:
             if not estimator._classifies():
                 raise ValueError("class_weight is for classification. Use sample_weight instead.")
@@ -105,6 +115,17 @@ class Census:
         kept = np.flatnonzero(rows)
         return cls(partitions.take(kept), rows[kept], totals, moments, class_weight)
 
+    def of_validation(self, estimator: Any, client: Client, partitions: Partitions) -> "Census":
+        return Census.of(estimator, partitions, count_all(estimator, client, partitions), self)
+
+    def reader(self, estimator: Supervised) -> Any:
+        """A copy for the workers, which could not work out "balanced" from one partition."""
+        reader = unfitted_copy(estimator)
+        vars(reader).update(learned_by(estimator))
+        if self.class_weight:
+            reader.class_weight = self.class_weight
+        return reader
+
     @property
     def n_rows(self) -> int:
         return int(self.rows.sum())
@@ -112,7 +133,9 @@ class Census:
     @property
     def mean(self) -> float:
         """Of the targets, which for classes are their indices."""
-        return float(self.moments[0] + self.totals @ np.arange(len(self.totals))) / self.totals.sum()
+        return (
+            float(self.moments[0] + self.totals @ np.arange(len(self.totals))) / self.totals.sum()
+        )
 
     def shares(self, fraction: float, seed: int) -> list["Share"]:
         """Hold out `fraction` of each partition. Remainders carry over, so tiny ones count too."""
@@ -151,6 +174,8 @@ class Share(NamedTuple):
         if not self.n_held:
             return rows, np.empty(0, np.intp)
         bounds = np.arange(self.n_held + 1) * self.n_rows // self.n_held
-        held = np.flatnonzero(rows)[np.random.default_rng(self.seed).integers(bounds[:-1], bounds[1:])]
+        held = np.flatnonzero(rows)[
+            np.random.default_rng(self.seed).integers(bounds[:-1], bounds[1:])
+        ]
         rows[held] = False
         return rows, held

@@ -98,7 +98,7 @@ def fit(
         if isinstance(final, Booster):
             fit_booster(final, client, partitions, validation, reporter)
         else:
-            n_copies = None
+            n_copies = 1
             if mode == "parallel":
                 n_copies = partitions_per_round or max(sum(client.nthreads().values()), 1)
             fit_online(final, client, partitions, validation, reporter, n_copies)

@@ -75,7 +75,9 @@ class Leader:
         return trees, losses
 
     def losses(self, trees: list[Tree]) -> list[float]:
-        return [total / weight for total, weight in self.team.ask("losses", trees).tolist() if weight]
+        return [
+            total / weight for total, weight in self.team.ask("losses", trees).tolist() if weight
+        ]
 
     def _delta(self, center: float | None) -> float:
         if (given := self.setup.objective.huber_delta) is not None:

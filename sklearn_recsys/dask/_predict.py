@@ -86,7 +86,9 @@ def _lazily(estimator: Any, method: str, X: Any) -> da.Array:
         for index, block in enumerate(blocks)
     }
     graph = HighLevelGraph.from_collections(name, tasks, [blocks[0], model])
-    return da.Array(graph, name, (sizes, *empty.shape[1:]), meta=empty, shape=(sum(sizes), *empty.shape[1:]))
+    return da.Array(
+        graph, name, (sizes, *empty.shape[1:]), meta=empty, shape=(sum(sizes), *empty.shape[1:])
+    )
 
 
 def _known_form(estimator: Any, method: str) -> np.ndarray | None:

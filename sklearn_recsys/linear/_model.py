@@ -53,6 +53,7 @@ class LinearModel(OnlineModel):
             rate = DEFAULT_RATES[schedule] * units.score
             rate /= 1.0 if schedule == "adagrad" else units.slope
         decays = schedule == "invscaling"
+        self.rate = rate
         self.rule = self.rule_type(rate, beta * units.slope, l1, l2, decays)
         self.intercept_rule = self.rule_type(rate, beta * units.slope, 0.0, 0.0, decays)
 

@@ -33,3 +33,9 @@ cdef class Rule:
     cdef void tick(self, Clock* clock) noexcept nogil:
         """Count a learned row."""
         clock.n_rows += 1
+
+    def advance(self, double[::1] clock, Py_ssize_t n_rows):
+        """Count rows that were learned elsewhere."""
+        with nogil:
+            for _ in range(n_rows):
+                self.tick(<Clock*>&clock[0])

@@ -1,0 +1,34 @@
+import pytest
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def client(cluster):
+    """With both workers, after a test that killed one."""
+    cluster.wait_for_workers(2)
+    return cluster
+
+
+@pytest.fixture
+def cut():
+    """Partition arrays, matrices and frames at the given rows, which may repeat."""
+    da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
+
+    def partitioned(data, bounds):
+        if hasattr(data, "iloc"):
+            pairs = list(zip(bounds[:-1], bounds[1:], strict=True))
+            return dd.from_map(lambda pair: data.iloc[slice(*pair)], pairs, meta=data.iloc[:0])
+        sizes = tuple(stop - start for start, stop in zip(bounds[:-1], bounds[1:], strict=True))
+        return da.from_array(data, (sizes, *data.shape[1:]), asarray=False)
+
+    return lambda bounds, *collections: [partitioned(data, bounds) for data in collections]
