@@ -15,7 +15,7 @@ from .._core.targets import (
     encode_labels,
     find_classes,
 )
-from .._core.tasks import Data, Supervised, require_some_weight
+from .._core.tasks import Data, Supervised, require_some_weight, warn_if_light
 from ._partitions import Batch, Partitions, shared
 
 
@@ -60,7 +60,9 @@ def find_all_classes(estimator: Supervised, counts: list[Count | None]) -> None:
         raise ValueError("X has no rows.")
     if estimator._classifies() and not hasattr(estimator, "classes_"):
         labels = np.concatenate([count.labels for count in counts if count])
-        estimator.classes_ = find_classes(labels, estimator._regression_hint())
+        n_rows = sum(count.rows.sum() for count in counts if count)
+        labels = np.resize(labels, max(len(labels), min(n_rows, 1000)))  # for a fair warning
+        estimator._check_data(labels, labels, None)
 
 
 def unfitted_copy(estimator: Any) -> Any:
@@ -103,6 +105,8 @@ class Census:
         totals = totals.sum(axis=0)
         name = "sample_weight_val" if training else "sample_weight"
         require_some_weight(Data(None, classes, totals), name)
+        if not training and totals.sum() < (n_rows := int(rows.sum())) / 2:
+            warn_if_light(Data(None, classes, np.broadcast_to(totals.sum() / n_rows, n_rows)))
         class_weight = getattr(training or estimator, "class_weight", None)
         if class_weight is not None:
             if not estimator._classifies():

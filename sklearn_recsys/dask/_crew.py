@@ -18,7 +18,8 @@ from distributed import Client, Future, wait
 
 FAN_OUT = 4
 SECONDS_BETWEEN_CHECKS = 1.0
-SECONDS_TO_NOTICE_A_DEATH = 5.0
+SECONDS_TO_LEAVE = 0.5
+SECONDS_FOR_A_RESTART = 20.0
 SLACK = 1.05  # how far past an even load a worker may go, to keep rows that it has already
 
 
@@ -64,6 +65,9 @@ class Member:
 
     async def join(self, subordinates: list[Any]) -> None:
         self._subordinates = subordinates
+        for member in subordinates:
+            # On a worker, a handle would wait for ever on this future after a failed call.
+            member._future = None
 
     async def answer(self, request: Request) -> Any:
         self._open.add(task := asyncio.current_task())
@@ -101,6 +105,7 @@ class Crew:
         self._futures: list[Future] = []
         self._members: list[Any] = []
         self._addresses: list[str] = []
+        self._n_workers = 1
 
     def hire(
         self,
@@ -116,6 +121,8 @@ class Crew:
         for future in futures:
             if future.status == "error":
                 future.result()
+        with suppress(TimeoutError):  # fewer workers than last time may not have the memory
+            client.wait_for_workers(self._n_workers, SECONDS_FOR_A_RESTART)
         client.wait_for_workers(1)
         places = client.who_has(futures)
         hands = _deal(sizes, [places[future.key] for future in futures], sorted(client.nthreads()))
@@ -131,6 +138,7 @@ class Crew:
             )
             for address, hand in hands.items()
         ]
+        self._n_workers = len(hands)
         del futures, future
         self._members = members = client.gather(self._futures)
         self._addresses = [member._address for member in members]
@@ -149,15 +157,10 @@ class Crew:
                     return reply.result(SECONDS_BETWEEN_CHECKS)
                 self._check()
             return reply.result()
-        except WorkerLostError:
-            raise
-        except Exception as error:  # a death shows as one of many errors
-            patience = SECONDS_TO_NOTICE_A_DEATH if isinstance(error, OSError) else 0
-            deadline = time.monotonic() + patience
+        except OSError as error:
+            raise WorkerLostError(f"A worker could not be reached: {error}.") from error
+        except Exception:  # a death shows as one of many errors
             self._check()
-            while time.monotonic() < deadline:
-                time.sleep(0.05)
-                self._check()
             raise
 
     def _check(self) -> None:
@@ -167,9 +170,13 @@ class Crew:
                 raise WorkerLostError(f"The worker at {address} was lost.")
 
     def dismiss(self) -> None:
+        replies, deadline = [], time.monotonic() + SECONDS_TO_LEAVE
         for member in self._members:
-            with suppress(RuntimeError):  # it is dead
-                member.leave()
+            with suppress(RuntimeError):  # it is known to be dead
+                replies.append(member.leave())
+        for reply in replies:
+            with suppress(OSError):  # a timeout is one too
+                reply.result(max(deadline - time.monotonic(), 1e-3))
         self._client.cancel(self._futures)
         self._futures, self._members, self._addresses = [], [], []
 

@@ -112,7 +112,8 @@ cdef class Chooser(Planner):
     def split(self, Py_ssize_t node):
         """Return the left child, the feature, and for each of its bins whether it goes right."""
         left, feature = self.add_children(node), self.growing[node].split.feature
-        return left, feature, (<char*>&self.goes_right[0])[:self.bins.features[feature].n_values + 1]
+        cdef Py_ssize_t n_bins = self.bins.features[feature].n_values + 1
+        return left, feature, (<char*>&self.goes_right[0])[:n_bins]
 
     def tree(self):
         nodes = self.node_array[:self.n_nodes].copy()

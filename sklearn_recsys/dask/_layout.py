@@ -166,7 +166,7 @@ class Surveyor:
     ) -> tuple[np.ndarray, np.ndarray]:
         n_groups = math.ceil(max(n_rows * self.n_per_row, 1) / CELLS_PER_GROUP)
         task, known = self.partitions.task, shared(settled)
-        tallies = [
+        tallies: list[Any] = [
             task(index, _tally, self.reader, share, sample, known, n_groups)
             for index, (share, sample) in enumerate(zip(shares, samples, strict=True))
         ]

@@ -53,7 +53,7 @@ def fit_online(
         is_worthwhile = estimator._overfits() and estimator.max_iter > 1
         splits = is_worthwhile and not is_resumed and census.n_rows >= MIN_ROWS_TO_HOLD_OUT
     searched = census.shares(estimator.validation_fraction if splits and not held else 0, seed)
-    judges = (held.partitions, held.all_held()) if held else (census.partitions, searched)
+    judges: Any = (held.partitions, held.all_held()) if held else (census.partitions, searched)
     nothing: Any = None  # a remote model has its rows already
     passes = Passes(
         nothing,
@@ -87,7 +87,7 @@ def fit_online(
 
 
 def _adopt(estimator: OnlineEstimator, fitted: OnlineEstimator) -> None:
-    vars(estimator).update(learned_by(fitted))
+    estimator.__dict__.update(learned_by(fitted))
 
 
 def _stand_in(census: Census, estimator: OnlineEstimator) -> Groups:
@@ -113,6 +113,7 @@ class RemoteModel:
     is_warm: bool
     n_passes: int = 0
     can_converge: bool = True
+    first_progress: Any = None
 
     def passes(self, *_: Any) -> Iterator[float]:
         before = self._progress()
@@ -123,6 +124,8 @@ class RemoteModel:
             self.n_passes += 1
             loss, weight = (after := self._progress()) - before
             before = after
+            if self.n_passes == 1:
+                self.first_progress = after
             yield float(loss / weight)
 
     def _progress(self) -> np.ndarray:
@@ -156,7 +159,11 @@ class RemoteModel:
         return float(loss / weight)
 
     def fetch(self) -> OnlineEstimator:
-        return deepcopy(self.client.compute(self.estimator, sync=True))
+        """As after a local fit, `progress` leaves out rows that had been learned before."""
+        estimator = deepcopy(self.client.compute(self.estimator, sync=True))
+        estimator._model.progress = self.first_progress.copy()
+        estimator._model.n_passes += self.n_passes
+        return estimator
 
 
 def _begin(batch: Batch, blank: OnlineEstimator, seed: int) -> OnlineEstimator:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+from uuid import uuid4
 
 import dask.array as da
 import numpy as np
@@ -11,11 +12,11 @@ from narwhals.dependencies import get_dask_dataframe
 
 from .._core.tasks import Data, Supervised
 
-FAN_IN = 16
+FAN_IN = 32
 ALIGN = "Derive them from one collection, or give them the same chunks."
 
 
-def shared(value: Any) -> Delayed:
+def shared(value: Any) -> Any:
     """One copy in the graph. Dask would otherwise take dataclasses apart, estimators among them."""
     return delayed(value, traverse=False)
 
@@ -34,17 +35,17 @@ def is_frame(collection: Any) -> bool:
     return frames is not None and isinstance(collection, frames.DataFrame | frames.Series)
 
 
-def blocks_of(collection: Any, name: str) -> list[Delayed]:
-    """Unoptimized, so that X and y share their tasks: two runs of a shuffle differ in row order."""
+def blocks_of(collection: Any, name: str, optimize: bool = False) -> list[Any]:
+    """Unless optimized, X and y share their tasks. Two runs of a shuffle differ in row order."""
     if is_frame(collection):
-        return collection.to_delayed(optimize_graph=False)
+        return collection.to_delayed(optimize_graph=optimize)
     if not isinstance(collection, da.Array):
         raise TypeError(
             f"{name} must be a Dask array or frame, not {type(collection).__name__}. Convert it "
             "with dask.array.from_array or dask.dataframe.from_pandas."
         )
     whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
-    return whole_rows.to_delayed(optimize_graph=False).ravel().tolist()
+    return whole_rows.to_delayed(optimize_graph=optimize).ravel().tolist()
 
 
 def as_input(block: Any) -> Any:
@@ -119,8 +120,8 @@ class Partitions:
 
     def task(self, index: int, function: Callable[..., Any], *args: Any) -> Delayed:
         """`function(batch, *args)`, or None for an empty partition."""
-        name = function.__name__.strip("_")
-        return delayed(_call, name=name)(function, self.blocks[index], self.steps, *args)
+        key = f"{function.__name__.strip('_')}-{uuid4().hex}"
+        return delayed(_call)(function, self.blocks[index], self.steps, *args, dask_key_name=key)
 
     def tasks(self, function: Callable[..., Any], *args: Any) -> list[Delayed]:
         return [self.task(index, function, *args) for index in range(len(self))]

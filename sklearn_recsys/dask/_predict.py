@@ -72,23 +72,21 @@ def predict_proba(estimator: Any, X: Any) -> da.Array:
 
 def _lazily(estimator: Any, method: str, X: Any) -> da.Array:
     check_is_fitted(estimator)
-    getattr(estimator, method)
+    getattr(estimator, method)  # a missing method fails now, and not on the workers
     # A snapshot, since the estimator may be trained further before anything is computed.
-    blocks, model = blocks_of(X, "X"), shared(deepcopy(estimator))
+    blocks, model = blocks_of(X, "X", optimize=True), shared(deepcopy(estimator))
     empty = _known_form(estimator, method)
     if empty is None:
         forms = (delayed(_form_of)(block, model, method).compute() for block in blocks)
         empty = next((form for form in forms if form is not None), np.empty(0))
     sizes = X.chunks[0] if isinstance(X, da.Array) else (np.nan,) * len(blocks)
     name, corner = f"{method}-{uuid4().hex}", (0,) * (empty.ndim - 1)
-    tasks = {
+    tasks: dict[Any, Any] = {
         (name, index, *corner): (partial(_predict, method, empty), block.key, model.key)
         for index, block in enumerate(blocks)
     }
     graph = HighLevelGraph.from_collections(name, tasks, [blocks[0], model])
-    return da.Array(
-        graph, name, (sizes, *empty.shape[1:]), meta=empty, shape=(sum(sizes), *empty.shape[1:])
-    )
+    return da.Array(graph, name, (sizes, *((width,) for width in empty.shape[1:])), meta=empty)
 
 
 def _known_form(estimator: Any, method: str) -> np.ndarray | None:
@@ -96,11 +94,11 @@ def _known_form(estimator: Any, method: str) -> np.ndarray | None:
     while isinstance(estimator, Pipeline):
         estimator = estimator[-1]
     classes = getattr(estimator, "classes_", None)
-    if isinstance(estimator, Supervised):
-        if classes is None:
-            return np.empty(0)
-        return classes[:0] if method == "predict" else np.empty((0, len(classes)))
-    return None
+    if not isinstance(estimator, Supervised):
+        return None
+    if classes is None:
+        return np.empty(0)
+    return classes[:0] if method == "predict" else np.empty((0, len(classes)))
 
 
 def _form_of(block: Any, estimator: Any, method: str) -> np.ndarray | None:

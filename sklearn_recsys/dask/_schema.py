@@ -1,6 +1,7 @@
 """The columns and categories of all partitions together."""
 
 from copy import copy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dask.delayed import delayed
@@ -12,8 +13,6 @@ from ..tree._table import ColumnTable, Labels
 from ._census import Count, count, find_all_classes, unfitted_copy
 from ._partitions import Batch, Partitions, reduced, shared
 
-COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
-
 
 class Columns(NamedTuple):
     attributes: dict[str, Any]
@@ -24,11 +23,16 @@ class Columns(NamedTuple):
 def _look(batch: Batch, booster: Booster, known: list[int] | None) -> tuple[Count, Columns]:
     """`known` lists the categorical columns, or is None to find them."""
     booster = copy(booster)
-    table = booster._read(batch.X, reset=True)
+    table = booster._read(batch.X, reset=not hasattr(booster, "n_features_in_"))
     schema = booster._new_schema(table) if known is None else Schema({j: [] for j in known})
     categories = {j: set(values) for j, values in schema.extended(table).categories.items()}
-    attributes = {name: vars(booster)[name] for name in COLUMN_ATTRIBUTES if name in vars(booster)}
-    return count(batch, booster), Columns(attributes, categories, set(categories))
+    columns = Columns(_column_attributes(booster), categories, set(categories))
+    return count(replace(batch, X=table), booster), columns
+
+
+def _column_attributes(booster: Booster) -> dict[str, Any]:
+    names = ("n_features_in_", "feature_names_in_")
+    return {name: getattr(booster, name) for name in names if hasattr(booster, name)}
 
 
 def _part(look: tuple[Count, Columns] | None, index: int) -> Any:
@@ -53,8 +57,10 @@ def learn_schema(
     """Record the columns and the classes, unless the booster is resumed. Count the rows too."""
     is_resumed = booster.__sklearn_is_fitted__()
     known = list(booster._model.schema.categories) if is_resumed else None
+    blank = unfitted_copy(booster)
+    vars(blank).update(_column_attributes(booster))
     while True:
-        looks = partitions.tasks(_look, shared(unfitted_copy(booster)), known)
+        looks = partitions.tasks(_look, shared(blank), known)
         counts, parts = ([delayed(_part)(look, index) for look in looks] for index in range(2))
         columns, *counts = client.compute([reduced(_union, parts), *counts], sync=True)
         find_all_classes(booster, counts)
@@ -64,7 +70,7 @@ def learn_schema(
     if is_resumed:
         schema = booster._model.schema
     else:
-        vars(booster).update(columns.attributes)
+        booster.__dict__.update(columns.attributes)
         schema = Schema({j: [] for j in known})
     width = max(known, default=-1) + 1
     labels = [Labels(list(columns.categories.get(j, ()))) for j in range(width)]

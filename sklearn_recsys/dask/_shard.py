@@ -66,7 +66,7 @@ def bin_partition(batch: Batch, reader: Any, share: Share, layout: Layout, first
         scores = all_scores[rows], all_scores[held]
     return Piece(
         first_row,
-        data.targets_of(rows)._replace(X=layout.bin(data.X, rows)),
+        data.targets_of(rows)._replace(X=layout.bin(data.X, rows) if share.n_training else None),
         data.targets_of(held)._replace(X=as_matrix(data.X, held)),
         scores,
     )
@@ -91,7 +91,7 @@ class Shard:
         parts, self.values, self.weights = _joined([piece.training for piece in pieces])
         if len(self.values) > MAX_ROWS:
             raise ValueError(f"A worker can hold {MAX_ROWS:,} rows. Add workers.")
-        bins = setup.layout.hold(parts, len(self.values))
+        bins = setup.layout.hold([part for part in parts if part is not None], len(self.values))
         self.summer = Summer(bins, room_for(setup.method.rules, setup.n_rows), self.n_threads)
         self.held = _joined([piece.held for piece in pieces])
         self.sampled_weights = self.weights

@@ -112,7 +112,7 @@ class MachineState(State):
         return parts
 
     def _first_factors(self, columns: np.ndarray) -> np.ndarray:
-        """They follow from the seed and the column, and a row of no weight makes a model draw them."""
+        """They follow from the seed and the column. A row of no weight makes a model draw them."""
         model, n, width = self.model, len(columns), len(self.model.slots)
         blank = OnlineFM(
             model.objective, model.settings, model.seed, width, model.units, model.fields

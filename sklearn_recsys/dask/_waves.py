@@ -17,7 +17,6 @@ from ._crew import Team
 from ._halves import Chooser
 
 BUDGET = 64 * 2**20  # bytes of histograms in a wave, and again kept for subtraction
-EXPECTED_OFFSPRING = 2  # splits below a leaf that will come before the next leaf's
 MOST_SPLITS_TRIED = 3  # for each one in the tree
 MIN_CELLS_TO_PACK = 2**14  # of one histogram
 
@@ -117,7 +116,7 @@ class Growth:
             places = [
                 place
                 for n_ahead, place in enumerate(places[: max(spare, 1)])
-                if place + EXPECTED_OFFSPRING * n_ahead < self.max_splits
+                if place + n_ahead < self.max_splits  # as if each one ahead led to another split
             ]
         return [taken[place] for place in places[: self.most_histograms // 2]]
 

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 
 
@@ -26,9 +28,9 @@ def cut():
 
     def partitioned(data, bounds):
         if hasattr(data, "iloc"):
-            pairs = list(zip(bounds[:-1], bounds[1:], strict=True))
+            pairs = list(pairwise(bounds))
             return dd.from_map(lambda pair: data.iloc[slice(*pair)], pairs, meta=data.iloc[:0])
-        sizes = tuple(stop - start for start, stop in zip(bounds[:-1], bounds[1:], strict=True))
+        sizes = tuple(stop - start for start, stop in pairwise(bounds))
         return da.from_array(data, (sizes, *data.shape[1:]), asarray=False)
 
     return lambda bounds, *collections: [partitioned(data, bounds) for data in collections]

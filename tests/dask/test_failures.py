@@ -1,4 +1,4 @@
-"""Workers that are killed in mid-fit. They are this package's own, and their nannies restart them."""
+"""Workers that are killed in mid-fit. Their nannies restart them."""
 
 import os
 import signal

@@ -48,10 +48,9 @@ def test_the_exact_mode_is_a_loop_over_partial_fit(client, cut, model):
     weights = np.arange(2000) % 3.0
     model = clone(model).set_params(max_iter=2, early_stopping=False, random_state=0)
     remote = fit(clone(model), *cut(BOUNDS, X, y, weights))
-    for _ in range(2):
-        looped(model, X, y, BOUNDS, weights)
+    assert remote.progressive_loss_ == looped(model, X, y, BOUNDS, weights).progressive_loss_
+    looped(model, X, y, BOUNDS, weights)
     assert remote.n_iter_ == len(remote.train_loss_) == 2
-    assert remote.progressive_loss_ == model.progressive_loss_
     assert_array_equal(remote._scores(X), model._scores(X))
     fit(remote.set_params(warm_start=True, max_iter=1), *cut(BOUNDS, X, y, weights))
     assert_array_equal(remote._scores(X), looped(model, X, y, BOUNDS, weights)._scores(X))
