@@ -10,15 +10,18 @@ if _find_spec("sklearn_recsys._core.scan") is None:
         "checkout, run `pip install -e .` in it, or start Python in another folder."
     )
 
-from . import datasets
+from . import datasets, inspection, metrics
 from .boosting import (
     GBDT,
     GBDTClassifier,
     GBDTRegressor,
+    LeafEncoder,
     SecondOrderBoosting,
     SecondOrderBoostingClassifier,
+    SecondOrderBoostingRanker,
     SecondOrderBoostingRegressor,
 )
+from .decision_tree import C45Classifier, CARTClassifier, CARTRegressor, CARTTree, ID3Classifier
 from .fm import FFMClassifier, FMClassifier, FMRegressor
 from .io import iter_svmlight
 from .linear import (
@@ -30,9 +33,14 @@ from .linear import (
     RDARegressor,
 )
 from .preprocessing import FieldHasher
+from .recommend import Recommender
 
 __all__ = [
     "GBDT",
+    "C45Classifier",
+    "CARTClassifier",
+    "CARTRegressor",
+    "CARTTree",
     "FFMClassifier",
     "FMClassifier",
     "FMRegressor",
@@ -43,13 +51,19 @@ __all__ = [
     "FieldHasher",
     "GBDTClassifier",
     "GBDTRegressor",
+    "ID3Classifier",
+    "LeafEncoder",
     "RDAClassifier",
     "RDARegressor",
+    "Recommender",
     "SecondOrderBoosting",
     "SecondOrderBoostingClassifier",
+    "SecondOrderBoostingRanker",
     "SecondOrderBoostingRegressor",
     "datasets",
+    "inspection",
     "iter_svmlight",
+    "metrics",
 ]
 
 # Pickles then name `sklearn_recsys.FTRLClassifier`, which leaves private modules free to move.

@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 import pytest
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 
 import sklearn_recsys as sr
 
@@ -37,7 +37,14 @@ BOOSTERS = [
     sr.SecondOrderBoostingClassifier(n_estimators=30, max_bins=None, max_depth=4),
     sr.SecondOrderBoostingRegressor(n_estimators=30, learning_rate=0.3, max_bins=20),
 ]
-TREES = [*BOOSTERS]  # they take raw frames
+CARTS = [
+    sr.CARTTree(),
+    sr.CARTClassifier(criterion="entropy", max_bins=20, pruning="pessimistic"),
+    sr.CARTRegressor(max_leaf_nodes=40, min_samples_leaf=2),
+]
+BINARY_TREES = [*BOOSTERS, *CARTS]  # they split categories into two sets
+WHOLE_ROW_TREES = [*BINARY_TREES, sr.ID3Classifier()]  # a missing value takes one branch
+TREES = [*WHOLE_ROW_TREES, sr.C45Classifier()]  # they take raw frames
 ALL = [*NUMERIC, *TREES]
 CLASSIFIERS = [model for model in ALL if is_classifier(model)]
 
@@ -78,7 +85,15 @@ def feed(model, X, y, **kwargs):
 
 def snapshot(model):
     """Everything that the model would store, in a form that `assert_equal` compares."""
-    return pickle.loads(pickle.dumps(model.__getstate__()))
+    return _opened(pickle.loads(pickle.dumps(model.__getstate__())))
+
+
+def _opened(value):
+    if isinstance(value, BaseEstimator):
+        return _opened(value.__getstate__())
+    if type(value) is dict:
+        return {key: _opened(item) for key, item in value.items()}
+    return [_opened(item) for item in value] if type(value) is list else value
 
 
 def run_python(code, *arguments, **kwargs):

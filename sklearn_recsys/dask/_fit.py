@@ -86,8 +86,7 @@ def fit(
     if not (X_val is None and y_val is None and sample_weight_val is None):
         if X_val is None or y_val is None:
             raise ValueError("Validation rows need both X_val and y_val.")
-        if not final.early_stopping:
-            raise ValueError("X_val is only used for early stopping. Set early_stopping=True.")
+        final._require_use_for_validation()
         validation = Partitions.of(X_val, y_val, sample_weight_val, "_val")
     client = client or default_client()
     fitted_steps = _fitted(steps, client, partitions) if steps else []

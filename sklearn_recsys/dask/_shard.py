@@ -116,7 +116,7 @@ class Shard:
             self.held_scores = baseline[None].repeat(len(self.held.targets), axis=0)
         constants = delta, self.setup.method.hessian_factor, self.n_threads
         self.targets = Targets(self.setup.objective, self.values, self.weights, *constants)
-        self.held_targets = self.targets.for_rows(self.held.targets, self.held.weights)
+        self.held_targets = self.targets.for_data(self.held)
 
     def losses(self, trees: list[Tree]) -> np.ndarray:
         """Take in a round. Return the summed loss and weight of the training and held-out rows."""

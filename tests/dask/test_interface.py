@@ -26,11 +26,6 @@ Y = (X[:, 0] > 0).astype(int)
 BOUNDS = [0, 0, 25, 26, 60]
 
 
-class OwnFit(sr.GBDT):
-    def fit(self, X, y, qid=None):
-        return super().fit(X, y)
-
-
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
@@ -43,7 +38,8 @@ class OwnFit(sr.GBDT):
         (sr.GBDT(), {"sample_weight": Y}, "sample_weight must be a Dask array"),
         (sr.FMRegressor(solver="mcmc"), {}, "solver='mcmc' cannot be distributed"),
         (Ridge(), {}, "Ridge cannot be trained"),
-        (OwnFit(), {}, "OwnFit cannot be trained"),
+        (sr.SecondOrderBoostingRanker(), {}, "SecondOrderBoostingRanker cannot be trained"),
+        (sr.CARTTree(), {}, "CARTTree cannot be trained"),
         (make_pipeline(StandardScaler(), sr.GBDT()), {}, "StandardScaler learns from all rows"),
     ],
 )

@@ -51,6 +51,27 @@ def frame(model, seed):
     return Rows(X, y > 2 if is_classifier(model) else y)
 
 
+def frame_of_clicks(model, seed):
+    return frame(sr.GBDT(), seed)
+
+
+def ids(model, seed):
+    """Enough users to get target statistics, and a cross that matters."""
+    rng = np.random.default_rng(seed)
+    user, site, ad = rng.integers([[20], [5], [5]], size=(3, 250))
+    X = {"user": [f"u{i}" for i in user], "site": [f"s{i}" for i in site], "ad": ad.tolist()}
+    return Rows(X, (user % 3 == 0) | ((site + 2 * ad) % 5 < 2))
+
+
+def ratings(model, seed):
+    X, y = ids(model, seed)
+    return Rows(X, 1.0 + 3 * y)
+
+
+def positives(model, seed):
+    return Rows(ids(model, seed).X, None)
+
+
 def three_classes(make_rows):
     def labelled(model, seed):
         X, y = make_rows(sr.FTRLRegressor(), seed)
@@ -110,6 +131,7 @@ def streams(model):
 HASHER = sr.FieldHasher(n_features=2**14, crosses=[("site", "ad")])
 LINEAR = {"l1": 1e-3, "l2": 1e-2, "max_iter": 4}
 FM = {"n_factors": 2, "max_iter": 4}
+CATALOGUE = {"item_features": [{"site": f"s{i}", "tags": ["a", "b"][: i % 3]} for i in range(6)]}
 BOOSTER = {"n_estimators": 4, "max_depth": 2, "learning_rate": 0.5}
 
 # A name is that of a file in saved/, so it never changes.
@@ -144,6 +166,19 @@ CASES = {
     "gbdt-classes": case(three_classes(frame), sr.GBDTClassifier(**BOOSTER)),
     "gbdt-huber": case(frame, sr.GBDTRegressor(loss="huber", **BOOSTER)),
     "gbdt-quantile": case(numbers, sr.GBDTRegressor(loss="quantile", quantile=0.7, **BOOSTER)),
+    "second-order-statistics": case(ids, sr.SecondOrderBoosting(max_crosses=2, **BOOSTER)),
+    "cart": case(frame, sr.CARTTree(max_depth=3)),
+    "cart-classes": case(
+        three_classes(numbers), sr.CARTClassifier(criterion="entropy", max_bins=8)
+    ),
+    "cart-values": case(frame, sr.CARTRegressor(max_leaf_nodes=6)),
+    "id3": case(three_classes(frame), sr.ID3Classifier()),
+    "c45": case(three_classes(frame), sr.C45Classifier()),
+    "recommender-ratings": case(ratings, sr.Recommender(sr.FMRegressor(**FM), **CATALOGUE)),
+    "recommender-clicks": case(ids, sr.Recommender(sr.FMClassifier(**FM))),
+    "recommender-positives": case(positives, sr.Recommender(sr.FMClassifier(**FM), **CATALOGUE)),
+    "ranker": case(counts, sr.SecondOrderBoostingRanker(**BOOSTER), query_id=np.arange(48) // 8),
+    "leaf-encoder": case(frame_of_clicks, sr.LeafEncoder(sr.GBDT(**BOOSTER))),
     "second-order-poisson": case(counts, sr.SecondOrderBoosting(loss="poisson", **BOOSTER)),
     "second-order-binary": case(frame, sr.SecondOrderBoosting(subsample=0.8, **BOOSTER)),
     "second-order-classes": case(three_classes(frame), sr.SecondOrderBoostingClassifier(**BOOSTER)),
