@@ -71,7 +71,7 @@ def fit(
     >>> from sklearn_recsys import SecondOrderBoosting
     >>> from sklearn_recsys.dask import fit
     >>> X = da.random.default_rng(0).normal(size=(1000, 3), chunks=(250, 3))
-    >>> with Client(processes=False, host="127.0.0.1", dashboard_address=None):
+    >>> with Client(n_workers=2, host="127.0.0.1", dashboard_address=None):
     ...     model = fit(SecondOrderBoosting(n_estimators=5), X, X[:, 0] > 0)
     >>> model.predict([[2, 0, 0], [-2, 0, 0]]).tolist()
     [True, False]

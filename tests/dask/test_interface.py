@@ -1,6 +1,6 @@
 """Refusals, lazy predictions, and what a fit leaves behind."""
 
-import subprocess
+import importlib
 import sys
 import time
 
@@ -123,7 +123,8 @@ def test_a_long_tally_is_thinned_and_keeps_its_weight(monkeypatch):
     assert_array_equal(values[-3:], [np.nan, 1, 2])
 
 
-def test_dask_is_an_extra():
-    program = "import sys; sys.modules['dask'] = None; import sklearn_recsys.dask"
-    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert 'pip install "sklearn-recsys[dask]"' in result.stderr
+def test_dask_is_an_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    monkeypatch.delitem(sys.modules, "sklearn_recsys.dask")
+    with pytest.raises(ImportError, match=r'pip install "sklearn-recsys\[dask\]"'):
+        importlib.import_module("sklearn_recsys.dask")
