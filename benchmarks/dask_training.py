@@ -136,7 +136,7 @@ def logs() -> Iterator[tuple[str, pd.DataFrame, np.ndarray]]:
 
 
 def loss(_: int) -> None:
-    """One pass over 64 partitions of shuffled rows, judged on a fifth of the rows."""
+    """One pass over 64 partitions of shuffled rows, judged on a fifth that is held out."""
     with cluster():
         for name, log, y in logs():
             order = np.random.default_rng(0).permutation(len(y))
@@ -156,7 +156,7 @@ def loss(_: int) -> None:
                 line = f"{name}, {type(model).__name__}: exact {exact:.4f}"
                 for n_copies in 2, 8, 32:
                     fit(model, *training, mode="parallel", partitions_per_round=n_copies)
-                    line += f"; {n_copies} copies {error_of(model, X[n:], y[n:]) / exact - 1:+.2%}"
+                    line += f"; {n_copies} copies at most {error_of(model, X[n:], y[n:]) / exact - 1:+.2%}"
                 print(line, flush=True)
 
 

@@ -14,9 +14,14 @@ from .._core.grouping import Groups, in_arrival_order
 from .._core.rows import Rows
 from .._online.estimator import MIN_ROWS_TO_HOLD_OUT, OnlineEstimator
 from .._online.passes import Passes
+from ..fm._base import Factorization
 from ._census import Census, Share, count_all, find_all_classes, learned_by
 from ._merging import Change, added, apply, change_between
 from ._partitions import Batch, Partitions, reduced, shared
+
+# Copies of a young model would all learn the same things, so a round of the first pass has at most
+# as many partitions as came before it. Factors build on each other, and get this share of that.
+FACTOR_GROWTH = 0.25
 
 
 def fit_online(
@@ -67,8 +72,10 @@ def fit_online(
         lambda remote: remote.fetch()._model,  # type: ignore[attr-defined]
     )
 
+    growth = FACTOR_GROWTH if isinstance(estimator, Factorization) else 1.0
+
     def remote(shares: list[Share]) -> Any:
-        return RemoteModel(client, census.partitions, shares, n_copies, origin, is_resumed)
+        return RemoteModel(client, census.partitions, shares, n_copies, origin, growth)
 
     origin = client.persist(origin)
     fitted = client.compute(origin, sync=True)
@@ -110,7 +117,7 @@ class RemoteModel:
     shares: list[Share]
     n_copies: int
     estimator: Delayed
-    is_warm: bool
+    growth: float
     n_passes: int = 0
     can_converge: bool = True
     first_progress: Any = None
@@ -132,13 +139,14 @@ class RemoteModel:
         return self.client.compute(delayed(_progress)(self.estimator), sync=True)
 
     def _rounds(self) -> Iterator[list[int]]:
-        """Copies of a young model would all learn the same things, so no round may more than
-        double the partitions learned. The last is learned alone, and evens out the merges."""
+        """Rounds grow with what the model has learned, and shrink again to even out the merges."""
         indices = [index for index, share in enumerate(self.shares) if share.n_training]
         n_done = 0
         while n_done < len(indices):
-            size = self.n_copies if self.is_warm or self.n_passes else min(self.n_copies, n_done)
-            size = max(min(size, len(indices) - n_done - 1), 1)
+            size = min(self.n_copies, (len(indices) - n_done) // 2)
+            if not self.n_passes:
+                size = min(size, int(self.growth * n_done))
+            size = max(size, 1)
             yield indices[n_done : n_done + size]
             n_done += size
 
