@@ -156,7 +156,8 @@ def loss(_: int) -> None:
                 line = f"{name}, {type(model).__name__}: exact {exact:.4f}"
                 for n_copies in 2, 8, 32:
                     fit(model, *training, mode="parallel", partitions_per_round=n_copies)
-                    line += f"; {n_copies} copies at most {error_of(model, X[n:], y[n:]) / exact - 1:+.2%}"
+                    cost = error_of(model, X[n:], y[n:]) / exact - 1
+                    line += f"; up to {n_copies} copies {cost:+.2%}"
                 print(line, flush=True)
 
 

@@ -159,9 +159,9 @@ def test_every_parameter_has_been_thought_of():
     """A new one has to be carried over to the cluster, or refused there."""
     known = """loss quantile huber_delta n_estimators learning_rate max_depth max_leaf_nodes
         max_bins subsample colsample_bytree categorical_features target_statistics max_crosses
-        monotonic_cst class_weight early_stopping validation_fraction n_iter_no_change tol warm_start
-        n_jobs random_state verbose min_samples_leaf reg_lambda reg_alpha gamma min_child_weight
-        max_delta_step base_score"""
+        monotonic_cst class_weight early_stopping validation_fraction n_iter_no_change tol
+        warm_start n_jobs random_state verbose min_samples_leaf reg_lambda reg_alpha gamma
+        min_child_weight max_delta_step base_score"""
     assert GBDT().get_params().keys() | SecondOrderBoosting().get_params().keys() == {
         *known.split()
     }
