@@ -45,6 +45,8 @@ def bin_table(
     def bin_column(j: int) -> _Binned:
         if j in n_categories:
             return _bin_codes(columns[j][everything.which], n_categories[j], narrow[j])
+        if columns[j].dtype == np.int8:
+            return _bin_bytes(columns[j][everything.which], weights, max_bins, narrow[j])
         return _bin_numbers(columns[j], everything, sampled, max_bins, narrow[j])
 
     n_threads = n_threads if n_rows >= MIN_ROWS_FOR_THREADS else 1
@@ -83,6 +85,17 @@ def _bin_codes(codes: np.ndarray, n_values: int, narrow: np.ndarray) -> _Binned:
     bins = _room_for(n_values + has_missing, narrow)
     bins[:] = np.where(missing, n_values, codes)
     return _Binned(bins, np.empty(0), n_values, has_missing, True)
+
+
+def _bin_bytes(
+    values: np.ndarray, weights: np.ndarray | None, max_bins: int | None, narrow: np.ndarray
+) -> _Binned:
+    """Counted, not sorted. Target statistics come as such columns."""
+    places, levels = values.view(np.uint8) ^ 128, np.arange(-128.0, 128)
+    totals = np.bincount(places, weights, 256).astype(np.float64)
+    bounds = bounds_of_sorted(levels[totals > 0], totals[totals > 0], max_bins or 0)
+    np.take(np.searchsorted(bounds, levels).astype(np.uint8), places, out=narrow, mode="clip")
+    return _Binned(narrow, bounds, len(bounds), False, False)
 
 
 def _bin_numbers(

@@ -146,3 +146,11 @@ def test_every_value_keeps_its_bin_around_the_size_of_a_byte(n_values, gap):
     y = np.sqrt(np.arange(len(X)))
     model = sr.GBDTRegressor(n_estimators=1, learning_rate=1, max_leaf_nodes=None, max_bins=300)
     assert_allclose(model.fit(X, y).predict(X), y, atol=1e-12)
+
+
+@pytest.mark.parametrize("max_bins", [7, 255, None])
+def test_bytes_are_binned_as_floats_are(max_bins):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(-128, 128, (3000, 2), np.int8), rng.normal(size=3000)
+    model, weights = sr.GBDTRegressor(n_estimators=2, max_bins=max_bins), rng.integers(3, size=3000)
+    assert_equal(snapshot(model.fit(X, y, weights)), snapshot(model.fit(1.0 * X, y, weights)))
