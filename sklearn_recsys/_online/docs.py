@@ -52,7 +52,7 @@ progressive_loss_ : float
     of `fit` and every `partial_fit`.
 n_iter_ : int
     The passes that the last `fit` kept.
-train_loss_ : ndarray of shape (n_iter_,)
+train_loss_ : ndarray of shape (`n_iter_`,)
     The mean loss during each of them.
 validation_loss_ : ndarray
     The held-out loss after each pass of the search. Empty without early stopping.

@@ -77,9 +77,9 @@ auto_params_ : dict
     The values that the "auto" parameters took.
 statistic_groups_ : list of tuples
     The columns and crosses that have target statistics.
-feature_importances_ : ndarray of shape (n_features_in_,)
+feature_importances_ : ndarray of shape (`n_features_in_`,)
     Each column's share of the gain of all splits. A cross shares its gain among its columns.
-is_categorical_ : ndarray of shape (n_features_in_,)
+is_categorical_ : ndarray of shape (`n_features_in_`,)
     Which columns were taken as categories.
 """,
     "least_squares": """

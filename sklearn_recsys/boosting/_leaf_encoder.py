@@ -92,7 +92,7 @@ class LeafEncoder(TransformerMixin, Estimator):
         One for each fold.
     n_features_in_ : int
         The number of columns seen in training.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Their names, if X had names that are all strings.
 
     References

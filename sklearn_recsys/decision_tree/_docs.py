@@ -46,9 +46,9 @@ random_state : int, RandomState or None, default=None
     Seeds the choice of held-out rows. Nothing else is random.
 """,
     "fitted": """
-feature_importances_ : ndarray of shape (n_features_in_,)
+feature_importances_ : ndarray of shape (`n_features_in_`,)
     Each column's share of the fall in impurity.
-is_categorical_ : ndarray of shape (n_features_in_,)
+is_categorical_ : ndarray of shape (`n_features_in_`,)
     Which columns were taken as categories.
 """,
 }

@@ -77,7 +77,7 @@ class FieldHasher(TransformerMixin, Estimator):
     ----------
     n_features_in_ : int
         The number of columns, if `fit` was given a table. Later tables must match.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Their names, if these are all strings.
 
     Examples

@@ -64,7 +64,7 @@ class Recommender(BaseRecommender):
         The machine's loss after each pass.
     n_features_in_ : int
         The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Their names, if X had names that are all strings.
 
     Examples
