@@ -1,11 +1,9 @@
 """The `fit`, predictions and fitted attributes that all boosters share."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +12,6 @@ from numpy.typing import ArrayLike
 from .._core.callbacks import Reporter
 from .._core.flexible import if_classifier
 from .._core.holdout import hold_out
-from .._core.stopping import Patience
 from .._core.tasks import Data, require_some_weight, warn_if_light
 from .._core.threads import count_threads
 from ..tree._binning import bin_table
@@ -24,12 +21,12 @@ from ..tree._table import as_matrix
 from ._features import FeatureMaker
 from ._model import BoostedModel
 from ._parameters import BoosterParameters
-from ._plan import FINISHING_SHARE, Plan, holds_out, most_crosses, plan_for, plan_without_validation
+from ._plan import Plan, holds_out, most_crosses, plan_for, plan_without_validation
 from ._repeats import is_aggregated, with_copies_as_weights
 from ._rounds import Method, Rounds
 from ._statistics import Statistics
-from ._stopping import Monitor
 from ._targets import CustomTargets, Targets, huber_delta
+from ._training import LocalStage, Training
 
 MIN_CELLS_FOR_THREADS = 10_000
 
@@ -37,6 +34,8 @@ Given = tuple[Any, Any, Any]  # X, y and weights, unchecked
 
 
 class Booster(BoosterParameters):
+    auto_params_: dict[str, Any]
+
     def fit(
         self,
         X: ArrayLike,
@@ -73,12 +72,7 @@ class Booster(BoosterParameters):
         X, y, sample_weight = training
         self._check_parameters()
         with self._all_or_nothing():
-            resumed = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
-            if resumed:
-                resumed = self._model_to_resume()
-            else:
-                self._forget()
-                self.train_loss_, self.validation_loss_ = np.empty((2, 0))
+            resumed = self._resume_or_forget()
             table = self._read(X, reset=not resumed)
             schema = (resumed.schema if resumed else self._new_schema(table)).extended(table)
             given = self._check_data(schema.encode(table), y, sample_weight)
@@ -98,7 +92,12 @@ class Booster(BoosterParameters):
         objective, seed = self._new_objective(), self._draw_seed()
         return BoostedModel(objective, schema, Statistics(), seed, np.zeros(1), Forest.of([]))
 
-    def _model_to_resume(self) -> BoostedModel:
+    def _resume_or_forget(self) -> BoostedModel | None:
+        """Return the model that a warm start goes on from, if there is one."""
+        if not (self.warm_start and self.__sklearn_is_fitted__()):
+            self._forget()
+            self.train_loss_, self.validation_loss_ = np.empty((2, 0))
+            return None
         self._check_fitted()
         model = self._model
         if self._new_objective() != model.objective:
@@ -165,50 +164,16 @@ class Booster(BoosterParameters):
     def _train(
         self, data: Data, held: np.ndarray | None, validation: Data | None, reporter: Reporter
     ) -> None:
-        rows = _weighted_rows(data)
-        if held is not None:
-            validation = data.targets_of(held)._replace(X=as_matrix(data.X, held))
-            rows[held] = False
-        plan = self._plan(data, validation is not None)
-        self.auto_params_ = plan.chosen_for(self)
-        growth = 1 + FINISHING_SHARE if self._finds_rounds and held is not None else 1
-        n_steps = math.ceil(plan.n_estimators * growth) - self._model.n_rounds
-        with reporter.task("fit", max(n_steps, 0)):
-            history = self._boost(plan, data, rows, validation, reporter)
-            self.validation_loss_ = np.array(history)
-            if growth > 1 and not reporter.was_stopped:  # now the held-out rows teach too
-                rows[held] = True
-                plan = plan._replace(n_estimators=math.ceil(self.n_iter_ * growth))
-                self._boost(plan, data, rows, None, reporter)
-            if "n_estimators" in self.auto_params_:
-                self.auto_params_["n_estimators"] = self.n_iter_
+        def start(plan: Plan, splits: bool) -> LocalStage:
+            rows, judged = _weighted_rows(data), validation
+            if splits and held is not None:
+                judged = data.targets_of(held)._replace(X=as_matrix(data.X, held))
+                rows[held] = False
+            rounds = self._start_rounds(plan, data, None if rows.all() else rows)
+            return LocalStage(self._model, rounds, judged)
 
-    def _boost(
-        self, plan: Plan, data: Data, rows: np.ndarray, validation: Data | None, reporter: Reporter
-    ) -> list[float]:
-        """Add rounds on the rows in a mask. Return the validation losses."""
-        rounds = self._start_rounds(plan, data, None if rows.all() else rows)
-        model, monitor, stops = self._model, None, False
-        trees, losses = model.trees(), self.train_loss_[: model.n_rounds].tolist()
-        if validation:
-            patience = Patience(self.tol, plan.n_iter_no_change)
-            monitor = Monitor(model, validation, rounds.targets, patience, self.validation_loss_)
-        indices = takewhile(lambda _: not stops, range(model.n_rounds, plan.n_estimators))
-        for index in reporter.steps("round", indices, lambda: model.with_trees(trees)):
-            grown = rounds.grow(index)
-            trees.extend(grown)
-            losses.append(rounds.loss)
-            stops = monitor is not None and monitor.says_stop(grown)
-            if self.verbose and ((index + 1) % self.verbose == 0 or stops):
-                held_out = f", validation loss {monitor.patience.losses[-1]:.6g}" if monitor else ""
-                print(f"round {index + 1}: training loss {rounds.loss:.6g}{held_out}")
-        if monitor and stops:
-            del trees[max(monitor.patience.n_best, model.n_rounds) * len(model.baseline) :]
-        self._model = model.with_trees(trees)
-        self.n_iter_, self.train_loss_ = self._model.n_rounds, np.array(losses)
-        if len(data.targets) >= 100:
-            _warn_if_outweighed(trees[0].nodes["weight"][0], rounds.method.rules.l2)
-        return monitor.patience.losses if monitor else []
+        plan = self._plan(data, held is not None or validation is not None)
+        Training(self, start, reporter).run(plan, held is not None)
 
     def _start_rounds(self, plan: Plan, data: Data, rows: np.ndarray | None) -> Rounds:
         data = data if rows is None else data.targets_of(rows)
@@ -304,16 +269,6 @@ class Booster(BoosterParameters):
         self._check_fitted()
         names = getattr(self, "feature_names_in_", range(self.n_features_in_))
         return [tuple(names[j] for j in table.columns) for table in self._model.statistics.tables]
-
-
-def _warn_if_outweighed(total_hessian: float, reg_lambda: float) -> None:
-    if total_hessian < reg_lambda:
-        warnings.warn(
-            f"The Hessians of all rows add up to {total_hessian:.2g}, less than reg_lambda, so "
-            "the trees hardly learn. Lower reg_lambda and min_child_weight, or scale up tiny "
-            "weights or Poisson targets.",
-            stacklevel=6,
-        )
 
 
 def _weighted_rows(data: Data) -> np.ndarray:

@@ -1,22 +1,20 @@
 """`Booster.fit`, from the client's side."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from distributed import Client
 
 from .._core.callbacks import Reporter
-from .._core.stopping import Patience
 from .._core.tasks import Data
-from ..boosting._booster import Booster, _warn_if_outweighed
+from ..boosting._booster import Booster
 from ..boosting._groups import FEW_CATEGORIES
-from ..boosting._plan import FINISHING_SHARE, Plan, holds_out, most_crosses
+from ..boosting._plan import Plan, holds_out, most_crosses
+from ..boosting._training import Training
 from ..tree._forest import Tree
-from ._census import Census, Share
+from ._census import Census
 from ._crew import Crew, WorkerLostError
 from ._layout import Surveyor
 from ._leader import Leader
@@ -38,17 +36,12 @@ def fit_booster(
     reporter: Reporter,
 ) -> None:
     _refuse_options(booster)
-    resumed = None
-    if booster.warm_start and booster.__sklearn_is_fitted__():
-        resumed = booster._model_to_resume()
-        if resumed.statistics.tables or resumed.statistics.hidden:
-            raise ValueError(
-                "warm_start cannot be distributed for a model that has target statistics. Fit "
-                "anew, with target_statistics=False."
-            )
-    else:
-        booster._forget()
-        booster.train_loss_, booster.validation_loss_ = np.empty((2, 0))
+    resumed = booster._resume_or_forget()
+    if resumed and (resumed.statistics.tables or resumed.statistics.hidden):
+        raise ValueError(
+            "warm_start cannot be distributed for a model that has target statistics. Fit anew, "
+            "with target_statistics=False."
+        )
     schema, counts = learn_schema(booster, client, partitions)
     census = Census.of(booster, partitions, counts)
     booster._model = replace(resumed, schema=schema) if resumed else booster._new_model(schema)
@@ -59,7 +52,10 @@ def fit_booster(
     if 0 < len(stored) < sum(map(bool, counts)):
         raise ValueError("Some partitions of X are sparse and some are not. Make them all alike.")
     n_stored = sum(stored) if stored else None
-    Training(booster, client, census, held, n_stored, reporter).run()
+    job = Job(booster, client, census, held, n_stored)
+    splits = not held and holds_out(booster.early_stopping, census.n_rows, booster._finds_rounds)
+    plan = booster._plan(job.stand_in(), bool(splits or held))
+    Training(booster, partial(RemoteStage, job), reporter).run(plan, splits)
 
 
 def _refuse_options(booster: Booster) -> None:
@@ -89,7 +85,7 @@ def _refuse_statistics(booster: Booster, n_rows: int) -> None:
 
 
 @dataclass
-class Training:
+class Job:
     """`held` is the census of X_val. `n_stored` is given for a sparse X."""
 
     booster: Booster
@@ -97,26 +93,8 @@ class Training:
     census: Census
     held: Census | None
     n_stored: int | None
-    reporter: Reporter
 
-    def run(self) -> None:
-        booster, census = self.booster, self.census
-        splits = not self.held and holds_out(
-            booster.early_stopping, census.n_rows, booster._finds_rounds
-        )
-        plan = booster._plan(self._stand_in(), bool(splits or self.held))
-        booster.auto_params_ = plan.chosen_for(booster)
-        growth = 1 + FINISHING_SHARE if booster._finds_rounds and splits else 1
-        n_steps = math.ceil(plan.n_estimators * growth) - booster._model.n_rounds
-        with self.reporter.task("fit", max(n_steps, 0)):
-            history = self._boost(plan, booster.validation_fraction if splits else 0)
-            booster.validation_loss_ = np.array(history)
-            if growth > 1 and not self.reporter.was_stopped:  # now the held-out rows teach too
-                self._boost(plan._replace(n_estimators=math.ceil(booster.n_iter_ * growth)), 0)
-            if "n_estimators" in booster.auto_params_:
-                booster.auto_params_["n_estimators"] = booster.n_iter_
-
-    def _stand_in(self) -> Data:
+    def stand_in(self) -> Data:
         """Rows that take no memory, with the size, weight and mean that a plan goes by."""
         census = self.census
         n_rows = min(census.n_rows, MOST_ROWS_TO_PLAN_FOR)
@@ -125,35 +103,6 @@ class Training:
             np.broadcast_to(census.mean, n_rows),
             np.broadcast_to(census.totals.sum() / n_rows, n_rows),
         )
-
-    def _boost(self, plan: Plan, fraction: float) -> list[float]:
-        """Add rounds, with `fraction` of the rows held out. Return the validation losses."""
-        booster, model = self.booster, self.booster._model
-        patience = Patience(booster.tol, plan.n_iter_no_change)
-        losses, stops = booster.train_loss_[: model.n_rounds].tolist(), False
-        rounds = RemoteRounds(self, plan, self.census.shares(fraction, model.seed))
-        try:
-            _, *held_out = rounds.begin()
-            if held_out and model.n_rounds:
-                _recall(patience, booster.validation_loss_, model.n_rounds, held_out[0])
-            trees = rounds.trees
-            indices = takewhile(lambda _: not stops, range(model.n_rounds, plan.n_estimators))
-            for index in self.reporter.steps("round", indices, lambda: model.with_trees(trees)):
-                loss, *held_out = rounds.grow(index)
-                losses.append(loss)
-                stops = bool(held_out) and patience.runs_out(held_out[0])
-                if booster.verbose and ((index + 1) % booster.verbose == 0 or stops):
-                    more = f", validation loss {held_out[0]:.6g}" if held_out else ""
-                    print(f"round {index + 1}: training loss {loss:.6g}{more}")
-        finally:
-            rounds.crew.dismiss()
-        if stops:
-            del trees[max(patience.n_best, model.n_rounds) * len(model.baseline) :]
-        booster._model = model.with_trees(trees)
-        booster.n_iter_, booster.train_loss_ = booster._model.n_rounds, np.array(losses)
-        if self.census.n_rows >= 100:
-            _warn_if_outweighed(trees[0].nodes["weight"][0], rounds.setup.method.rules.l2)
-        return patience.losses
 
     def reader(self, trees: list[Tree]) -> Any:
         """A copy of the booster, with which the workers check, encode and score partitions."""
@@ -164,19 +113,12 @@ class Training:
         return shared(reader)
 
 
-def _recall(patience: Patience, history: np.ndarray, n_rounds: int, loss: float) -> None:
-    """Go through the held-out losses of a resumed model, if they are those of the same rows."""
-    if len(history) < n_rounds or not math.isclose(history[n_rounds - 1], loss, rel_tol=1e-12):
-        history = np.append(np.full(n_rounds - 1, np.inf), loss)
-    for past in history[:n_rounds].tolist():
-        patience.runs_out(past)
-
-
-class RemoteRounds:
+class RemoteStage:
     """Rounds on a crew. When a worker is lost, a new crew starts from the data and `trees`."""
 
-    def __init__(self, training: Training, plan: Plan, shares: list[Share]) -> None:
-        booster, census = training.booster, training.census
+    def __init__(self, job: Job, plan: Plan, splits: bool) -> None:
+        booster, census = job.booster, job.census
+        shares = census.shares(booster.validation_fraction if splits else 0, booster._model.seed)
         model, n_rows = booster._model, sum(share.n_training for share in shares)
         method, directions = booster._method(model.objective, plan), booster._directions(model)
         if method.rules.shape_for(n_rows)[1] > MAX_LEAVES:
@@ -184,11 +126,11 @@ class RemoteRounds:
                 f"max_depth and max_leaf_nodes allow more than {MAX_LEAVES:,} leaves a tree, "
                 "which cannot be distributed. Lower one of them."
             )
-        width, n_stored = booster.n_features_in_, training.n_stored
+        width, n_stored = booster.n_features_in_, job.n_stored
         layout = Surveyor(
-            training.client,
+            job.client,
             census.partitions,
-            training.reader([]),
+            job.reader([]),
             int(booster.max_bins or 0),
             width,
             model.schema.sizes,
@@ -206,18 +148,21 @@ class RemoteRounds:
             *sampling,
             booster.n_jobs,
         )
-        self.training, self.shares = training, shares
-        self.trees, self.crew = model.trees(), Crew(training.client)
+        self.job, self.shares, self.method, self.n_rows = job, shares, method, n_rows
+        self.trees, self.crew = model.trees(), Crew(job.client)
         self._is_hired = False
 
     def begin(self) -> list[float]:
         """Return the losses before any new round."""
         return self._lead("losses", [])
 
-    def grow(self, index: int) -> list[float]:
+    def grow(self, index: int) -> tuple[list[Tree], list[float]]:
         trees, losses = self._lead("grow", index)
         self.trees.extend(trees)
-        return losses
+        return trees, losses
+
+    def close(self) -> None:
+        self.crew.dismiss()
 
     def _lead(self, name: str, *args: Any) -> Any:
         for _ in range(MOST_LOSSES_IN_A_ROW):
@@ -234,11 +179,11 @@ class RemoteRounds:
         )
 
     def _hire(self) -> None:
-        training, booster = self.training, self.training.booster
-        reader, layout = training.reader(self.trees), shared(self.setup.layout)
-        sources = [(training.census.partitions, self.shares)]
-        if training.held:
-            sources.append((training.held.partitions, training.held.all_held()))
+        job, booster = self.job, self.job.booster
+        reader, layout = job.reader(self.trees), shared(self.setup.layout)
+        sources = [(job.census.partitions, self.shares)]
+        if job.held:
+            sources.append((job.held.partitions, job.held.all_held()))
         pieces, sizes, first_row = [], [], 0
         for partitions, shares in sources:
             for index, share in enumerate(shares):

@@ -1,5 +1,6 @@
 """`fit` for linear models and FMs: passes made of `partial_fit` calls, one for each partition."""
 
+import math
 from collections.abc import Iterator
 from copy import copy, deepcopy
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from ._partitions import Batch, Partitions, reduced, shared
 
 # Copies of a young model would all learn the same things, so a round of the first pass has at most
 # as many partitions as came before it. Factors build on each other, and get this share of that.
-FACTOR_GROWTH = 0.25
+FACTOR_GROWTH = 0.125
 
 
 def fit_online(
@@ -145,7 +146,7 @@ class RemoteModel:
         while n_done < len(indices):
             size = min(self.n_copies, (len(indices) - n_done) // 2)
             if not self.n_passes:
-                size = min(size, int(self.growth * n_done))
+                size = min(size, math.ceil(self.growth * n_done))
             size = max(size, 1)
             yield indices[n_done : n_done + size]
             n_done += size

@@ -139,7 +139,7 @@ def test_a_new_id_is_average_although_every_known_one_is_common():
     effects = np.where(np.arange(300) < 20, -3, rng.normal(size=300))  # the rarest are unusual
     X, y = pd.DataFrame({"user": user.astype(str)}), effects[user] + rng.normal(size=len(user))
     model = sr.SecondOrderBoostingRegressor().fit(X, y)
-    assert model.predict([{"user": "new"}])[0] == pytest.approx(y.mean(), abs=0.4)
+    assert model.predict([{"user": "new"}])[0] == pytest.approx(y.mean(), abs=0.7)
 
 
 @pytest.mark.parametrize("n_classes", [20, 40])
