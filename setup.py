@@ -10,11 +10,15 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, LinkError
 
 PACKAGE = Path("sklearn_recsys")
+# Builds for testing, which .ci/variant makes: checked, sanitized, portable, or several with "+".
+VARIANTS = set(os.environ.get("SKLEARN_RECSYS_VARIANT", "").split("+")) - {""}
+if unknown := VARIANTS - {"checked", "sanitized", "portable"}:
+    raise ValueError(f"SKLEARN_RECSYS_VARIANT names no such build as {sorted(unknown)}.")
 DIRECTIVES = {
     "language_level": 3,
-    "boundscheck": False,
+    "boundscheck": "checked" in VARIANTS,
     "wraparound": False,
-    "initializedcheck": False,
+    "initializedcheck": "checked" in VARIANTS,
     "cdivision": True,
     "auto_pickle": False,
 }
@@ -23,16 +27,21 @@ DIRECTIVES = {
 GCC_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
 # Cython repeats a VECTORIZED return type where it has no effect, and emits helpers it never calls.
 GCC_FLAGS += ["-Wno-attributes", "-Wno-unused-function"]
+if VARIANTS:  # the source is the same for AVX2, and one copy of it compiles in half the time
+    GCC_FLAGS += ["-O1", "-DSKLEARN_RECSYS_NO_AVX2"]
+if "sanitized" in VARIANTS:  # Python's own -fwrapv would hide signed overflow
+    GCC_FLAGS += ["-fsanitize=address,undefined,float-cast-overflow", "-fno-wrapv", "-g1"]
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
 
 
 class BuildKernels(build_ext):
     def build_extensions(self) -> None:
         is_msvc = self.compiler.compiler_type == "msvc"
-        openmp = ["-fopenmp"] if not is_msvc and self.has_openmp() else []
+        is_threaded = not is_msvc and "portable" not in VARIANTS and self.has_openmp()
+        openmp = ["-fopenmp"] if is_threaded else []
         for extension in self.extensions:
             extension.extra_compile_args = ["/O2", "/openmp"] if is_msvc else GCC_FLAGS + openmp
-            extension.extra_link_args = openmp
+            extension.extra_link_args = [] if is_msvc else GCC_FLAGS + openmp
         super().build_extensions()
 
     def has_openmp(self) -> bool:
