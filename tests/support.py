@@ -9,9 +9,12 @@ import sys
 
 import numpy as np
 import pytest
+import sklearn
 from sklearn.base import BaseEstimator, clone, is_classifier
 
 import sklearn_recsys as sr
+
+SKLEARN = tuple(map(int, sklearn.__version__.split(".")[:2]))
 
 STREAMING = [
     sr.FTRLClassifier(l1=0.05, l2=0.1),

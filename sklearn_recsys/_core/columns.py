@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from .limits import check_width
+
 
 def _feature_names(X: Any) -> list[str] | None:
     if not (hasattr(X, "columns") and hasattr(X, "shape")):
@@ -27,6 +29,7 @@ def check_columns(estimator: Any, X: Any, n_columns: int, *, reset: bool) -> Non
     """With `reset`, record the width and the names. Otherwise they have to match."""
     names = _feature_names(X)
     if reset:
+        check_width(n_columns)
         estimator.n_features_in_ = n_columns
         if names is not None:
             estimator.feature_names_in_ = np.array(names, object)

@@ -47,14 +47,18 @@ class Objective:
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         if self.n_classes > 2:
-            return softmax(scores, axis=1)
+            with np.errstate(over="ignore"):  # scores 1e308 apart rightly give 0
+                return softmax(scores, axis=1)
         result = np.empty((len(scores), 2))
         expit(-scores[:, 0], out=result[:, 0])
         expit(scores[:, 0], out=result[:, 1])
         return result
 
     def log_probabilities(self, scores: np.ndarray) -> np.ndarray:
-        return log_softmax(scores, axis=1) if self.n_classes > 2 else log_expit(scores * [-1, 1])
+        if self.n_classes > 2:
+            with np.errstate(over="ignore"):
+                return log_softmax(scores, axis=1)
+        return log_expit(scores * [-1, 1])
 
     def class_indices(self, scores: np.ndarray) -> np.ndarray:
         return scores.argmax(axis=1) if self.n_classes > 2 else (scores[:, 0] > 0).astype(np.intp)

@@ -9,20 +9,15 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from .limits import check_width
 from .scan import compressed_structure
-
-MAX_FEATURES = 2**31 - 1
 
 
 def canonical_csr(X: Any) -> Any:
     """X as CSR with sorted, distinct indices and float data. X itself is never changed."""
     if X.ndim != 2:
         raise ValueError("X must have two dimensions. Reshape your data with X.reshape(1, -1).")
-    if X.shape[1] > MAX_FEATURES:
-        raise ValueError(
-            f"X has {X.shape[1]:,} columns, and the limit is {MAX_FEATURES:,}. "
-            "Hash the features into fewer columns, for example with FieldHasher."
-        )
+    check_width(X.shape[1])
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported. Pass real numbers.")
     if X.format == "csr":

@@ -12,9 +12,11 @@ from .._core import parameters as accepts
 from .._core.docs import documented
 from .._core.fields import attached_fields
 from .._core.grouping import Groups
+from .._core.limits import check_height
 from .._core.objective import Objective
 from .._core.rows import Rows
 from .._core.stored import require
+from .._core.tasks import Data
 from .._core.threads import count_threads
 from .._online.estimator import OnlineClassifier, OnlineRegressor
 from .._online.model import IterativeModel
@@ -64,6 +66,11 @@ class _FM(Factorization):
                 f"solver={self.solver!r} has only degree=2 and, in regression, the squared error. "
                 'Use solver="adagrad".'
             )
+
+    def _check_data(self, X: Any, y: Any, weights: Any) -> Data:
+        if self.solver not in STREAMING_SOLVERS:
+            check_height(X.shape[0])
+        return super()._check_data(X, y, weights)
 
     def _n_threads(self) -> int:
         return count_threads(self.n_jobs)

@@ -28,7 +28,7 @@ OTHERS = [
     sr.SecondOrderBoostingRanker(**WITH_IDS),
     sr.LeafEncoder(sr.SecondOrderBoosting(**WITH_IDS)),
     sr.FieldHasher(n_features=64),
-    sr.Recommender(),
+    sr.Recommender(sr.FMClassifier(max_iter=3), n_negatives=3),  # learns from positives alone
     sr.Recommender(sr.FMRegressor(max_iter=3)),
     sr.Recommender(sr.FMClassifier(max_iter=3)),
 ]
@@ -62,7 +62,7 @@ def fit(model, X, y, weights, queries):
         return model.fit(X)
     if isinstance(model, sr.SecondOrderBoostingRanker):
         return model.fit(X, y, query_id=queries)
-    is_implicit = isinstance(model, sr.Recommender) and model.estimator is None
+    is_implicit = isinstance(model, sr.Recommender) and model.n_negatives != 32
     return model.fit(X, None if is_implicit else y, sample_weight=weights)
 
 

@@ -90,12 +90,16 @@ def test_whole_queries_are_held_out_and_fold_together():
 
 
 @pytest.mark.filterwarnings("error")
-def test_query_ids_are_routed():
+@pytest.mark.parametrize("in_pipeline", [False, True])
+def test_query_ids_are_routed(in_pipeline):
+    if in_pipeline and SKLEARN < (1, 8):
+        pytest.skip("before 1.8, a search passes no metadata to a Pipeline's score")
     X, y, query = searches()
-    pipeline = make_pipeline(StandardScaler(), Ranker(max_depth=2))
-    grid = {"secondorderboostingranker__n_estimators": [1, 30]}
+    model, name = Ranker(max_depth=2), "n_estimators"
+    if in_pipeline:
+        model, name = make_pipeline(StandardScaler(), model), f"secondorderboostingranker__{name}"
     with sklearn.config_context(enable_metadata_routing=True):
-        search = GridSearchCV(pipeline, grid, cv=GroupKFold(2), error_score="raise")
+        search = GridSearchCV(model, {name: [1, 30]}, cv=GroupKFold(2), error_score="raise")
         search.fit(X, y, query_id=query, groups=query)
     assert search.best_index_ == 1
 

@@ -14,7 +14,7 @@ import sklearn_recsys as sr
 
 from reference.single_tree import risk
 from reference.tree import candidates
-from support import output, snapshot
+from support import SKLEARN, output, snapshot
 
 CRITERIA = ["gini", "entropy", "squared_error"]
 
@@ -55,6 +55,8 @@ def peer(criterion, **parameters):
     ),
 )
 def test_equals_scikit_learn(criterion, missing, seed, limits):
+    if missing and SKLEARN < (1, 8):
+        pytest.skip("before 1.8, scikit-learn's own trees split differently on missing values")
     X, y, weights = tie_free(criterion, seed, missing=missing)
     ours = sr.CARTTree(criterion=criterion, **limits).fit(X, y, weights)
     theirs = peer(criterion, **limits).fit(X, y, weights)
