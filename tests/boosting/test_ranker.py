@@ -13,6 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn_recsys import SecondOrderBoostingRanker as Ranker
 from sklearn_recsys.boosting._queries import QueryData, RankingTargets
 
+from support import SKLEARN
+
 
 def searches(n_queries=80, seed=0):
     """Ragged queries in no order. Column 2 raises whole queries, and so is useless for ranking."""
