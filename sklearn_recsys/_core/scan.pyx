@@ -4,6 +4,7 @@ from libc.math cimport INFINITY, fabs, fabsf
 
 from sklearn_recsys._core.simd cimport vectorized_size
 from sklearn_recsys._core.types cimport index_t, real_t
+from sklearn_recsys._core.views cimport address_of
 
 
 cdef vectorized_size count_unbounded(const real_t* values, Py_ssize_t n) noexcept nogil:
@@ -18,7 +19,7 @@ cdef vectorized_size count_unbounded(const real_t* values, Py_ssize_t n) noexcep
 
 def all_finite(const real_t[::1] values):
     """Whether there is neither NaN nor infinity."""
-    return count_unbounded(&values[0], values.shape[0]) == 0
+    return count_unbounded(<real_t*>address_of(values), values.shape[0]) == 0
 
 
 cdef vectorized_size count_descents(const index_t* indices, Py_ssize_t n,

@@ -14,6 +14,7 @@ from libc.string cimport memmove, memset
 
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.simd cimport prefetch
+from sklearn_recsys._core.views cimport address_of
 from sklearn_recsys.decision_tree._draft cimport Draft
 from sklearn_recsys.decision_tree._keys cimport key_of, position_of, sort_keys, value_of
 from sklearn_recsys.decision_tree._node cimport ENTROPY, SQUARED_ERROR
@@ -130,7 +131,7 @@ cdef class Worker:
 
     cdef Py_ssize_t list_cells(self, uint32_t first_cell, uint32_t last_cell) noexcept nogil:
         """Make a key of each of the node's sparse entries in a range, and count them."""
-        cdef const uint32_t* cells = &self.bins.row_cells[0]
+        cdef const uint32_t* cells = <uint32_t*>address_of(self.bins.row_cells)
         cdef Py_ssize_t i, row, at, end, middle, n = 0
         for i in range(self.job.size):
             row = self.job.entries[i].row

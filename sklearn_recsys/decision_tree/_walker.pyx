@@ -8,6 +8,7 @@ from libc.stdlib cimport free
 
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.rows cimport Rows
+from sklearn_recsys._core.views cimport address_of
 from sklearn_recsys.decision_tree._node cimport MISSING, Node, branch_of, value_at
 
 import numpy as np
@@ -39,7 +40,8 @@ cdef class Walker:
         )
 
     cdef inline Py_ssize_t branch_at(self, const Node* node, Rows X, Py_ssize_t row) noexcept nogil:
-        return branch_of(&self.nodes[0], &self.categories[0], node, value_at(X, row, node.column))
+        return branch_of(&self.nodes[0], <int32_t*>address_of(self.categories), node,
+                         value_at(X, row, node.column))
 
     cdef void descend(self, Rows X, Py_ssize_t first, Py_ssize_t n, bint stops_at_missing,
                       int32_t* at) noexcept nogil:

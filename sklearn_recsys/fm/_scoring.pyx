@@ -54,8 +54,10 @@ def score_rows(Rows rows, const int64_t[::1] order, const real_t[:, :] weights,
             for j in range(reader.upcoming.size):
                 prefetch(&slots[reader.upcoming.columns[j]])
             for j in range(reader.following.size):
-                prefetch(&weights[slots[reader.following.columns[j]], 0])
-                prefetch(&factors[slots[reader.following.columns[j]], 0, 0, n - 1])
+                slot = slots[reader.following.columns[j]]
+                prefetch(&weights[slot, 0])
+                if n:
+                    prefetch(&factors[slot, 0, 0, n - 1])
             for k in range(scores.shape[1]):
                 memset(sums, 0, size * sizeof(double))
                 linear = 0
@@ -63,6 +65,8 @@ def score_rows(Rows rows, const int64_t[::1] order, const real_t[:, :] weights,
                     slot = slots[row.columns[j]]
                     x = row.values[j] * shrinks[slot]
                     linear += weights[slot, k] * x
+                    if n == 0:
+                        continue
                     if is_field_aware:
                         add_field_aware(
                             &factors[slot, k, 0, 0], factors.strides[2] // sizeof(real_t),

@@ -15,6 +15,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from sklearn_recsys._core.simd cimport prefetch_far, vectorized_void
+from sklearn_recsys._core.views cimport address_of
 
 import numpy as np
 
@@ -114,7 +115,7 @@ cdef class Sweeper:
         cdef Py_ssize_t run, j, first, last
         cdef const double* normals = NULL
         if noise is not None:
-            normals = &noise[0, 0]
+            normals = <double*>address_of(noise)
         with nogil:
             for run in range(first_run, last_run):
                 first, last = self.runs[run], self.runs[run + 1]

@@ -18,6 +18,7 @@ from libc.stdlib cimport free
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.rows cimport Rows
 from sklearn_recsys._core.simd cimport vectorized_void
+from sklearn_recsys._core.views cimport address_of
 from sklearn_recsys.decision_tree._node cimport MISSING, Node, branch_of, value_at
 
 import numpy as np
@@ -146,7 +147,8 @@ cdef class Shapley:
         cdef Py_ssize_t i, position, for_gaps = MISSING if self.spreads else node.missing_branch
         for i in range(n):
             position = branch_of(
-                &self.nodes[0], &self.categories[0], node, value_at(X, first + i, node.column)
+                &self.nodes[0], <int32_t*>address_of(self.categories), node,
+                value_at(X, first + i, node.column),
             )
             taken[i] = for_gaps if position == MISSING else position
 
