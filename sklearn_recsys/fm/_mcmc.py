@@ -164,14 +164,18 @@ class SampledFM(BatchFM):
     def variances(self, rows: Rows, order: np.ndarray, means: np.ndarray) -> np.ndarray:
         """Of each score, under the posterior and with the noise."""
         shares = self._shares()
-        if not self._draws:
+        if not (draws := self._draws):  # read once: another thread's first call empties it
             machines = [self._mixture(draw[None], np.ones(1)) for draw in self.draws[shares > 0]]
-            self._draws = [machine._replace(slots=self.machine().slots) for machine in machines]
+            draws = [machine._replace(slots=self.machine().slots) for machine in machines]
+            self._draws = draws
         total, scores = np.zeros_like(means), np.empty_like(means)
-        for machine in self._draws:
-            machine.score(rows, order, scores)
-            total += (scores - means) ** 2
-        return total / len(self._draws) + shares @ self.noise
+        with np.errstate(over="ignore", invalid="ignore"):
+            for machine in draws:
+                machine.score(rows, order, scores)
+                total += (scores - means) ** 2
+        if not np.isfinite(total).all():
+            raise ValueError("X is so large that a score's variance overflows. Scale the features.")
+        return total / len(draws) + shares @ self.noise
 
     def _as_logits(self, probits: np.ndarray) -> np.ndarray:
         if not self.objective.n_classes:

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+import sklearn_recsys as sr
+
 from support import ALL, each, output, problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -39,3 +41,10 @@ def test_extreme_magnitudes_give_finite_output_or_an_error(model):
         except ValueError as error:
             outcomes.append("Scale" in str(error))
     assert all(outcomes)
+
+
+def test_a_variance_that_overflows_is_no_even_chance():
+    model = sr.FMClassifier(solver="mcmc", max_iter=20, random_state=0)
+    model.fit(*problem(model))
+    with pytest.raises(ValueError, match="variance overflows"):
+        model.predict_proba(np.full((1, 6), 1e100))
