@@ -73,10 +73,15 @@ def encode_labels(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return codes.astype(np.float64)
 
 
+def _for_kernels(values: np.ndarray) -> np.ndarray:
+    values = np.ascontiguousarray(values, np.float64)
+    return values if values.flags.aligned else values.copy()
+
+
 def check_amounts(y: np.ndarray, loss: str) -> np.ndarray:
     """A regression target as float64."""
     try:
-        y = np.ascontiguousarray(y, np.float64)
+        y = _for_kernels(y)
     except (TypeError, ValueError) as error:
         raise ValueError(f"y must hold numbers; for labels, use a classifier. {error}") from error
     if not np.abs(y).max() <= LARGEST_VALUE:
@@ -102,7 +107,7 @@ def check_weights(weights: Any, n_rows: int, name: str = "sample_weight") -> np.
             f"{name} holds NaN, a negative value or one past {LARGEST_VALUE}. "
             "Use a weight of 0 to leave a row out."
         )
-    return np.ascontiguousarray(weights)
+    return _for_kernels(weights)
 
 
 def class_factors(

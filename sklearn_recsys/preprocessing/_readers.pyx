@@ -68,7 +68,7 @@ cdef class IntegerReader(Reader):
 
     def __init__(self, values):
         self.is_signed = values.dtype.kind == "i"
-        self.values = values.astype(np.int64, copy=False)
+        self.values = np.require(values, np.int64, "A")
 
     cdef int read(self, Py_ssize_t row, Encoder encoder) except -1:
         cdef uint64_t bits = self.values[row]
@@ -82,7 +82,7 @@ cdef class FloatReader(Reader):
     cdef const double[:] values
 
     def __init__(self, values):
-        self.values = values.astype(np.float64, copy=False)
+        self.values = np.require(values, np.float64, "A")
 
     cdef int read(self, Py_ssize_t row, Encoder encoder) except -1:
         return 0 if self.missing[row] else encoder.add_float(self.field, self.values[row])

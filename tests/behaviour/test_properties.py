@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_equal
@@ -98,12 +99,17 @@ def check_is_ours(error):
         raise error
 
 
+def unaligned(values):
+    buffer = bytearray(b"\0" + values.tobytes())
+    return np.frombuffer(buffer, values.dtype, offset=1).reshape(values.shape)
+
+
 def disguised(values, rng):
     """The same numbers in another dtype, byte order and layout, often read-only."""
     dtype = np.dtype(rng.choice(DTYPES)).newbyteorder(rng.choice(["=", "S"]))
     shape, layout = values.shape, rng.integers(5)
-    if layout == 0:  # unaligned
-        view = np.zeros(values.size * dtype.itemsize + 1, np.uint8)[1:].view(dtype).reshape(shape)
+    if layout == 0:
+        view = unaligned(values.astype(dtype))
     elif layout == 1:  # strides that are no multiple of the item's size
         view = np.zeros(shape, [("value", dtype), ("gap", "u1")])["value"]
     elif layout == 2:  # gaps, and backwards
@@ -158,12 +164,15 @@ def test_shape_dtype_and_layout_change_nothing(model):
 
 
 @each(MODELS)
-def test_strides_of_zero_change_nothing(model):
-    column = np.arange(40.0)[:, None] % 3
-    X, weights = np.broadcast_to(column, (40, 3)), np.broadcast_to(2.0, 40)
-    data = [X, column[:, 0] % 2, weights, weights]
-    expected = answers(fit(clone(model), *map(np.array, data)), np.array(X))
+def test_arrays_that_need_no_conversion_may_still_be_unaligned_or_broadcast(model):
+    ids = np.arange(40.0) % 3
+    data = [np.broadcast_to(ids[:, None], (40, 3)), ids % 2, *np.broadcast_to(2.0, (2, 40))]
+    expected = answers(fit(clone(model), *map(np.array, data)), np.array(data[0]))
     assert_equal(outcome(model, data), expected)
+    for dtype in np.float64, np.float32, np.int64:
+        X, *vectors = (unaligned(part.astype(dtype)) for part in data)
+        for table in X, pd.DataFrame(dict(enumerate(X.T)), copy=False):
+            assert_equal(outcome(model, [table, *vectors]), expected)
 
 
 @each(MODELS)
