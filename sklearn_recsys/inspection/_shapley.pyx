@@ -214,10 +214,11 @@ cdef class Shapley:
         cdef Py_ssize_t block, k, n = out.shape[1]
         cdef Py_ssize_t size = max(1, min(self.most_rows, n // n_threads))
         cdef Py_ssize_t room = size * self.room_per_row
+        cdef double* totals = <double*>address_of(out)
         cdef double* rooms = <double*>allocate(n_threads * room * sizeof(double))
         for block in prange((n + size - 1) // size, num_threads=n_threads, nogil=True,
                             schedule="static", use_threads_if=n_threads > 1):
             for k in range(trees.shape[0]):
                 self.run_block(X, start + block * size, min(size, n - block * size), trees[k],
-                               &values[0], rooms + threadid() * room, &out[0, block * size], n)
+                               &values[0], rooms + threadid() * room, totals + block * size, n)
         free(rooms)
