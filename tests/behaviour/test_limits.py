@@ -110,7 +110,7 @@ def test_too_long_a_list():
 def test_too_many_features_from_one_row():
     hasher = sr.FieldHasher(crosses=[("a", "b", "c")])
     with pytest.raises(ValueError, match="more than 10,000,000 features"):
-        hasher.transform([dict.fromkeys("abc", list(range(216)))])
+        hasher.transform([{key: list(range(216)) for key in "abc"}])
 
 
 @pytest.mark.parametrize(("name", "highest"), [("n_features", INDEX), ("n_fields", 65_536)])
