@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from distributed import get_worker
 
+from .._core.limits import MAX_ROWS
 from .._core.objective import Objective
 from .._core.tasks import Data
 from .._core.threads import count_threads
@@ -14,7 +15,6 @@ from ..boosting._leaves import add_leaf_values, sum_by_leaf
 from ..boosting._model import add_trees
 from ..boosting._rounds import Method
 from ..boosting._targets import Targets
-from ..tree._binning import MAX_ROWS
 from ..tree._forest import Tree
 from ..tree._table import as_matrix
 from ._census import Share

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from .._core.limits import check_height
 from .._core.threads import map_in_threads
 from ._bins import EVEN_SPACING, FEATURE, Bins
 from ._cuts import assign_bins, bin_sparse_columns, bounds_of_sorted
 from ._table import ColumnTable
 
-MAX_ROWS = 2**31 - 1
 MAX_NARROW_BINS = 256
 SAMPLE_SIZE = 2**17  # rows that place the bins of a long column
 MIN_ROWS_FOR_THREADS = 20_000
@@ -27,8 +27,7 @@ def bin_table(
 ) -> Bins:
     """Bin the rows in a mask, or all. `weights` has a positive entry for each of them."""
     n_rows = X.shape[0] if rows is None else int(np.count_nonzero(rows))
-    if n_rows > MAX_ROWS:
-        raise ValueError(f"X has {n_rows:,} rows, and the limit is {MAX_ROWS:,}. Take a sample.")
+    check_height(n_rows)
     sample = sample_of(n_rows) if max_bins and max_bins < MAX_NARROW_BINS else None
     if sp.issparse(X):
         return _bin_sparse(X if rows is None else X[rows], weights, sample, max_bins)

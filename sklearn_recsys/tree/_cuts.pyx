@@ -11,6 +11,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from sklearn_recsys._core.simd cimport prefetch_far
 from sklearn_recsys._core.types cimport real_t
+from sklearn_recsys._core.views cimport address_of
 from sklearn_recsys.tree._search cimport locate
 from sklearn_recsys.tree._sorting cimport Item, sort_items
 
@@ -67,7 +68,7 @@ cdef Py_ssize_t find_bounds(double* values, const double* weights, Py_ssize_t n,
 def bounds_of_sorted(const real_t[::1] values, const double[::1] weights, Py_ssize_t max_bins):
     """The values are sorted, with any NaN last. `weights` may be None."""
     cdef Py_ssize_t i, n = 0
-    buffer = np.empty((2, values.shape[0]))
+    buffer = np.empty((2, values.shape[0] + 1))
     cdef double[:, ::1] distinct = buffer
     with nogil:
         for i in range(values.shape[0]):
@@ -83,15 +84,16 @@ def bounds_of_tallies(const double[::1] values, const double[::1] weights,
                       const int64_t[::1] starts, Py_ssize_t max_bins):
     """Each column has a stretch of distinct, rising values. Return all bounds, and their counts."""
     cdef Py_ssize_t column, i, size, n_bounds = 0
-    cdef double[::1] bounds = np.empty(values.shape[0])
+    cdef double[::1] bounds = np.empty(values.shape[0] + 1)
     cdef int64_t[::1] counts = np.empty(starts.shape[0] - 1, np.int64)
     with nogil:
         for column in range(counts.shape[0]):
             size = starts[column + 1] - starts[column]
             for i in range(size):
                 bounds[n_bounds + i] = values[starts[column] + i]
-            counts[column] = find_bounds(&bounds[n_bounds], &weights[starts[column]], size,
-                                         max_bins)
+            counts[column] = find_bounds(
+                &bounds[n_bounds], <double*>address_of(weights) + starts[column], size, max_bins
+            )
             n_bounds += counts[column]
     return np.array(bounds[:n_bounds]), np.asarray(counts)
 
@@ -103,7 +105,8 @@ def bins_of_entries(const double[::1] values, const int64_t[::1] first_bounds,
     cdef uint32_t[::1] bins = np.empty(values.shape[0], np.uint32)
     with nogil:
         for i in range(values.shape[0]):
-            locate(&values[i], 1, &bounds[first_bounds[i]], n_bins[i], &bins[i])
+            locate(&values[i], 1, <double*>address_of(bounds) + first_bounds[i], n_bins[i],
+                   &bins[i])
     return np.asarray(bins)
 
 
@@ -123,7 +126,7 @@ def assign_bins(const real_t[:] values, const uint8_t[::1] mask, const double[::
                     batch[n] = values[row]
                     n += 1
                 row += 1
-            locate(&batch[0], n, &bounds[0], bounds.shape[0], found)
+            locate(&batch[0], n, <double*>address_of(bounds), bounds.shape[0], found)
             for i in range(n):
                 bins[n_done + i] = <bin_t>found[i]
                 has_missing |= found[i] == bounds.shape[0]
@@ -181,14 +184,18 @@ def bin_sparse_columns(const real_t[::1] values, const int32_t[::1] rows, const 
     cdef double[::1] bounds = np.empty(values.shape[0] + n_columns)
     cdef uint32_t[::1] bins = np.empty(values.shape[0], np.uint32)
     cdef uint32_t[:, ::1] facts = np.zeros((3, n_columns), np.uint32)
+    cdef const real_t* entries
+    cdef const int32_t* entry_rows
     for column in range(n_columns):
         start, size, n = indptr[column], indptr[column + 1] - indptr[column], -1
+        entries = <real_t*>address_of(values) + start
+        entry_rows = <int32_t*>address_of(rows) + start
         if part is not None:
-            n = part.cut(&values[start], &rows[start], size, max_bins, &bounds[n_bounds])
+            n = part.cut(entries, entry_rows, size, max_bins, &bounds[n_bounds])
         if n != max_bins:
-            n = whole.cut(&values[start], &rows[start], size, max_bins, &bounds[n_bounds])
+            n = whole.cut(entries, entry_rows, size, max_bins, &bounds[n_bounds])
         facts[0, column] = n
-        locate(&values[start], size, &bounds[n_bounds], n, &bins[start])
+        locate(entries, size, &bounds[n_bounds], n, <uint32_t*>address_of(bins) + start)
         locate(&zero, 1, &bounds[n_bounds], n, &facts[1, column])
         for i in range(start, start + size):
             facts[2, column] |= bins[i] == n

@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 from .._core import parameters as accepts
 from .._core.columns import check_columns
 from .._core.frames import is_records
+from .._core.limits import check_height
 from .._core.tasks import Supervised
 from ._schema import Schema
 from ._table import read_table, single_row
@@ -38,6 +39,8 @@ class TreeEstimator(Supervised):
                 raise ValueError("X is a list of dicts, but the model was fitted without names.")
             keys = self.feature_names_in_.tolist()
         table = read_table(X, keys)
+        if reset:
+            check_height(table.shape[0])
         if not has_keys:
             check_columns(self, X, table.shape[1], reset=reset)
         elif reset:

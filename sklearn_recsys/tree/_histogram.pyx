@@ -12,6 +12,7 @@ from sklearn_recsys._core.simd cimport (
     prefetch_span,
     vectorized_void,
 )
+from sklearn_recsys._core.views cimport address_of
 from sklearn_recsys.tree._sums cimport WORDS_PER_PASS, SumsVector, add_row, add_to, load_sums
 
 import numpy as np
@@ -104,7 +105,7 @@ cdef class HistogramBuilder:
         cdef const uint32_t* order = &self.partition.order[0]
         cdef const Sums* row_sums = <const Sums*>&self.row_sums[0, 0]
         cdef Range rows
-        cdef const Feature* first = &self.bins.features[0]
+        cdef const Feature* first = <Feature*>address_of(self.bins.features)
         if self.bins.features.shape[0] and first.offset == 0 and not self.bins.is_sparse:
             for i in range(first.n_values + first.has_missing):
                 gradient += histogram[i].gradient
@@ -124,8 +125,8 @@ cdef class HistogramBuilder:
         cdef const Sums* row_sums = <const Sums*>&self.row_sums[0, 0]
         cdef Py_ssize_t word = first_word, n_rows = rows.stop - rows.start
         if self.bins.is_sparse:
-            add_sparse(order, n_rows, row_sums, &self.bins.row_starts[0], &self.bins.row_cells[0],
-                       histogram)
+            add_sparse(order, n_rows, row_sums, &self.bins.row_starts[0],
+                       <uint32_t*>address_of(self.bins.row_cells), histogram)
         while word < last_word:
             add_narrow(
                 Pass(order, n_rows, row_sums, &self.bins.narrow_by_row[0, 4 * word],

@@ -6,6 +6,7 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from sklearn_recsys._core.allocation cimport allocate
+from sklearn_recsys._core.views cimport address_of
 from sklearn_recsys.tree._bins cimport Feature
 from sklearn_recsys.tree._cuts cimport midpoint
 from sklearn_recsys.tree._gain cimport Penalty, leaf_score, leaf_value
@@ -99,7 +100,7 @@ cdef class Planner:
         """Record the split in terms of values in `node`, and in terms of bins in `goes_right`."""
         cdef const Split* split = &leaf.split
         cdef const Feature* feature = &self.bins.features[split.feature]
-        cdef const double* bounds = &self.bins.bounds[0] + feature.first_bound
+        cdef const double* bounds = <double*>address_of(self.bins.bounds) + feature.first_bound
         cdef uint8_t* goes_right = &self.goes_right[0]
         cdef Py_ssize_t i, last = split.last_left_bin
         node.column, node.missing_left = feature.column, split.cut.missing_left

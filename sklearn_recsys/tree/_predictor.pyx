@@ -13,6 +13,7 @@ from libc.string cimport memset
 
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.rows cimport Row, Rows
+from sklearn_recsys._core.views cimport address_of
 from sklearn_recsys.tree._node cimport Node
 from sklearn_recsys.tree._search cimport count_below
 from sklearn_recsys.tree._sweeper cimport BLOCK, Sweeper
@@ -54,13 +55,14 @@ cdef class Predictor:
                    double* table) noexcept nogil:
         """The table has `n` values for each slot."""
         cdef Py_ssize_t i, j, slot, n_slots = self.columns.shape[0]
+        cdef const int32_t* columns = <int32_t*>address_of(self.columns)
         cdef const char* cells
         if rows.is_sparse:
             memset(table, 0, n * n_slots * sizeof(double))
             for i in range(n):
                 rows.load(first + i, row)
                 for j in range(row.size):
-                    slot = count_below(&self.columns[0], n_slots, row.columns[j])
+                    slot = count_below(columns, n_slots, row.columns[j])
                     if slot < n_slots and self.columns[slot] == row.columns[j]:
                         table[slot * n + i] = row.values[j]
             return

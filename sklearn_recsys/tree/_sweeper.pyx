@@ -11,6 +11,7 @@ from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
 from libc.string cimport memset
 
 from sklearn_recsys._core.simd cimport vectorized_void
+from sklearn_recsys._core.views cimport address_of
 from sklearn_recsys.tree._search cimport locate
 
 import numpy as np
@@ -91,5 +92,6 @@ cdef class Sweeper:
     cdef vectorized_void sweep(self, Py_ssize_t tree, const uint8_t* ranks,
                                int32_t* leaves) noexcept nogil:
         cdef Py_ssize_t first = self.first_tests[tree]
-        sweep_block(&self.tests[first, 0], self.first_tests[tree + 1] - first, ranks,
-                    &self.sides[0, 0], leaves)
+        sweep_block(<int32_t*>address_of(self.tests) + first * self.tests.shape[1],
+                    self.first_tests[tree + 1] - first, ranks, <int8_t*>address_of(self.sides),
+                    leaves)
