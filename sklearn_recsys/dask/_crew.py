@@ -27,6 +27,13 @@ class WorkerLostError(RuntimeError):
     pass
 
 
+def _aligned(value: Any) -> Any:
+    """An array that has crossed the network lies at any address, which kernels cannot read."""
+    if type(value) is tuple:
+        return tuple(map(_aligned, value))
+    return value.copy() if isinstance(value, np.ndarray) and not value.flags.aligned else value
+
+
 @dataclass(frozen=True)
 class Request:
     """Calls by name. The answers to the last one are combined."""
@@ -35,7 +42,7 @@ class Request:
     combine: Callable[[Any, Any], Any] = np.add
 
     def run_on(self, target: Any) -> Any:
-        return [getattr(target, name)(*args) for name, args in self.calls][-1]
+        return [getattr(target, name)(*_aligned(args)) for name, args in self.calls][-1]
 
 
 class Team:
@@ -147,7 +154,7 @@ class Crew:
         self._call(0, "appoint", make_leader)
 
     def lead(self, name: str, *args: Any) -> Any:
-        return self._call(0, "lead", Request([(name, args)]))
+        return _aligned(self._call(0, "lead", Request([(name, args)])))
 
     def _call(self, index: int, name: str, argument: Any) -> Any:
         try:
