@@ -11,14 +11,15 @@ from sklearn.pipeline import make_pipeline
 
 import sklearn_recsys as sr
 
-from support import BOOSTERS, NUMERIC, each, feed, output, problem, snapshot
+from support import BOOSTERS, NUMERIC, SKLEARN, each, feed, output, problem, snapshot
 
 callback = pytest.importorskip("sklearn.callback", reason="needs scikit-learn 1.9")
 
+PROPAGATED = callback.AutoPropagatedCallbackMixin if SKLEARN >= (1, 10) else object
 REPORTING = [*NUMERIC, *BOOSTERS]
 
 
-class Recorder:
+class Recorder(callback.FitCallback):
     """`on_step` is given the number of steps that have ended."""
 
     def __init__(self, on_step=lambda n_steps: False):
@@ -93,12 +94,14 @@ def test_every_task_of_a_search_and_a_training_ends():
 
 
 def test_scores_come_back_from_the_workers_of_a_search():
-    monitor = callback.ScoringMonitor(scoring="accuracy")
+    name, table = ("scoring_train", "train_scores") if SKLEARN >= (1, 10) else ("scoring", "data")
+    monitor = callback.ScoringMonitor(**{name: "accuracy"})
     model = limited(sr.FTRLClassifier(), 3).set_callbacks(monitor)
     X, y = problem(model)
     y = y.astype(str)
     search = GridSearchCV(model, {"l1": [0.1]}, cv=2, n_jobs=2, error_score="raise").fit(X, y)
-    scores = [row["accuracy"] for row in monitor.get_logs().data if row["task_name"] == "pass"]
+    rows = getattr(monitor.get_logs(), table)
+    scores = [row["accuracy"] for row in rows if row["task_name"] == "pass"]
     assert len(scores) == 9  # two folds and the refit
     assert search.score(X, y) in scores
 
@@ -125,7 +128,7 @@ def test_a_progress_bar_reaches_through_a_search_and_a_pipeline(capsys):
     ids=repr,
 )
 def test_progress_reaches_through_an_estimator_that_holds_others(model, has_targets, step):
-    class Bar(Recorder):
+    class Bar(Recorder, PROPAGATED):
         max_propagation_depth = None
 
         def on_fit_task_end(self, estimator, context):

@@ -205,7 +205,7 @@ def test_boosters_equal_xgboost():
 def test_a_tree_of_a_thousand_levels_and_columns():
     """Only the row of zeros has a value, so the game is known: all columns must be absent."""
     n = 1200
-    X, y = sp.eye_array(n + 1, n, format="csr"), np.arange(n + 1) == n
+    X, y = sp.eye(n + 1, n, format="csr"), np.arange(n + 1) == n
     model = sr.CARTRegressor().fit(X, y, np.append(np.ones(n), 1e-3))
     assert model.get_depth() == n
     weights = n + 1e-3 - np.arange(n + 1)

@@ -25,7 +25,7 @@ MACHINES = [
 @pytest.mark.parametrize("model", MACHINES, ids=lambda model: type(model).__name__)
 @pytest.mark.parametrize("k", [1, 25, 5000])
 def test_pairs_equal_a_search_of_all(model, k):
-    X = 3 * sp.random_array((400, 60), density=0.08, format="csr", random_state=0)
+    X = 3 * sp.random(400, 60, density=0.08, format="csr", random_state=0)
     y = np.digitize(X[:, :30].sum(axis=1) * X[:, 30:].sum(axis=1), [4, 12])
     model = seeded(model).set_params(max_iter=5).fit(X, y)
     V, label = model.factors_, None
@@ -72,7 +72,7 @@ def test_leaves_keep_their_names():
 
 
 def test_many_features_are_searched_unless_none_stands_out():
-    X, y = sp.eye_array(40_000, format="csr"), np.arange(40_000) % 2
+    X, y = sp.eye(40_000, format="csr"), np.arange(40_000) % 2
     model = sr.FMClassifier(n_factors=1, max_iter=1, random_state=0).fit(X, y)
     longest = np.sort(abs(model.factors_[:, 0]))[-2:]
     assert abs(strongest_pairs(model)[0][2]) == pytest.approx(longest.prod())
