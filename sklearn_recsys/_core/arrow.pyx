@@ -3,6 +3,7 @@
 cimport cython
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
 
 from sklearn_recsys._core.simd cimport prefetch_far
 from sklearn_recsys._core.types cimport index_t
@@ -11,9 +12,11 @@ from sklearn_recsys._core.types cimport index_t
 cdef inline void cut(const index_t* offsets, const uint8_t* data, Py_ssize_t n,
                      Text* texts) noexcept:
     cdef Py_ssize_t i
+    cdef index_t[2] ends
     for i in range(n):
         prefetch_far(offsets + n + i)  # columns take turns: too many streams for the hardware
-        texts[i] = Text(data + offsets[i], offsets[i + 1] - offsets[i])
+        memcpy(ends, <const char*>(offsets + i), 2 * sizeof(index_t))  # buffers may be unaligned
+        texts[i] = Text(data + ends[0], ends[1] - ends[0])
 
 
 @cython.final
@@ -46,7 +49,7 @@ cdef class TextStream:
 
     cdef Py_ssize_t read(self, Text* texts, Py_ssize_t most) except -1:
         """Locate the next strings, at least one, and return how many. They last until next call."""
-        cdef const int32_t* view
+        cdef int32_t[4] view
         cdef Py_ssize_t i
         while self.position == self.chunk.length:
             self.next_chunk()
@@ -64,9 +67,9 @@ cdef class TextStream:
             if buffers[0] != NULL and not (buffers[0][(first + i) >> 3] >> ((first + i) & 7)) & 1:
                 texts[i] = Text(NULL, 0)
             elif self.layout == c"v":  # a size, then the bytes or a prefix, buffer and offset
-                view = <const int32_t*>buffers[1] + 4 * (first + i)
+                memcpy(view, buffers[1] + 16 * (first + i), 16)
                 if view[0] <= 12:
-                    texts[i] = Text(<const uint8_t*>(view + 1), view[0])
+                    texts[i] = Text(buffers[1] + 16 * (first + i) + 4, view[0])
                 else:
                     texts[i] = Text(buffers[2 + view[2]] + view[3], view[0])
         return n

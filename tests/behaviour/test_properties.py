@@ -7,6 +7,7 @@ from threading import Barrier
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_equal
@@ -173,6 +174,14 @@ def test_arrays_that_need_no_conversion_may_still_be_unaligned_or_broadcast(mode
         X, *vectors = (unaligned(part.astype(dtype)) for part in data)
         for table in X, pd.DataFrame(dict(enumerate(X.T)), copy=False):
             assert_equal(outcome(model, [table, *vectors]), expected)
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
+def test_arrow_text_may_be_unaligned_as_after_a_trip_through_a_socket(kind):
+    clean = pa.array(["a", "", "longer than twelve bytes"], kind)
+    moved = [pa.py_buffer(b"\0" + part.to_pybytes())[1:] for part in clean.buffers()[1:]]
+    columns = clean, pa.Array.from_buffers(kind, 3, [None, *moved])
+    assert_equal(*(answers(sr.FieldHasher(), pa.table({"site": column})) for column in columns))
 
 
 @each(MODELS)

@@ -25,7 +25,7 @@ MACHINES = [
 @pytest.mark.parametrize("model", MACHINES, ids=lambda model: type(model).__name__)
 @pytest.mark.parametrize("k", [1, 25, 5000])
 def test_pairs_equal_a_search_of_all(model, k):
-    X = 3 * sp.random(400, 60, density=0.08, format="csr", random_state=0)
+    X = 3 * sp.csr_array(sp.random(400, 60, density=0.08, random_state=0))
     y = np.digitize(X[:, :30].sum(axis=1) * X[:, 30:].sum(axis=1), [4, 12])
     model = seeded(model).set_params(max_iter=5).fit(X, y)
     V, label = model.factors_, None
