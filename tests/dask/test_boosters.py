@@ -116,7 +116,7 @@ def test_frames_whose_partitions_lack_categories(cut):
 
 
 def test_many_sparse_columns(cut):
-    X = sp.random(3000, 2**17, 1e-4, "csr", random_state=np.random.default_rng(0))
+    X = sp.csr_array(sp.random(3000, 2**17, 1e-4, random_state=np.random.default_rng(0)))
     y = X[:, : 2**16].sum(axis=1) > 3
     model = SecondOrderBoosting(n_estimators=2, max_leaf_nodes=6, min_child_weight=0.1)
     assert_same_bits(fit(clone(model), *cut(BOUNDS, X, y)), model.fit(X, y))
