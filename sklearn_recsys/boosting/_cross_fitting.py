@@ -70,7 +70,8 @@ class CrossFitter:
         self, X: ColumnTable, outcomes: np.ndarray, weights: np.ndarray, folds: np.ndarray
     ) -> None:
         self.X = X
-        self.weights = weights / np.median(weights)
+        # The floor keeps the ratios and their squares finite, however far apart weights lie.
+        self.weights = weights / max(np.median(weights), 1e-50 * weights.max())
         self.weighted = outcomes * self.weights
         self.folds = [np.flatnonzero(folds == fold) for fold in range(N_FOLDS + 1)]
 
