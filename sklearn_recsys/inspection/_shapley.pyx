@@ -18,6 +18,7 @@ from libc.stdlib cimport free
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.rows cimport Rows
 from sklearn_recsys._core.simd cimport vectorized_void
+from sklearn_recsys._core.views cimport address_of
 from sklearn_recsys.decision_tree._node cimport MISSING, Node, branch_of, value_at
 
 import numpy as np
@@ -146,7 +147,8 @@ cdef class Shapley:
         cdef Py_ssize_t i, position, for_gaps = MISSING if self.spreads else node.missing_branch
         for i in range(n):
             position = branch_of(
-                &self.nodes[0], &self.categories[0], node, value_at(X, first + i, node.column)
+                &self.nodes[0], <int32_t*>address_of(self.categories), node,
+                value_at(X, first + i, node.column),
             )
             taken[i] = for_gaps if position == MISSING else position
 
@@ -212,10 +214,11 @@ cdef class Shapley:
         cdef Py_ssize_t block, k, n = out.shape[1]
         cdef Py_ssize_t size = max(1, min(self.most_rows, n // n_threads))
         cdef Py_ssize_t room = size * self.room_per_row
+        cdef double* totals = <double*>address_of(out)
         cdef double* rooms = <double*>allocate(n_threads * room * sizeof(double))
         for block in prange((n + size - 1) // size, num_threads=n_threads, nogil=True,
                             schedule="static", use_threads_if=n_threads > 1):
             for k in range(trees.shape[0]):
                 self.run_block(X, start + block * size, min(size, n - block * size), trees[k],
-                               &values[0], rooms + threadid() * room, &out[0, block * size], n)
+                               &values[0], rooms + threadid() * room, totals + block * size, n)
         free(rooms)
