@@ -5,6 +5,8 @@ import pytest
 
 # Without it, check_estimator skips its array API check. SciPy reads it on import.
 os.environ.setdefault("SCIPY_ARRAY_API", "1")
+# Test processes share the cores, and a thread that spins would hold up the others.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 @pytest.fixture

@@ -1,18 +1,27 @@
 """Export to ONNX. Importing this package also registers the estimators with skl2onnx."""
 
+import warnings as _warnings
+
 try:
     import onnx as _onnx  # noqa: F401
-    import skl2onnx as _skl2onnx  # noqa: F401
 except ImportError as error:
     raise ImportError(
-        f"sklearn_recsys.onnx needs onnx and skl2onnx ({error}). Install them with "
+        f"sklearn_recsys.onnx needs onnx ({error}). Install it with "
         '`pip install "sklearn-recsys[onnx]"`.'
     ) from error
 
 from ._export import to_onnx
 from ._inputs import to_inputs
-from ._registration import register as _register
 
 __all__ = ["to_inputs", "to_onnx"]
 
-_register()
+try:
+    from ._registration import register as _register
+except ImportError as error:  # skl2onnx imports scikit-learn's internals, and lags behind them
+    _warnings.warn(
+        f"skl2onnx cannot be imported ({error}). to_onnx works without it. To convert Pipelines, "
+        "install releases of skl2onnx and scikit-learn that fit each other.",
+        stacklevel=2,
+    )
+else:
+    _register()

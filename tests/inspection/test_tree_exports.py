@@ -113,7 +113,7 @@ def test_rules_on_target_statistics_select_exactly_the_rows_of_the_tree(n_classe
 
 
 def test_shortened_rules_on_statistics_keep_the_place_of_missing_values():
-    X, y = id_log(0)
+    X, y = (part[:450] for part in id_log(0))  # too few rows a user for sets of users
     model = sr.GBDTRegressor(n_estimators=1, max_crosses=0, random_state=0).fit(X, y)
     whole, short = (export_text(model, max_categories=n).splitlines() for n in (None, 1))
     assert any("None" in line for line in whole)

@@ -3,15 +3,10 @@ import os
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-import pytest
-
-# skl2onnx 1.20 is installed but cannot be imported beside scikit-learn 1.10.
-pytest.importorskip("skl2onnx", exc_type=ImportError)
-pytest.importorskip("onnxruntime")
-
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 

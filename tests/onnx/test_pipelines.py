@@ -3,9 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-import skl2onnx
 from numpy.testing import assert_allclose, assert_array_equal
-from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, StringTensorType
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import VotingClassifier, VotingRegressor
@@ -17,6 +15,10 @@ import sklearn_recsys as sr
 from sklearn_recsys.datasets import make_clicks
 
 from support import each, problem, seeded
+
+# Release 1.20 cannot be imported beside scikit-learn 1.10.
+skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
+types = skl2onnx.common.data_types
 
 TENSORS = {"zipmap": False}
 MODELS = [
@@ -120,10 +122,10 @@ def test_inside_a_meta_estimator(model, check):
 @pytest.mark.parametrize(
     ("kinds", "message"),
     [
-        ([FloatTensorType([None, 2])], "'id' would be a float32 input.*16777217"),
-        ([StringTensorType([None, 2])], "'price' is declared as strings"),
-        ([DoubleTensorType([None, 3])], "takes 2 columns"),
-        ([DoubleTensorType([None]), DoubleTensorType([None])], "takes 2 columns"),
+        ([types.FloatTensorType([None, 2])], "'id' would be a float32 input.*16777217"),
+        ([types.StringTensorType([None, 2])], "'price' is declared as strings"),
+        ([types.DoubleTensorType([None, 3])], "takes 2 columns"),
+        ([types.DoubleTensorType([None]), types.DoubleTensorType([None])], "takes 2 columns"),
     ],
 )
 def test_inputs_that_would_mislead_are_refused(kinds, message):

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-import skl2onnx
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -19,7 +18,11 @@ X, y = problem(sr.GBDT())
 FRAME = pd.DataFrame({"id": [1, 2], "price": [0.5, 1.5]})
 
 
-@pytest.mark.parametrize("export", [to_onnx, skl2onnx.to_onnx])
+def through_skl2onnx(*arguments):
+    return pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx(*arguments)
+
+
+@pytest.mark.parametrize("export", [to_onnx, through_skl2onnx])
 @pytest.mark.parametrize(
     ("model", "message"),
     [
@@ -49,7 +52,7 @@ def test_what_is_for_skl2onnx():
             to_onnx(model.fit(X, y), X)
 
 
-@pytest.mark.parametrize("export", [to_onnx, skl2onnx.to_onnx])
+@pytest.mark.parametrize("export", [to_onnx, through_skl2onnx])
 def test_an_unfitted_model(export):
     with pytest.raises(NotFittedError):
         export(sr.GBDT(), X)
