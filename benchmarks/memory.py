@@ -60,17 +60,15 @@ def boost_dense() -> None:
     X = np.random.default_rng(0).standard_normal((1_000_000, 28), np.float32)
     y = np.sin(X).sum(axis=1) + X[:, 0] * X[:, 1]
     for model, targets in [
-        (sr.SecondOrderBoosting(), y > 0),
-        (sr.SecondOrderBoosting(early_stopping=False), y > 0),
-        (sr.SecondOrderBoostingRegressor(), y),
-        (sr.GBDT(), y > 0),
+        (sr.SecondOrderBoosting(learning_rate=0.5), y > 0),
+        (sr.SecondOrderBoosting(n_estimators=10, early_stopping=False), y > 0),
+        (sr.SecondOrderBoostingRegressor(n_estimators=10), y),
+        (sr.GBDT(n_estimators=10), y > 0),
         (HistGradientBoostingClassifier(max_iter=10), y > 0),
     ]:
         peak, seconds = peak_of_fit(model, X, targets)
         per_row = (peak - 2 * X.size) / len(X)
         print(f"{model}: 2 bytes a cell + {per_row:.0f} a row; {seconds:.2f} s")
-    seconds = peak_of_fit(sr.SecondOrderBoosting(), X[:100_000], y[:100_000] > 0)[1]
-    print(f"SecondOrderBoosting() on a tenth of the rows: {seconds:.2f} s")
 
 
 def boost_sparse() -> None:

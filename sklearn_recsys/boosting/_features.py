@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -78,16 +79,16 @@ class FeatureMaker:
         hidden, *others = dict.fromkeys(options)
         if not ((others or most_crosses) and self._folds[rows := self._sample()].any()):
             return self._finish(fitted, hidden)
-        pilot = self._fly(fitted, hidden, rows)
+        pilot = self._run_pilot(fitted, hidden, rows)
         if most_crosses:
             gains = Statistics([table for table, _ in fitted]).by_source(pilot.gains)
             search = self._cross_search(pilot, gains, rows, constrained)
             crosses = search.run(self.n_categories, most_crosses)
             fitted += self._fit(crosses)
             if crosses and others:
-                pilot = self._fly(fitted, hidden, rows)
+                pilot = self._run_pilot(fitted, hidden, rows)
         for fewer in others:
-            if (rival := self._fly(fitted, fewer, rows)).beats(pilot):
+            if (rival := self._run_pilot(fitted, fewer, rows)).beats(pilot):
                 pilot, hidden = rival, fewer
         return self._finish(fitted, hidden)
 
@@ -127,7 +128,7 @@ class FeatureMaker:
             return rows
         return np.sort(self._rng.choice(rows, MOST_ROWS_TO_SEARCH, replace=False))
 
-    def _fly(self, fitted: Fitted, hidden: tuple[int, ...], rows: np.ndarray) -> Pilot:
+    def _run_pilot(self, fitted: Fitted, hidden: tuple[int, ...], rows: np.ndarray) -> Pilot:
         X = self._X.with_columns([c for _, columns in fitted for c in columns]).take(rows)
         return Pilot.fit(
             *Statistics((), hidden).hide(X, self.n_categories),
@@ -151,23 +152,23 @@ class FeatureMaker:
         return CrossSearch(cells, regressions, self.n_threads)
 
     def _finish(self, fitted: Fitted, hidden: tuple[int, ...]) -> tuple[Statistics, ColumnTable]:
-        sources = {j for table, _ in fitted for j in table.columns} & set(self.n_categories)
-        disguised = {j: self._rows_to_disguise(j) for j in sources}
-        derived = []
+        disguised, derived = cache(self._rows_to_disguise), []
         for table, columns in fitted:
+            sources = {table.columns, *((j,) for j in table.columns if j in self.n_categories)}
             for column in columns:
-                for j in sources.intersection(table.columns):
-                    column[disguised[j]] = 0
+                for group in sources:
+                    column[disguised(group)] = 0
                 derived.append(self._padded(column))
         return Statistics([table for table, _ in fitted], hidden), self.data.X.with_columns(derived)
 
-    def _rows_to_disguise(self, j: int) -> np.ndarray:
-        """Ids that recur in training give the trees no example of a new one, so make some."""
-        counts = np.bincount(self._fitter.cells((j,)).of_row)
+    def _rows_to_disguise(self, group: Group) -> np.ndarray:
+        """Values that recur in training give the trees no example of a new one, so make some."""
+        counts = np.bincount(self._fitter.cells(group).of_row)
         if np.count_nonzero(counts) <= FEW_CATEGORIES:
             return np.empty(0, np.intp)
         share = LEAST_UNSEEN - np.count_nonzero(counts == 1) / counts.sum()
-        chances = np.random.default_rng([self.seed, 2**33, j]).random(len(self._folds), np.float32)
+        rng = np.random.default_rng([self.seed, 2**33, *group])
+        chances = rng.random(len(self._folds), np.float32)
         return np.flatnonzero((chances < share) & (self._folds < N_FOLDS))
 
     def _padded(self, column: np.ndarray) -> np.ndarray:
