@@ -184,7 +184,8 @@ class Booster(BoosterParameters):
         visible, sizes = model.statistics.hide(X, model.schema.sizes)
         bins = bin_table(visible, rows, weights, sizes, self.max_bins, n_threads)
         if model.n_rounds:
-            scores = model.scores(X, n_threads)[slice(None) if rows is None else rows].T.copy()
+            scores = model.scores(X, n_threads)
+            scores = np.ascontiguousarray((scores if rows is None else scores[rows]).T)
         else:
             model.baseline = self._baseline(objective, values, weights)
             scores = model.baseline[:, None].repeat(len(values), axis=1)

@@ -16,6 +16,10 @@ cdef extern from "gain.h" nogil:
                              int64_t least, double bar, double* score, Sums* chosen)
 
 
+cdef enum:
+    FEW_ENTRIES = 4
+
+
 cdef struct Penalty:
     double l1, l2
     int64_t min_hessian  # of a child; at least 1
@@ -47,10 +51,30 @@ cdef inline double leaf_score(Sums sums, double value, const Penalty* penalty) n
              + (sums.hessian + penalty.l2) * value * value)
 
 
+cdef inline bint may_beat(const Sums* entries, Py_ssize_t n, Sums left, Sums total,
+                          const Penalty* penalty, double score) noexcept nogil:
+    """For the two bins of a one-hot feature, this is far cheaper than scoring in vectors."""
+    cdef Py_ssize_t i
+    cdef double a, b, curve_a, curve_b
+    for i in range(n):
+        left.gradient += entries[i].gradient
+        left.hessian += entries[i].hessian
+        if penalty.min_hessian <= left.hessian <= total.hessian - penalty.min_hessian:
+            a, b = left.gradient, total.gradient - left.gradient
+            curve_a = left.hessian + penalty.l2
+            curve_b = (total.hessian - left.hessian) + penalty.l2
+            if a * a * curve_b + b * b * curve_a > score * curve_a * curve_b:
+                return True
+    return False
+
+
 cdef inline bint scan_freely(const Sums* entries, Py_ssize_t start, Py_ssize_t n, Sums left,
                              Sums total, const Penalty* penalty, Cut* best) noexcept nogil:
     cdef Py_ssize_t position
     cdef bint improved = False
+    if n <= FEW_ENTRIES and not may_beat(entries + start, n - start, left, total, penalty,
+                                         best.score):
+        return False
     while start < n:
         position = best_free_cut(
             entries + start, min(n - start, <Py_ssize_t>CUTS_AT_ONCE), &left, total, penalty.l2,
