@@ -82,7 +82,7 @@ def _joined(parts: list[Data]) -> Data:
 
 
 class Shard:
-    """Does to its own rows what `Rounds` and `Monitor` do to all. Answers add up over shards."""
+    """Does to its own rows what a `LocalStage` does to all. Answers add up over shards."""
 
     def __init__(self, setup: Setup, pieces: list[Piece]) -> None:
         self.setup = setup
