@@ -67,7 +67,7 @@ cdef class Summer:
         cdef const Feature* feature
         cdef Py_ssize_t i, k
         with nogil:
-            self.builder.build(node, histogram)
+            self.builder.build(node, histogram, NULL)
             for k in range(self.wide_features.shape[0]):
                 feature = &self.bins.features[self.wide_features[k]]
                 for i in range(self.builder.sum_wide(node, feature, 0, sums, &self.entry_bins[0])):
@@ -87,7 +87,7 @@ cdef class Chooser(Planner):
 
     def __init__(self, features, bounds, bint is_sparse, rules, directions, max_depth, max_nodes):
         cdef Bins layout = Bins(0, features, bounds, False)
-        layout.is_sparse, layout.wide = is_sparse, np.empty((0, 0), np.uint32)
+        layout.is_sparse = is_sparse
         builder = HistogramBuilder(Partition(layout, 1, 1), np.empty((0, 2), np.int64))
         Planner.__init__(self, Splitter(builder, directions), rules, max_depth, max_nodes)
 

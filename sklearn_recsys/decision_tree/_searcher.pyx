@@ -122,7 +122,7 @@ cdef class Worker:
         for i in range(n_zeros):
             zeros[i] = Tally(zero, i, self.scanner.totals[i], 0)
         for i in range(n):
-            tally = self.tally_of(position_of(keys[i]), value_of(keys[i]) + shift)
+            tally = self.tally_of(position_of(keys[i]), value_of(keys[i]) + shift + (i >= n_below))
             self.tallies[i + n_zeros * (i >= n_below)] = tally
             if n_zeros:
                 zeros[tally.label].weight -= tally.weight
@@ -211,7 +211,7 @@ cdef class Worker:
 
 
 cdef inline uint32_t last_cell_of(const Feature* feature) noexcept nogil:
-    return feature.offset + feature.n_values + feature.has_missing - 1
+    return feature.offset + feature.n_values + feature.has_missing - 2  # zero has no cell
 
 
 @cython.final

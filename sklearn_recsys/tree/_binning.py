@@ -1,6 +1,8 @@
 """From an encoded table to `Bins`. Any storage of the same values gives the same bins."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +16,9 @@ from ._table import ColumnTable
 
 MAX_NARROW_BINS = 256
 SAMPLE_SIZE = 2**17  # rows that place the bins of a long column
-MIN_ROWS_FOR_THREADS = 20_000
+MIN_CELLS_FOR_THREADS = 200_000
+# Neighbouring columns of a C array share cache lines, so they are binned together, in blocks.
+COLUMNS_AT_ONCE, ROWS_AT_ONCE = 16, 2**14
 
 
 def bin_table(
@@ -46,11 +50,19 @@ def bin_table(
             return _bin_codes(columns[j][everything.which], n_categories[j], narrow[j])
         if columns[j].dtype == np.int8:
             return _bin_bytes(columns[j][everything.which], weights, max_bins, narrow[j])
-        return _bin_numbers(columns[j], everything, sampled, max_bins, narrow[j])
+        return _cut_numbers(columns[j], everything, sampled, max_bins, narrow[j])
 
-    n_threads = n_threads if n_rows >= MIN_ROWS_FOR_THREADS else 1
-    binned = map_in_threads(bin_column, range(X.shape[1]), n_threads)
-    return _assemble(binned, narrow, max_bins is None)
+    def bin_group(group: np.ndarray) -> list[_Binned]:
+        binned = [bin_column(j) for j in group]
+        _assign_numbers([column for column in binned if column.pending is not None], rows)
+        return binned
+
+    n_threads = n_threads if X.shape[0] * X.shape[1] >= MIN_CELLS_FOR_THREADS else 1
+    is_by_row = isinstance(X, np.ndarray) and X.strides[0] > X.strides[1]
+    width = COLUMNS_AT_ONCE if is_by_row and max_bins and max_bins <= MAX_NARROW_BINS else 1
+    n_groups = n_threads * math.ceil(X.shape[1] / width / n_threads)
+    groups = map_in_threads(bin_group, np.array_split(range(X.shape[1]), n_groups), n_threads)
+    return _assemble([column for group in groups for column in group], narrow, max_bins is None)
 
 
 def sample_of(n_rows: int) -> np.ndarray | None:
@@ -66,12 +78,14 @@ class _Rows(NamedTuple):
     weights: np.ndarray | None
 
 
-class _Binned(NamedTuple):
+@dataclass
+class _Binned:
     bins: np.ndarray
     bounds: np.ndarray
     n_values: int
     has_missing: bool
     is_categorical: bool
+    pending: np.ndarray | None = None  # the values, if `bins` and `has_missing` still wait for them
 
 
 def _room_for(n_bins: int, narrow: np.ndarray) -> np.ndarray:
@@ -97,25 +111,37 @@ def _bin_bytes(
     return _Binned(narrow, bounds, len(bounds), False, False)
 
 
-def _bin_numbers(
+def _cut_numbers(
     values: np.ndarray, rows: _Rows, sample: _Rows | None, max_bins: int | None, narrow: np.ndarray
 ) -> _Binned:
-    """A long column of floats is read in place, however it is strided."""
-    dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
-    values = np.require(values, dtype, ["ALIGNED"])
     bounds = _bounds(values, sample or rows, max_bins)
     if sample and len(bounds) != max_bins:  # with few distinct values, it may have missed rare ones
         bounds = _bounds(values, rows, max_bins)
     n_bins = len(bounds)
     if n_bins == MAX_NARROW_BINS:  # only then does a bin for missing values decide the layout
-        n_bins += bool(np.isnan(values[rows.which]).any())
-    bins = _room_for(n_bins, narrow)
-    mask = None if isinstance(rows.which, slice) else rows.which.view(np.uint8)
-    return _Binned(bins, bounds, len(bounds), assign_bins(values, mask, bounds, bins), False)
+        n_bins += bool(np.isnan(as_floats(values[rows.which])).any())
+    return _Binned(_room_for(n_bins, narrow), bounds, len(bounds), False, False, values)
+
+
+def _assign_numbers(columns: list[_Binned], rows: np.ndarray | None) -> None:
+    n_done = 0
+    for start in range(0, len(columns[0].pending) if columns else 0, ROWS_AT_ONCE):
+        block = slice(start, start + ROWS_AT_ONCE)
+        mask = None if rows is None else rows[block].view(np.uint8)
+        for column in columns:
+            values = as_floats(column.pending[block])
+            column.has_missing |= assign_bins(values, mask, column.bounds, column.bins[n_done:])
+        n_done += ROWS_AT_ONCE if mask is None else np.count_nonzero(mask)
+
+
+def as_floats(values: np.ndarray) -> np.ndarray:
+    """Floats are read in place, however they are strided."""
+    dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
+    return np.require(values, dtype, ["ALIGNED"])
 
 
 def _bounds(column: np.ndarray, rows: _Rows, max_bins: int | None) -> np.ndarray:
-    values = column[rows.which]
+    values = as_floats(column[rows.which])
     if rows.weights is None:
         return bounds_of_sorted(np.sort(values), None, max_bins or 0)
     order = np.argsort(values)
@@ -190,15 +216,21 @@ def hold_entries(
     is_exact: bool,
 ) -> Bins:
     """Lay out a binned CSC matrix, which has a column for each of `features`."""
-    features, sizes = features.copy(), features["n_values"].astype(np.int64)
-    sizes = (sizes + features["has_missing"]) * (sizes + features["has_missing"] > 1)
+    features = features.copy()
+    sizes = np.maximum(features["n_values"].astype(np.int64) + features["has_missing"] - 1, 0)
     if sizes.sum() >= 2**32:
         raise ValueError(f"X needs {sizes.sum():,} bins, and the limit is 2**32. Lower max_bins.")
     features["offset"], features["slot"] = _starts(sizes), np.arange(len(features))
 
     # Cells are counted from 1 here, so that SciPy can drop those in the bin of zero.
-    cells = np.repeat(features["offset"].astype(np.uint32) + 1, np.diff(starts)) + entry_bins
-    cells[entry_bins == np.repeat(features["zero_bin"].astype(np.uint32), np.diff(starts))] = 0
+    zero_bins = np.repeat(features["zero_bin"].astype(np.uint32), np.diff(starts))
+    is_below, is_zero = entry_bins < zero_bins, entry_bins == zero_bins
+    del zero_bins
+    cells = np.repeat(features["offset"].astype(np.uint32), np.diff(starts))
+    cells += entry_bins
+    cells += is_below
+    cells[is_zero] = 0
+    del is_below, is_zero
     by_row = sp.csc_matrix((cells, rows, starts), (n_rows, len(features))).tocsr()
     by_row.eliminate_zeros()
     by_row.data -= 1

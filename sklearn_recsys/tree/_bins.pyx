@@ -4,7 +4,8 @@
   read all features of scattered rows, and by column for partitions, which read one.
 - A wide feature has more. A histogram of it would be mostly empty, so it is held by column only,
   and summed afresh for each node.
-- A sparse matrix is held by row and by column, without the entries in the bin of zero.
+- A sparse matrix is held by row and by column, without the entries in the bin of zero. That bin
+  has no cell in a histogram either, as it holds whatever the others do not.
 
 Columns with a single bin cannot split anything, and are not among the features.
 """
@@ -35,6 +36,8 @@ cdef class Bins:
         self.is_exact = is_exact
         self.most_bins = sizes.max(initial=1)
         self.histogram_size = (features["offset"] + sizes)[features["offset"] >= 0].max(initial=1)
+        self.narrow_offsets, self.row_cells = np.empty(0, np.int64), np.empty(0, np.uint32)
+        self.wide = np.empty((0, n_rows), np.uint32)
 
     def hold_dense(self, narrow, wide):
         """Both have a row per feature."""

@@ -51,20 +51,29 @@ cdef inline double leaf_score(Sums sums, double value, const Penalty* penalty) n
              + (sums.hessian + penalty.l2) * value * value)
 
 
+cdef inline bint cut_may_beat(Sums side, Sums total, const Penalty* penalty,
+                              double score) noexcept nogil:
+    """Without a division. It ignores constraints, which only lower a score."""
+    cdef Sums other = minus(total, side)
+    cdef double a = side.gradient, b = other.gradient
+    if penalty.l1:
+        a, b = max(fabs(a) - penalty.l1, 0.0), max(fabs(b) - penalty.l1, 0.0)
+    cdef double curve_a = side.hessian + penalty.l2, curve_b = other.hessian + penalty.l2
+    return (
+        (min(side.hessian, other.hessian) >= penalty.min_hessian)
+        & (a * a * curve_b + b * b * curve_a > score * curve_a * curve_b)
+    )
+
+
 cdef inline bint may_beat(const Sums* entries, Py_ssize_t n, Sums left, Sums total,
                           const Penalty* penalty, double score) noexcept nogil:
-    """For the two bins of a one-hot feature, this is far cheaper than scoring in vectors."""
+    """For a few bins, this is far cheaper than scoring in vectors."""
     cdef Py_ssize_t i
-    cdef double a, b, curve_a, curve_b
     for i in range(n):
         left.gradient += entries[i].gradient
         left.hessian += entries[i].hessian
-        if penalty.min_hessian <= left.hessian <= total.hessian - penalty.min_hessian:
-            a, b = left.gradient, total.gradient - left.gradient
-            curve_a = left.hessian + penalty.l2
-            curve_b = (total.hessian - left.hessian) + penalty.l2
-            if a * a * curve_b + b * b * curve_a > score * curve_a * curve_b:
-                return True
+        if cut_may_beat(left, total, penalty, score):
+            return True
     return False
 
 

@@ -13,6 +13,7 @@ from sklearn_recsys.tree._partition cimport Partition
 from sklearn_recsys.tree._planner cimport Growing, Planner
 from sklearn_recsys.tree._pool cimport HistogramPool
 from sklearn_recsys.tree._splitter cimport Search, Split, Splitter
+from sklearn_recsys.tree._sums cimport Sums
 
 import numpy as np
 
@@ -64,7 +65,7 @@ cdef class Grower(Planner):
         with nogil:
             self.partition.reset(&left_out[0] if left_out is not None else <const uint8_t*>NULL)
             root.node = 0
-            self.build_histogram(&root)
+            self.build_histogram(&root, NULL)
             self.add_node(self.builder.total(0, root.histogram), self.root_limits, 0)
             self.growing[0].search.histogram = root.histogram
             self.consider(0)
@@ -86,9 +87,9 @@ cdef class Grower(Planner):
     cdef bint may_split(self, Py_ssize_t node) noexcept nogil:
         return self.has_room(node) and self.partition.size(node) > 1
 
-    cdef int build_histogram(self, Search* search) except -1 nogil:
+    cdef int build_histogram(self, Search* search, Sums* parent) except -1 nogil:
         search.histogram = self.pool.borrow()
-        self.builder.build(search.node, search.histogram)
+        self.builder.build(search.node, search.histogram, parent)
         return 0
 
     cdef int consider(self, Py_ssize_t node) except -1 nogil:
@@ -98,7 +99,7 @@ cdef class Grower(Planner):
         split.feature = -1
         if self.may_split(node):
             if search.histogram == NULL:
-                self.build_histogram(search)
+                self.build_histogram(search, NULL)
             self.find_split(node)
             self.check_signals(node)
         if split.feature >= 0:
@@ -128,8 +129,7 @@ cdef class Grower(Planner):
         smaller = left + (self.partition.size(left + 1) < self.partition.size(left))
         larger = 2 * left + 1 - smaller
         if parent.search.histogram != NULL and self.may_split(larger):
-            self.build_histogram(&self.growing[smaller].search)
-            self.builder.subtract(parent.search.histogram, self.growing[smaller].search.histogram)
+            self.build_histogram(&self.growing[smaller].search, parent.search.histogram)
             self.growing[larger].search.histogram = parent.search.histogram
         else:
             self.release_histogram(&parent.search)

@@ -9,13 +9,19 @@ cdef class HistogramBuilder:
     cdef Bins bins
     cdef Partition partition
     cdef const int64_t[:, ::1] row_sums
-    cdef int64_t[:, :, ::1] per_shard, wide_sums
+    cdef const int64_t[::1] word_starts  # in a histogram, of each four features; then its size
+    cdef Py_ssize_t row_size
+    cdef int64_t[::1] spares  # a histogram for each thread but the first
+    cdef int64_t[:, :, ::1] wide_sums
     cdef uint64_t[:, ::1] wide_marks
 
     cdef Sums total(self, Py_ssize_t node, const Sums* histogram) noexcept nogil
-    cdef void add_rows(self, Range rows, Py_ssize_t first_word, Py_ssize_t last_word,
+    cdef void add_rows(self, Range rows, Py_ssize_t word, Py_ssize_t last_word,
                        Sums* histogram) noexcept nogil
-    cdef void build(self, Py_ssize_t node, Sums* histogram) noexcept nogil
-    cdef void subtract(self, Sums* histogram, const Sums* part) noexcept nogil
+    cdef void build(self, Py_ssize_t node, Sums* histogram, Sums* parent) noexcept nogil
+    cdef void build_words(self, Py_ssize_t node, Py_ssize_t word, Py_ssize_t last_word,
+                          Sums* histogram, Sums* parent) noexcept nogil
+    cdef void share_rows(self, Py_ssize_t node, Sums* histogram, Sums* parent,
+                         int n_adders) noexcept nogil
     cdef Py_ssize_t sum_wide(self, Py_ssize_t node, const Feature* feature, int thread, Sums* sums,
                              uint32_t* bins) noexcept nogil

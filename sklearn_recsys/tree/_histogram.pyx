@@ -1,7 +1,7 @@
 """Sums the gradients and Hessians of a node's rows by feature and bin."""
 
 cimport cython
-from cython.parallel cimport prange
+from cython.parallel cimport prange, threadid
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
@@ -21,6 +21,7 @@ cdef enum:
     FAR_AHEAD = 96  # rows. Fetching in two stages nearly halves the time of a deep node.
     NEAR_AHEAD = 4
     MIN_CELLS_FOR_THREADS = 20_000
+    N_PIECES = 4
 
 
 cdef struct Pass:
@@ -78,11 +79,20 @@ cdef vectorized_void add_sparse(const uint32_t* order, Py_ssize_t n_rows, const 
             add_to(histogram + cells[j], sums)
 
 
-cdef vectorized_void combine(int64_t* total, const int64_t* part, Py_ssize_t n,
+cdef vectorized_void combine(Sums* total, const Sums* part, Py_ssize_t n,
                              bint subtracts) noexcept nogil:
     cdef Py_ssize_t i
-    for i in range(n):
-        total[i] += -part[i] if subtracts else part[i]
+    for i in range(2 * n):
+        (<int64_t*>total)[i] += -(<int64_t*>part)[i] if subtracts else (<int64_t*>part)[i]
+
+
+cdef inline Range piece_of(Range rows, Py_ssize_t k) noexcept nogil:
+    """Most of a shard, and then ever smaller pieces, which a faster thread can take over."""
+    cdef uint32_t size = rows.stop - rows.start
+    return Range(
+        rows.stop - (size >> (k + 1) if k else size),
+        rows.stop - (size >> (k + 2) if k < N_PIECES - 1 else 0),
+    )
 
 
 @cython.final
@@ -93,8 +103,10 @@ cdef class HistogramBuilder:
         self.bins = bins = partition.bins
         self.partition = partition
         self.row_sums = row_sums
-        n_wide_bins = 0 if bins.is_sparse or not bins.wide.shape[0] else bins.most_bins
-        self.per_shard = np.empty((partition.n_shards - 1, bins.histogram_size, 2), np.int64)
+        self.word_starts = np.append(bins.narrow_offsets[::4], bins.histogram_size)
+        self.row_size = len(bins.narrow_offsets) + len(bins.row_cells) // max(bins.n_rows, 1)
+        n_wide_bins = bins.most_bins if bins.wide.shape[0] else 0
+        self.spares = np.empty((partition.n_shards - 1) * bins.histogram_size * 2, np.int64)
         self.wide_sums = np.zeros((partition.n_shards, n_wide_bins, 2), np.int64)
         self.wide_marks = np.zeros((partition.n_shards, n_wide_bins // 64 + 16), np.uint64)
 
@@ -119,11 +131,11 @@ cdef class HistogramBuilder:
                 hessian += row_sums[order[i]].hessian
         return Sums(gradient, hessian)
 
-    cdef void add_rows(self, Range rows, Py_ssize_t first_word, Py_ssize_t last_word,
+    cdef void add_rows(self, Range rows, Py_ssize_t word, Py_ssize_t last_word,
                        Sums* histogram) noexcept nogil:
         cdef const uint32_t* order = &self.partition.order[0] + rows.start
         cdef const Sums* row_sums = <const Sums*>&self.row_sums[0, 0]
-        cdef Py_ssize_t word = first_word, n_rows = rows.stop - rows.start
+        cdef Py_ssize_t n_rows = rows.stop - rows.start
         if self.bins.is_sparse:
             add_sparse(order, n_rows, row_sums, &self.bins.row_starts[0],
                        <uint32_t*>address_of(self.bins.row_cells), histogram)
@@ -136,48 +148,67 @@ cdef class HistogramBuilder:
             )
             word += WORDS_PER_PASS
 
-    cdef void build(self, Py_ssize_t node, Sums* histogram) noexcept nogil:
-        """The bins of zero of a sparse matrix are left empty."""
-        cdef const Range* ranges = self.partition.ranges_of(node)
-        cdef Py_ssize_t shard, thread, n_threads = self.partition.n_shards
-        cdef Py_ssize_t size = self.bins.histogram_size, n_words = 0, row_size
-        cdef Sums* own
-        if self.bins.is_sparse:
-            row_size = self.bins.row_cells.shape[0] // self.bins.n_rows + 1
-        else:
-            row_size = self.bins.narrow_offsets.shape[0]
-            n_words = row_size // 4
-        cdef Py_ssize_t n_cells = self.partition.size(node) * row_size
-        if n_cells < max(MIN_CELLS_FOR_THREADS, 4 * size) or n_words >= 8 * n_threads:
-            # Threads share out the features, because adding up their histograms would not pay.
-            if n_cells < MIN_CELLS_FOR_THREADS or n_words < n_threads:
-                n_threads = 1
-            memset(histogram, 0, size * sizeof(Sums))
-            for thread in prange(n_threads, num_threads=n_threads, use_threads_if=n_threads > 1):
-                for shard in range(self.partition.n_shards):
-                    self.add_rows(ranges[shard], n_words * thread // n_threads,
-                                  n_words * (thread + 1) // n_threads, histogram)
-            return
-        for shard in prange(n_threads, num_threads=n_threads, schedule="static"):
-            own = <Sums*>&self.per_shard[shard - 1, 0, 0] if shard else histogram
-            memset(own, 0, size * sizeof(Sums))
-            self.add_rows(ranges[shard], 0, n_words, own)
-        for thread in prange(n_threads, num_threads=n_threads, schedule="static"):
-            for shard in range(n_threads - 1):
-                combine(
-                    <int64_t*>(histogram + size * thread // n_threads),
-                    &self.per_shard[shard, size * thread // n_threads, 0],
-                    2 * (size * (thread + 1) // n_threads - size * thread // n_threads), False,
-                )
+    cdef void build(self, Py_ssize_t node, Sums* histogram, Sums* parent) noexcept nogil:
+        """Also subtract it from `parent`, unless that is NULL, which leaves the sibling's there.
 
-    cdef void subtract(self, Sums* histogram, const Sums* part) noexcept nogil:
-        cdef Py_ssize_t thread, start, stop, size = self.bins.histogram_size
-        cdef Py_ssize_t n_threads = self.partition.n_shards
+        A thread clears, subtracts and later scans the same cells, which so stay in its cache.
+        """
+        cdef Py_ssize_t size = self.bins.histogram_size, n_words = self.word_starts.shape[0] - 1
+        cdef Py_ssize_t n_cells = self.partition.size(node) * self.row_size
+        cdef int thread, n_threads = self.partition.n_shards
+        cdef bint merging_pays = n_words < 8 * n_threads and n_cells >= max(
+            MIN_CELLS_FOR_THREADS, size if self.bins.is_sparse else 4 * size
+        )
+        if merging_pays or not n_words:
+            self.share_rows(node, histogram, parent, n_threads if merging_pays else 1)
+            return
         for thread in prange(n_threads, num_threads=n_threads, schedule="static",
-                             use_threads_if=size >= 4000):
+                             use_threads_if=n_cells + 4 * size >= MIN_CELLS_FOR_THREADS):
+            self.build_words(node, n_words * thread // n_threads,
+                             n_words * (thread + 1) // n_threads, histogram, parent)
+
+    cdef void build_words(self, Py_ssize_t node, Py_ssize_t word, Py_ssize_t last_word,
+                          Sums* histogram, Sums* parent) noexcept nogil:
+        cdef Py_ssize_t shard, next_word, start, size
+        while word < last_word:
+            next_word = min(word + WORDS_PER_PASS, last_word)
+            start = self.word_starts[word]
+            size = self.word_starts[next_word] - start
+            memset(histogram + start, 0, size * sizeof(Sums))
+            for shard in range(self.partition.n_shards):
+                self.add_rows(self.partition.ranges_of(node)[shard], word, next_word, histogram)
+            if parent != NULL:
+                combine(parent + start, histogram + start, size, True)
+            word = next_word
+
+    cdef void share_rows(self, Py_ssize_t node, Sums* histogram, Sums* parent,
+                         int n_adders) noexcept nogil:
+        """Each of `n_adders` threads adds rows to a histogram of its own."""
+        cdef const Range* ranges = self.partition.ranges_of(node)
+        cdef Sums* spares = <Sums*>address_of(self.spares)
+        cdef Py_ssize_t k, start, stop, size = self.bins.histogram_size
+        cdef int thread, n_threads = self.partition.n_shards
+        cdef bint is_large = n_adders > 1 or 4 * size >= MIN_CELLS_FOR_THREADS
+        for thread in prange(n_threads, num_threads=n_threads, schedule="static",
+                             use_threads_if=is_large):
+            if n_adders > 1:
+                memset(spares + (thread - 1) * size if thread else histogram, 0,
+                       size * sizeof(Sums))
+            else:
+                start, stop = size * thread // n_threads, size * (thread + 1) // n_threads
+                memset(histogram + start, 0, (stop - start) * sizeof(Sums))
+        for k in prange(N_PIECES * n_threads, num_threads=n_adders, schedule="dynamic"):
+            self.add_rows(
+                piece_of(ranges[k % n_threads], k // n_threads), 0, self.word_starts.shape[0] - 1,
+                spares + (threadid() - 1) * size if threadid() else histogram,
+            )
+        for thread in prange(n_threads, num_threads=n_threads, schedule="static",
+                             use_threads_if=is_large):
             start, stop = size * thread // n_threads, size * (thread + 1) // n_threads
-            combine(<int64_t*>(histogram + start), <const int64_t*>(part + start),
-                    2 * (stop - start), True)
+            for k in range(n_adders - 1):
+                combine(histogram + start, spares + k * size + start, stop - start, False)
+            if parent != NULL:
+                combine(parent + start, histogram + start, stop - start, True)
 
     cdef Py_ssize_t sum_wide(self, Py_ssize_t node, const Feature* feature, int thread, Sums* sums,
                              uint32_t* bins) noexcept nogil:

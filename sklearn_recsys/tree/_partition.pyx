@@ -7,12 +7,17 @@ learns from, and rows that sampling left out, which only follow the splits.
 
 cimport cython
 from cython.parallel cimport prange
-from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from sklearn_recsys._core.simd cimport prefetch_far
+from sklearn_recsys._core.simd cimport prefetch_far, vectorized_size
 
 import numpy as np
+
+
+cdef extern from "permute.h" nogil:
+    void permute_eight(uint32_t* to, const uint32_t* eight, const uint32_t* places)
+
 
 ctypedef fused bin_t:
     uint8_t
@@ -20,39 +25,45 @@ ctypedef fused bin_t:
 
 cdef enum:
     DEAL = 1024  # rows at a time; dealing keeps shards even when the rows are sorted
-    BATCH = 512
+    BATCH = 256  # eights of rows
+    AHEAD = 32
     MIN_ROWS_FOR_THREADS = 2000
 
 
-cdef inline uint32_t divide(uint32_t* order, uint32_t* scratch, Range rows, const bin_t* column,
+# For the sides of eight rows, as the bits of a byte: the places of those that go left, first, and
+# the number that go right.
+cdef uint32_t[256][8] LEFT_FIRST = [
+    sorted(range(8), key=lambda place: sides >> place & 1) for sides in range(256)
+]
+cdef uint8_t[256] N_RIGHT = [sides.bit_count() for sides in range(256)]
+
+
+cdef vectorized_size divide(uint32_t* order, uint32_t* scratch, Range rows, const bin_t* column,
                             const uint8_t* goes_right) noexcept nogil:
     """Move the rows that go left to the front, keeping their order, and return where they end."""
     cdef size_t i, k, n, side, start = rows.start, n_right = 0, end = rows.start
     cdef uint8_t[BATCH] sides
-    cdef uint32_t[8] eight
-    cdef uint64_t eight_sides
+    cdef const uint32_t* eight
     scratch += rows.start
     while start + 8 <= rows.stop:
-        n = min(<size_t>BATCH, (rows.stop - start) // 8 * 8)
+        n = min(<size_t>BATCH, (rows.stop - start) // 8)
         # Reading comes first and alone, so that its cache misses overlap.
         for i in range(n):
-            sides[i] = goes_right[column[order[start + i]]]
-        for i in range(0, n, 8):
-            if start + i + BATCH + 8 <= rows.stop:
+            eight, side = order + start + 8 * i, 0
+            if start + 8 * (i + AHEAD + 1) <= rows.stop:
                 for k in range(0, 8, 2):
-                    prefetch_far(column + order[start + i + BATCH + k])
-            # Loads go before stores, because a load may wait for an earlier store's address.
-            eight_sides = 0
+                    prefetch_far(column + eight[8 * AHEAD + k])
             for k in range(8):
-                eight[k] = order[start + i + k]
-                eight_sides |= <uint64_t>(&sides[i])[k] << (8 * k)
-            # Each row is written to both sides: a branch would be mispredicted half the time.
-            for k in range(8):
-                order[end] = scratch[n_right] = eight[k]
-                side = (eight_sides >> (8 * k)) & 1
-                n_right += side
-                end += side ^ 1
-        start += n
+                side = 2 * side + goes_right[column[eight[7 - k]]]
+            sides[i] = side
+        # All eight rows are written to both sides, where the next eight overwrite the wrong ones.
+        for i in range(n):
+            eight, side = order + start + 8 * i, sides[i]
+            permute_eight(scratch + n_right, eight, LEFT_FIRST[side ^ 255])
+            permute_eight(order + end, eight, LEFT_FIRST[side])
+            n_right += N_RIGHT[side]
+            end += 8 - N_RIGHT[side]
+        start += 8 * n
     for i in range(start, rows.stop):
         order[end] = scratch[n_right] = order[i]
         side = goes_right[column[order[end]]]

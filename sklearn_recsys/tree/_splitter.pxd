@@ -26,6 +26,7 @@ cdef class Splitter:
     cdef const int8_t[::1] directions
     cdef const uint8_t[::1] allowed
     cdef const int64_t[::1] group_starts
+    cdef const uint32_t[::1] first_cells  # the offsets of sparse features, close together
     cdef Split* group_splits
     cdef int64_t[:, :, ::1] sums, ordered, items
     cdef uint32_t[:, ::1] entry_bins
@@ -36,6 +37,8 @@ cdef class Splitter:
                                      int thread) noexcept nogil
     cdef void try_feature(self, const Search* search, Py_ssize_t index, int thread,
                           Split* best) noexcept nogil
+    cdef void try_group(self, const Search* search, Py_ssize_t group, int thread,
+                        Split* best) noexcept nogil
     cdef Split find(self, const Search* search, double score) noexcept nogil
     cdef Py_ssize_t list_categories(self, const Search* search, Split* split,
                                     int32_t* categories) noexcept nogil

@@ -6,7 +6,8 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.stdlib cimport free
 
 from sklearn_recsys._core.allocation cimport allocate
-from sklearn_recsys.tree._gain cimport scan, to_beat
+from sklearn_recsys._core.views cimport address_of
+from sklearn_recsys.tree._gain cimport cut_may_beat, scan, to_beat
 from sklearn_recsys.tree._sorting cimport Item, sort_items
 from sklearn_recsys.tree._sums cimport minus
 
@@ -30,6 +31,8 @@ cdef class Splitter:
         groups = (np.cumsum(sizes) - sizes) // BINS_PER_GROUP
         self.group_starts = np.append(np.unique(groups, return_index=True)[1], len(sizes))
         self.group_splits = <Split*>allocate(len(self.group_starts) * sizeof(Split))
+        offsets = np.asarray(self.bins.features)["offset"]
+        self.first_cells = np.append(offsets, self.bins.histogram_size).astype(np.uint32)
         n_threads, n_bins = builder.partition.n_shards, self.bins.most_bins + 8
         self.sums, self.ordered = np.empty((2, n_threads, n_bins, 2), np.int64)
         self.items = np.empty((n_threads, 2 * n_bins, 2), np.int64)
@@ -42,21 +45,21 @@ cdef class Splitter:
                                  const Sums** entries) noexcept nogil:
         """Point at a feature's sums and count them. A wide feature's bins go to `entry_bins`."""
         cdef Py_ssize_t i, n = feature.n_values + feature.has_missing
-        cdef Sums* sums
+        cdef Sums* sums = <Sums*>&self.sums[thread, 0, 0]
         cdef Sums rest = search.total
+        entries[0] = sums
         if feature.offset < 0:
-            entries[0] = sums = <Sums*>&self.sums[thread, 0, 0]
             return self.builder.sum_wide(search.node, feature, thread, sums,
                                          &self.entry_bins[thread, 0])
-        entries[0] = sums = search.histogram + feature.offset
-        if self.bins.is_sparse:  # the bin of zero holds whatever the others do not
-            for i in range(n):
-                if i != feature.zero_bin:
-                    rest = minus(rest, sums[i])
-            if search.total.hessian - rest.hessian < self.penalty.min_hessian:
-                return 0
-            sums[feature.zero_bin] = rest
-        return n
+        cdef const Sums* cells = search.histogram + feature.offset
+        if not self.bins.is_sparse:
+            entries[0] = cells
+            return n
+        for i in range(n - 1):
+            sums[i + (i >= feature.zero_bin)] = cells[i]
+            rest = minus(rest, cells[i])
+        sums[feature.zero_bin] = rest
+        return n if search.total.hessian - rest.hessian >= self.penalty.min_hessian else 0
 
     cdef Py_ssize_t order_categories(self, const Search* search, const Feature* feature,
                                      int thread) noexcept nogil:
@@ -108,9 +111,25 @@ cdef class Splitter:
         else:
             best.first_right_bin = bins[following] if bins else following
 
+    cdef void try_group(self, const Search* search, Py_ssize_t group, int thread,
+                        Split* best) noexcept nogil:
+        cdef const uint32_t* cells = <uint32_t*>address_of(self.first_cells)
+        cdef const Sums* histogram = search.histogram
+        cdef Sums total = search.total
+        cdef Penalty penalty = self.penalty
+        cdef bint is_sparse = self.bins.is_sparse
+        cdef Py_ssize_t index
+        for index in range(self.group_starts[group], self.group_starts[group + 1]):
+            # A one-hot feature has one cell and one cut. Nearly all of them end here.
+            if (is_sparse and cells[index + 1] == cells[index] + 1
+                    and not cut_may_beat(histogram[cells[index]], total, &penalty, best.cut.score)):
+                continue
+            if self.allowed[index]:
+                self.try_feature(search, index, thread, best)
+
     cdef Split find(self, const Search* search, double score) noexcept nogil:
         """The best split whose score beats `score`."""
-        cdef Py_ssize_t group, index, n_groups = self.group_starts.shape[0] - 1
+        cdef Py_ssize_t group, n_groups = self.group_starts.shape[0] - 1
         cdef Split best
         cdef bint is_large = (
             self.bins.histogram_size >= MIN_BINS_FOR_THREADS or self.bins.most_bins > 256
@@ -119,9 +138,7 @@ cdef class Splitter:
         for group in prange(n_groups, num_threads=self.builder.partition.n_shards,
                             schedule="guided", use_threads_if=is_large and n_groups > 1):
             self.group_splits[group] = best
-            for index in range(self.group_starts[group], self.group_starts[group + 1]):
-                if self.allowed[index]:
-                    self.try_feature(search, index, threadid(), &self.group_splits[group])
+            self.try_group(search, group, threadid(), &self.group_splits[group])
         for group in range(n_groups):
             if self.group_splits[group].cut.score > to_beat(best.cut.score):
                 best = self.group_splits[group]
