@@ -59,12 +59,6 @@ class FlexibleTask(Supervised):
         if self._classifies() != hasattr(self, "classes_"):
             raise ValueError(f"{self._task_parameter} changed the task since fit. Fit again.")
 
-    def _predictions(self, scores: np.ndarray) -> np.ndarray:
-        objective = self._model.objective
-        if objective.n_classes:
-            return self.classes_[objective.class_indices(scores)]
-        return objective.values(scores)
-
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return the most probable class, or the predicted amount.
 

@@ -1,6 +1,6 @@
 """Raw tables from pandas, polars, Arrow or NumPy, as columns that a kernel can read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -44,6 +44,20 @@ def as_table(X: Any) -> Any:
     return check_array(X, dtype=None, ensure_all_finite=False)
 
 
+def series_of(frame: Any) -> Iterator[Any]:
+    """The columns of a pandas or narwhals frame."""
+    if isinstance(frame, nw.DataFrame):
+        return frame.iter_columns()
+    return (series for _, series in frame.items())
+
+
+def unsupported(name: Any, fault: str) -> TypeError:
+    return TypeError(
+        f"Column {name!r} {fault}, which is not supported. Turn it into numbers or strings; for a "
+        "time, columns such as the hour and the weekday."
+    )
+
+
 def column_names(table: Any) -> list[str]:
     if isinstance(table, np.ndarray):
         return [str(position) for position in range(table.shape[1])]
@@ -53,16 +67,12 @@ def column_names(table: Any) -> list[str]:
 def columns_of(table: Any) -> list[Column]:
     if isinstance(table, np.ndarray):
         columns = [Column(values) for values in table.T]
-    elif isinstance(table, nw.DataFrame):
-        columns = [_from_narwhals(series) for series in table.iter_columns()]
     else:
-        columns = [_from_pandas(series) for _, series in table.items()]
+        read = _from_narwhals if isinstance(table, nw.DataFrame) else _from_pandas
+        columns = [read(series) for series in series_of(table)]
     for name, (values, _) in zip(column_names(table), columns, strict=True):
         if isinstance(values, np.ndarray) and values.dtype.kind in "mMcV":
-            raise TypeError(
-                f"Column {name!r} has dtype {values.dtype}, which is not supported. Turn it into "
-                "numbers or strings; for a time, columns such as the hour and the weekday."
-            )
+            raise unsupported(name, f"has dtype {values.dtype}")
     return columns
 
 

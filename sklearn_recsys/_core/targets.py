@@ -1,5 +1,6 @@
 """Checks of labels, regression targets and row weights."""
 
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,24 @@ MAX_CLASSES = 10_000
 LARGEST_VALUE = 1e100  # of a target or weight, so that squares and sums stay finite
 
 
+def as_vector(values: Any, *, warn: bool = False) -> np.ndarray:
+    """`column_or_1d`, but as objects where that would make text of NaN, or round an integer."""
+    vector = column_or_1d(values, warn=warn)
+    if isinstance(values, np.ndarray):
+        return vector
+    if vector.dtype.kind in "SU":
+        cells = np.array(values, object).ravel()
+        return cells if any(issubclass(kind, Number) for kind in set(map(type, cells))) else vector
+    is_rounded = vector.dtype == np.float64 and (np.abs(vector) >= 2**53).any()
+    return np.array(values, object).ravel() if is_rounded else vector
+
+
 def check_vector(y: Any, n_rows: int) -> np.ndarray:
     """y as a 1-D array with an entry per row."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"):
-        given, y = y, column_or_1d(y, warn=True)
-        if y.dtype.kind == "U" and isinstance(given, list) and set(map(type, given)) & {float, int}:
-            y = np.array(given, object)  # NumPy has turned NaN or numbers into text
+        y = as_vector(y, warn=True)
     if len(y) != n_rows:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}. "
@@ -80,6 +91,8 @@ def _for_kernels(values: np.ndarray) -> np.ndarray:
 
 def check_amounts(y: np.ndarray, loss: str) -> np.ndarray:
     """A regression target as float64."""
+    if y.dtype.kind in "mM":  # NaT would become -2**63
+        y = np.where(np.isnat(y), np.nan, y.astype(np.float64))
     try:
         y = _for_kernels(y)
     except (TypeError, ValueError) as error:
@@ -108,6 +121,18 @@ def check_weights(weights: Any, n_rows: int, name: str = "sample_weight") -> np.
             "Use a weight of 0 to leave a row out."
         )
     return _for_kernels(weights)
+
+
+def require_weight(weights: np.ndarray | None, name: str = "sample_weight") -> None:
+    if weights is not None and not weights.any():
+        raise ValueError(f"Every weight in {name} is zero. Give some rows a positive weight.")
+
+
+def row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """Checked weights that are not all zero, or ones in place of None."""
+    weights = np.ones(n_rows) if sample_weight is None else check_weights(sample_weight, n_rows)
+    require_weight(weights)
+    return weights
 
 
 def class_factors(

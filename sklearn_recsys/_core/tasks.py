@@ -17,6 +17,7 @@ from .targets import (
     class_factors,
     encode_labels,
     find_classes,
+    require_weight,
 )
 
 
@@ -104,6 +105,12 @@ class Supervised(Estimator):
         self._check_fitted()
         return self._model.scores(self._check_X(X, reset=False))
 
+    def _predictions(self, scores: np.ndarray) -> np.ndarray:
+        objective = self._model.objective
+        if objective.n_classes:
+            return self.classes_[objective.class_indices(scores)]
+        return objective.values(scores)
+
     def _load_objective(self, state: dict[str, Any]) -> Objective:
         objective = Objective(**state["objective"])
         n_classes = len(getattr(self, "classes_", ()))
@@ -113,8 +120,7 @@ class Supervised(Estimator):
 
 
 def require_some_weight(data: Data, name: str = "sample_weight") -> None:
-    if data.weights is not None and not data.weights.any():
-        raise ValueError(f"Every weight in {name} is zero. Give some rows a positive weight.")
+    require_weight(data.weights, name)
 
 
 def warn_if_light(data: Data) -> None:
@@ -188,8 +194,7 @@ class PredictsClasses(Supervised):
         ndarray of shape (n_samples,)
             One of ``classes_`` for each row.
         """
-        scores = self._scores(X)
-        return self.classes_[self._model.objective.class_indices(scores)]
+        return self._predictions(self._scores(X))
 
 
 class PredictsValues(Supervised):
@@ -206,5 +211,4 @@ class PredictsValues(Supervised):
         ndarray of shape (n_samples,)
             A value for each row.
         """
-        scores = self._scores(X)
-        return self._model.objective.values(scores)
+        return self._predictions(self._scores(X))

@@ -10,7 +10,8 @@ from sklearn.base import ClassifierMixin
 from .._core import parameters as accepts
 from .._core.docs import documented
 from .._core.tasks import Data
-from ..tree._schema import Schema, category_of
+from .._core.values import category_of
+from ..tree._schema import Schema
 from ._docs import PARAGRAPHS
 from ._estimator import DecisionTree
 

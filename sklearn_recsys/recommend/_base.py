@@ -3,25 +3,23 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from .._core import parameters as accepts
-from .._core.columns import check_columns
 from .._core.frames import is_records
 from .._core.objective import Objective
-from .._core.targets import check_weights
-from .._core.tasks import Data, Supervised, require_some_weight
+from .._core.targets import row_weights
+from .._core.tasks import Supervised
 from ..fm import FMClassifier, FMRegressor
 from ..fm._positives import check_settings
-from ..tree._table import ColumnTable
+from ..tree._table import ColumnTable, read_for
 from ._fold_in import Evidence, fold_in
-from ._log import Log, SideTable, as_plain_columns, by_name, read_side_table
+from ._log import Log, SideTable, by_name, read_side_table, without_library
 from ._model import Model, Pairs
-from ._tables import as_column, length, read_columns
+from ._tables import as_column, cells_of, length, read_columns, take
 
 TABLES = "user_features", "item_features"
 COLUMN = accepts.integer(0) | accepts.instance("a column's name", str)
@@ -90,9 +88,10 @@ class BaseRecommender(Supervised):
     def __getstate__(self) -> dict[str, Any]:
         """A stored frame would tie the model to the release of pandas that wrote it."""
         state = super().__getstate__()
-        for name in TABLES:
-            if state["model"] and nw.dependencies.is_into_dataframe(table := getattr(self, name)):
-                state["attributes"][name] = as_plain_columns(table)
+        if state["model"]:
+            for name, position in zip(TABLES, self._model.id_columns, strict=True):
+                table = without_library(getattr(self, name), self._id_name(position))
+                state["attributes"][name] = table
         return state
 
     def _load_model(self, state: dict[str, Any]) -> Model:
@@ -130,18 +129,7 @@ class BaseRecommender(Supervised):
         return self._names()[position] if hasattr(self, "feature_names_in_") else None
 
     def _read(self, X: Any, *, reset: bool) -> ColumnTable:
-        if not is_records(X):
-            table = read_columns(X)
-            check_columns(self, X, table.shape[1], reset=reset)
-        elif reset:
-            table = read_columns(X)
-            self.n_features_in_ = len(table.names)
-            self.feature_names_in_ = np.array(table.names, object)
-        elif hasattr(self, "feature_names_in_"):
-            table = read_columns(X, self._names())
-        else:
-            raise ValueError("X is a list of dicts, but the model was fitted without names.")
-        return table
+        return read_for(self, X, reset=reset, read=read_columns)
 
     def _id_columns(self) -> tuple[int, int]:
         names = self._names()
@@ -161,10 +149,8 @@ class BaseRecommender(Supervised):
         return positions[0], positions[1]
 
     def _evidence(self, table: ColumnTable, y: Any, weights: Any, ids: tuple[int, int]) -> Evidence:
-        n_rows = table.shape[0]
-        weights = np.ones(n_rows) if weights is None else check_weights(weights, n_rows)
+        weights = row_weights(weights, table.shape[0])
         targets = None if y is None else self._check_data(table, y, None).targets
-        require_some_weight(Data(table, weights, weights))
         return Evidence(Log.of(table.columns, self._names(), ids), targets, weights)
 
     def _log(self, X: Any) -> Log:
@@ -207,9 +193,9 @@ class BaseRecommender(Supervised):
         column = as_column(items, parameter)
         codes = self._model.items.ids.encode(column, parameter)
         if (codes < 0).any():
-            values = column if isinstance(column, np.ndarray) else column.values
+            values = cells_of(take(column, codes.argmin(keepdims=True)), parameter).values
             raise ValueError(
-                f"{parameter} holds the unknown item {values[codes.argmin()]}. Add it with "
+                f"{parameter} holds the unknown item {(values or [None])[0]}. Add it with "
                 "fold_in_items, or keep to item_ids_."
             )
         return codes
@@ -217,10 +203,11 @@ class BaseRecommender(Supervised):
     def _candidates(self, k: int, min_support: float, candidates: Any) -> np.ndarray:
         accepts.integer(1).check("k", k)
         accepts.NON_NEGATIVE.check("min_support", min_support)
-        codes = np.arange(len(self._model.items.ids))
-        if candidates is not None:
-            codes = np.unique(self._known_items(candidates, "candidates"))
-        return codes[self._model.items.support[codes] >= min_support]
+        items = self._model.items
+        if candidates is None:
+            return np.flatnonzero(items.support[: len(items.ids)] >= min_support)
+        codes = np.unique(self._known_items(candidates, "candidates"))
+        return codes[items.support[codes] >= min_support]
 
     def _fold_in(self, role: str, X: Any, y: Any, weights: Any, features: Any) -> None:
         self._check_fitted()

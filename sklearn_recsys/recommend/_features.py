@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.stored import require, stored_array
-from ..tree._schema import category_of
+from .._core.values import category_of
 from ..tree._table import Labels
 from ._ids import Ids
 from ._tables import cells_of, length
@@ -94,7 +94,6 @@ class Features:
 
     def __init__(self, fields: list[Field], parameters: np.ndarray | None = None) -> None:
         self.fields = fields
-        self.names = [field.name for field in fields]
         self.widths = [field.width for field in fields]
         self.parameters = np.zeros((sum(self.widths), 1)) if parameters is None else parameters
 
@@ -104,9 +103,10 @@ class Features:
 
     def encode(self, columns: dict[Any, Any], n_rows: int) -> Any:
         """A column that is not given counts as missing values."""
-        if strangers := [name for name in columns if name not in self.names]:
+        names = [field.name for field in self.fields]
+        if strangers := sorted(columns.keys() - set(names), key=str):
             raise ValueError(
-                f"The columns {strangers} were not there in fit, which had {self.names}. Drop them."
+                f"The columns {strangers} were not there in fit, which had {names}. Drop them."
             )
         if not columns:
             return sp.csr_array((n_rows, sum(self.widths)))

@@ -1,12 +1,13 @@
 """Users' own ids, matched by value, and the code of each."""
 
+import warnings
 from typing import Any
 from uuid import UUID
 
 import numpy as np
 
 from .._core.stored import require
-from ..tree._schema import category_of
+from .._core.values import category_of
 from ._tables import Cells, cells_of, length
 
 
@@ -14,6 +15,14 @@ def id_cells(column: Any, name: Any) -> Cells:
     cells = cells_of(column, name)
     if cells.has_lists:
         raise TypeError(f"{name!r} holds a list where an id belongs. Give each id its own row.")
+    if isinstance(column, np.ndarray) and column.dtype.kind == "f":
+        n_bits = np.finfo(column.dtype).nmant + 1
+        if (np.abs(column) > 2**n_bits).any():
+            warnings.warn(
+                f"{name!r} holds {column.dtype} ids past 2**{n_bits}, which have lost digits and "
+                "may have merged. Read them as strings or Int64.",
+                stacklevel=2,
+            )
     return cells
 
 

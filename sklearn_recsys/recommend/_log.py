@@ -1,6 +1,7 @@
 """The rows of X by the role of their columns, and the side tables that go with them."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -42,7 +43,7 @@ def read_side_table(table: Any, id_name: str | None, parameter: str) -> SideTabl
     if table is None:
         return SideTable([], {})
     columns = _columns(table, parameter)
-    name = next(iter(columns)) if id_name is None else id_name
+    name = _id_column(columns, id_name)
     if name not in columns:
         raise ValueError(
             f"{parameter} needs its ids in a column called {name!r}, as in X. It has "
@@ -61,6 +62,10 @@ def read_side_table(table: Any, id_name: str | None, parameter: str) -> SideTabl
     return SideTable([found.values[code] for code in codes.tolist()], columns)
 
 
+def _id_column(columns: dict[Any, Any], id_name: str | None) -> Any:
+    return next(iter(columns)) if id_name is None else id_name
+
+
 def _columns(table: Any, parameter: str) -> dict[Any, Any]:
     if isinstance(table, dict):
         columns = {name: as_column(table[name], f"{name!r} in {parameter}") for name in table}
@@ -73,27 +78,30 @@ def _columns(table: Any, parameter: str) -> dict[Any, Any]:
     return by_name(read_columns(table), parameter)
 
 
-def as_plain_columns(frame: Any) -> dict[Any, Any]:
-    """The same side table in a form that can be stored without its library."""
-    return {name: _plain(column, name) for name, column in _columns(frame, "the table").items()}
+def without_library(table: Any, id_name: str | None) -> Any:
+    """A side table in a form that is stored without pandas, polars or Arrow, and fits the same."""
+    if isinstance(table, dict):
+        if all(isinstance(column, Sequence | np.ndarray) for column in table.values()):
+            return table
+    elif not nw.dependencies.is_into_dataframe(table):
+        return table
+    columns = _columns(table, "the table")
+    ids = _id_column(columns, id_name)
+    return {name: _plain(column, name, name == ids) for name, column in columns.items()}
 
 
-def _plain(column: Any, name: Any) -> Any:
+def _plain(column: Any, name: Any, holds_ids: bool) -> Any:
     if isinstance(column, np.ndarray):
         return np.array(column)
     cells = cells_of(column, name)
-    values = [own_form(value) for value in cells.values]
+    values, needs_lists = [own_form(value) for value in cells.values], cells.has_lists
+    if column.is_declared and not holds_ids:  # as text or in lists, numbers stay categories
+        values = [str(value) if type(value) is int else value for value in values]
+        needs_lists |= float in map(type, values)
     rows: list[list[Any]] = [[] for _ in range(length(column))]
     for row, code in zip(cells.rows.tolist(), cells.codes.tolist(), strict=True):
         rows[row].append(values[code])
-    if cells.has_lists:
-        return rows
-    # As text, the integers of a category column stay categories.
-    as_text = column.is_declared
-    return [
-        str(row[0]) if row and as_text and type(row[0]) is int else (row or [None])[0]
-        for row in rows
-    ]
+    return rows if needs_lists else [row[0] if row else None for row in rows]
 
 
 def by_name(table: ColumnTable, parameter: str) -> dict[Any, Any]:

@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._core import parameters as accepts
 from .._core.callbacks import Reporter
-from .._core.targets import check_vector
+from .._core.targets import check_vector, row_weights
 from .._core.tasks import PredictsClasses
 from ..metrics import ndcg_at_k
 from ._base import BaseRecommender
@@ -123,8 +123,10 @@ class Recommender(BaseRecommender):
             n_tasks = fm.max_iter if targets is None else 1
             with reporter.task("fit", n_tasks):
                 if targets is None:
-                    fitted = training.with_positives(fm, self.n_negatives, reporter)
-                    (self._model, self.train_loss_), self.validation_loss_ = fitted, np.empty(0)
+                    self._model, self.train_loss_ = training.with_positives(
+                        fm, self.n_negatives, reporter
+                    )
+                    self.validation_loss_ = np.empty(0)
                 else:
                     targets = targets[rows]
                     y = self.classes_[targets.astype(np.intp)] if self._classifies() else targets
@@ -146,13 +148,10 @@ class Recommender(BaseRecommender):
         ndarray of shape (n_samples,)
             A prediction for each row.
         """
-        scores, objective = self._scores(X), self._model.objective
-        if objective.n_classes:
-            return self.classes_[objective.class_indices(scores)]
-        return objective.values(scores)
+        return self._predictions(self._scores(X))
 
     def score(
-        self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> float:
         """Return the R² of ratings or the accuracy of clicks; without y, the lists' NDCG at 10.
 
@@ -172,7 +171,7 @@ class Recommender(BaseRecommender):
         """
         self._check_fitted()
         if y is None:
-            is_relevant = None if sample_weight is None else np.asarray(sample_weight) > 0
+            is_relevant = None if sample_weight is None else row_weights(sample_weight, len(X)) > 0
             return ndcg_at_k(*self._judge(X, is_relevant, 10, True, 0), k=10)
         if not self._model.has_targets:
             raise ValueError("This model was fitted on positives alone, so drop y.")
@@ -228,12 +227,9 @@ class Recommender(BaseRecommender):
         accepts.BOOLEAN.check("exclude_seen", exclude_seen)
         queries = self._queries(users)
         codes = self._candidates(k, min_support, candidates)
-        best, objective = (
-            self._model.recommend(*queries, k, codes, exclude_seen),
-            self._model.objective,
-        )
+        best = self._model.recommend(*queries, k, codes, exclude_seen)
         if return_scores:
-            raw = best.scores.reshape(-1, 1)
+            raw, objective = best.scores.reshape(-1, 1), self._model.objective
             scores = expit(raw) if objective.n_classes else objective.values(raw)
             best = best._replace(scores=scores.reshape(best.items.shape))
         return self._lists(best, return_scores)

@@ -10,10 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.frames import as_table, is_records
-from ..tree._schema import category_of
-from ..tree._table import ColumnTable, Labels, by_columns, read_table
-
-LISTS = list, tuple, set, frozenset, np.ndarray
+from .._core.values import LISTS, factorize, key_of
+from ..tree._table import ColumnTable, Labels, by_columns, from_frame, read_series, read_table
 
 
 class Cells(NamedTuple):
@@ -35,31 +33,24 @@ def read_columns(X: Any, keys: Sequence[str] | None = None) -> ColumnTable:
     if is_records(X):
         return read_table(X, keys)
     table = as_table(X)
-    if isinstance(table, np.ndarray):
-        return by_columns(table)
-    if 0 in table.shape:
-        raise ValueError(f"The table has shape {table.shape}. It needs a row and a column.")
-    columns = [_column(table, position) for position in range(table.shape[1])]
-    return ColumnTable(columns, list(table.columns), table.shape)
+    return by_columns(table) if isinstance(table, np.ndarray) else from_frame(table, _column)
 
 
-def _column(frame: Any, position: int) -> Any:
-    if isinstance(frame, nw.DataFrame):
-        part = frame[:, [position]]
-        if part[:, 0].dtype.is_nested():
-            return Labels(part[:, 0].to_list())
-        return read_table(part.to_native(), None).columns[0]
-    series = frame.iloc[:, position]
-    if series.dtype.type is list:
-        return Labels(series.to_list())
-    table = read_table(series.to_frame(), None)
-    return table.columns[0] if isinstance(table, ColumnTable) else series.to_numpy()  # if sparse
+def _column(series: Any) -> Any:
+    dtype = series.dtype
+    has_lists = dtype.is_nested() if isinstance(series, nw.Series) else dtype.type is list
+    return Labels(series.to_list()) if has_lists else read_series(series)
 
 
 def as_column(values: Any, name: str) -> Any:
     """A list, array or series as a column."""
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
         return values
+    pandas = nw.dependencies.get_pandas()
+    if pandas and isinstance(values, pandas.Series | pandas.CategoricalIndex | pandas.Categorical):
+        return _column(pandas.Series(values, name=name))
+    if nw.dependencies.is_into_series(values):
+        return _column(nw.from_native(values, series_only=True).alias(name))
     if isinstance(values, str | bytes | Mapping) or not np.iterable(values):
         raise TypeError(f"{name} must be a list. For one value, pass [{values!r:.80}].")
     return Labels(values.to_pylist() if hasattr(values, "to_pylist") else list(values))
@@ -94,15 +85,13 @@ def cells_of(column: Any, name: Any) -> Cells:
         lists = [cell if isinstance(cell, LISTS) else [cell] for cell in cells]
         rows = np.repeat(rows, [len(values) for values in lists])
         cells = [value for values in lists for value in values]
-    positions = {value: i for i, value in enumerate(dict.fromkeys(_checked(cells, name)))}
-    codes = np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells))
-    return Cells(list(positions), codes, rows, has_lists)
+    return Cells(*factorize(_checked(cells, name), name), rows, has_lists)
 
 
 def _checked(values: Sequence[Any], name: Any) -> Any:
     for kind, value in dict(zip(map(type, values), values, strict=True)).items():
         is_plain = issubclass(kind, str | bytes | UUID | Number | np.bool_)
-        if not (is_plain or category_of(value) is None):
+        if not (is_plain or key_of(value) is None):
             raise TypeError(
                 f"Column {name!r} holds a {kind.__name__}, but each argument must be a string, a "
                 "number or a flat list of these. Turn a time into columns such as the weekday."

@@ -1,5 +1,6 @@
 """What the estimators that are made of trees share: reading raw tables."""
 
+from collections import Counter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from .._core.frames import is_records
 from .._core.limits import check_height
 from .._core.tasks import Supervised
 from ._schema import Schema
-from ._table import read_table, single_row
+from ._table import read_for, single_row
 
 MAX_BINS = 65_535
 
@@ -32,20 +33,9 @@ class TreeEstimator(Supervised):
         return tags
 
     def _read(self, X: Any, *, reset: bool) -> Any:
-        has_keys = is_records(X)
-        keys = None
-        if has_keys and not reset:
-            if not hasattr(self, "feature_names_in_"):
-                raise ValueError("X is a list of dicts, but the model was fitted without names.")
-            keys = self.feature_names_in_.tolist()
-        table = read_table(X, keys)
+        table = read_for(self, X, reset=reset)
         if reset:
             check_height(table.shape[0])
-        if not has_keys:
-            check_columns(self, X, table.shape[1], reset=reset)
-        elif reset:
-            self.n_features_in_ = len(table.names)
-            self.feature_names_in_ = np.array(table.names, object)
         return table
 
     def _check_X(self, X: Any, *, reset: bool) -> Any:
@@ -70,11 +60,14 @@ class TreeEstimator(Supervised):
 
     def _positions(self, columns: list[Any], parameter: str) -> list[int]:
         """Columns are given by name or by position."""
-        by_name = {name: j for j, name in enumerate(getattr(self, "feature_names_in_", ()))}
+        names = list(getattr(self, "feature_names_in_", ()))
+        by_name, counts = {name: j for j, name in enumerate(names)}, Counter(names)
         positions = [by_name.get(column, column) for column in columns]
         for column, position in zip(columns, positions, strict=True):
             if not accepts.integer(0, self.n_features_in_ - 1).test(position):
                 raise ValueError(f"{parameter} names the column {column!r}, which X lacks.")
+            if counts[column] > 1:
+                raise ValueError(f"X has several columns named {column!r}. Give each its own name.")
         return [int(position) for position in positions]
 
     @property

@@ -1,49 +1,23 @@
 """Which columns are categories, and the code of each category."""
 
 import math
-import re
 from collections.abc import Iterable
 from decimal import Decimal
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 from uuid import UUID
 
 import numpy as np
 import scipy.sparse as sp
-from narwhals.dependencies import get_pandas
 
+from .._core.frames import unsupported
 from .._core.stored import require
+from .._core.values import Category, category_of, factorize, key_of
+from .._core.values import number_values as number_values
 from ._table import ColumnTable, Labels, by_columns
 
-Category = str | int | float
 MISSING, UNSEEN = -1, -2  # as codes
 _USUAL = {str, int, float, bool, type(None)}
-_INTEGER = re.compile("0|-?[1-9][0-9]{0,19}")
-
-
-def _plain(value: Any) -> Category | None:
-    """One form for a value, whatever its dtype. As in FieldHasher, 3, 3.0 and "3" are the same."""
-    if isinstance(value, str):
-        return int(value) if _INTEGER.fullmatch(value) else str.__str__(value) or None
-    if isinstance(value, Integral | np.bool_):
-        return int(value)
-    if isinstance(value, Decimal) and value.is_finite() and value == value.to_integral_value():
-        return int(value)
-    if isinstance(value, Real | Decimal):
-        number = float(value)
-        return None if math.isnan(number) else int(number) if number.is_integer() else number
-    pandas = get_pandas()
-    if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
-        return None
-    return _plain(
-        value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
-    )
-
-
-def category_of(value: Any) -> Category | None:
-    """Fractions are rounded, so that float32 and float64 columns agree."""
-    plain = _plain(value)
-    return float(np.float32(plain)) if isinstance(plain, float) else plain
 
 
 def _code_of(value: Any, known: dict[Any, int]) -> int:
@@ -61,27 +35,11 @@ def _factorized(column: Any, name: Any) -> tuple[list[Any], np.ndarray]:
         values, codes = np.unique(column, return_inverse=True)
         return values.tolist(), codes
     if column.codes is None:
-        cells = _as_list(column.values)
-        try:
-            positions = {value: i for i, value in enumerate(dict.fromkeys(cells))}
-        except TypeError as error:
-            raise TypeError(
-                f"Column {name!r} holds a list or dict, but each argument must be a string or a "
-                "number. Give each item a column of its own."
-            ) from error
-        return list(positions), np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells))
+        return factorize(_as_list(column.values), name)
     if len(column.values) > len(column.codes):  # a few rows of a large category dtype
         codes = np.where(column.codes < 0, -1, np.arange(len(column.codes)))
         return _as_list(np.take(column.values, np.maximum(column.codes, 0))), codes
     return _as_list(column.values), column.codes
-
-
-def number_values(values: Any, name: str) -> np.ndarray:
-    """Number the distinct values of a vector from 0, and give -1 to the missing ones."""
-    array = np.array(values, object) if isinstance(values, list) else np.asarray(values)
-    distinct, codes = _factorized(array if array.dtype.kind in "biuf" else Labels(array), name)
-    numbers: dict[Any, int] = {None: -1}
-    return np.array([numbers.setdefault(_plain(v), len(numbers) - 1) for v in distinct])[codes]
 
 
 def _numbers(column: Any, name: Any) -> np.ndarray:
@@ -89,7 +47,7 @@ def _numbers(column: Any, name: Any) -> np.ndarray:
         return column
     values, codes = _factorized(column, name)
     try:
-        numbers = [np.nan if (plain := _plain(v)) is None else float(plain) for v in values]
+        numbers = [np.nan if (key := key_of(v)) is None else float(key) for v in values]
     except ValueError as error:
         raise ValueError(
             f"Column {name!r} held numbers or only gaps in training, but now holds text "
@@ -103,14 +61,11 @@ def _holds_categories(column: Any, name: Any) -> bool:
         return False
     if column.is_declared:
         return True
-    values = [value for value in _factorized(column, name)[0] if _plain(value) is not None]
+    values = [value for value in _factorized(column, name)[0] if key_of(value) is not None]
     words = [value for value in values if not isinstance(value, Real | Decimal | np.bool_)]
     if strangers := [word for word in words if not isinstance(word, str | bytes | UUID)]:
-        raise TypeError(
-            f"Column {name!r} holds a {type(strangers[0]).__name__}, which is not supported. Turn "
-            "it into numbers or strings; for a time, columns such as the hour and the weekday."
-        )
-    if words and any(isinstance(_plain(value), float) for value in values):
+        raise unsupported(name, f"holds a {type(strangers[0]).__name__}")
+    if words and any(isinstance(key_of(value), float) for value in values):
         raise ValueError(
             f"Column {name!r} mixes fractions with text such as {words[0]!r}. Clean it with "
             "pandas.to_numeric, or list it in categorical_features."

@@ -1,6 +1,6 @@
 """Whatever users pass as X, in one of three forms: a float array, a CSR matrix or columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -8,7 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
-from .._core.frames import as_table, is_records
+from .._core.columns import check_columns
+from .._core.frames import as_table, is_records, series_of, unsupported
 from .._core.sparse import canonical_csr
 
 
@@ -47,24 +48,31 @@ def read_table(X: Any, keys: Sequence[str] | None) -> Any:
         X = canonical_csr(X)
         return X if min(X.shape) else check_array(X, accept_sparse=True)  # raises the usual error
     if is_records(X):
-        if keys is None:
-            keys = list(dict.fromkeys(key for record in X for key in record))
-        elif any(X) and all(record.keys().isdisjoint(keys) for record in X):
-            raise ValueError(f"No key of X is a column of the model. Those are {keys[:50]}.")
-        columns = [Labels([record.get(key) for record in X]) for key in keys]
-        return _checked(ColumnTable(columns, list(keys), (len(X), len(keys))))
+        return _from_records(X, keys)
     table = as_table(X)
     if isinstance(table, np.ndarray):
         return read_table(table, keys) if table.dtype.char in "fd" else by_columns(table)
-    if isinstance(table, nw.DataFrame):
-        columns = [_from_narwhals(series) for series in table.iter_columns()]
-    elif table.shape[1] and all(hasattr(dtype, "fill_value") for dtype in table.dtypes):
-        if all(dtype.fill_value == 0 for dtype in table.dtypes):
-            return read_table(table.sparse.to_coo(), keys)
-        return read_table(table.sparse.to_dense(), keys)
+    dtypes = () if isinstance(table, nw.DataFrame) else table.dtypes
+    if len(dtypes) and all(hasattr(dtype, "fill_value") for dtype in dtypes):
+        are_zeros = all(dtype.fill_value == 0 for dtype in dtypes)
+        return read_table(table.sparse.to_coo() if are_zeros else table.sparse.to_dense(), keys)
+    return from_frame(table, read_series)
+
+
+def read_for(estimator: Any, X: Any, *, reset: bool, read: Callable[..., Any] = read_table) -> Any:
+    """With `reset`, the estimator records the columns. Otherwise X has to have them."""
+    if not is_records(X):
+        table = read(X, None)
+        check_columns(estimator, X, table.shape[1], reset=reset)
+    elif reset:
+        table = read(X, None)
+        estimator.n_features_in_ = len(table.names)
+        estimator.feature_names_in_ = np.fromiter(table.names, object)
+    elif hasattr(estimator, "feature_names_in_"):
+        table = read(X, estimator.feature_names_in_.tolist())
     else:
-        columns = [_from_pandas(series) for _, series in table.items()]
-    return _checked(ColumnTable(columns, list(table.columns), table.shape))
+        raise ValueError("X is a list of dicts, but the model was fitted without names.")
+    return table
 
 
 def single_row(X: Any, keys: Sequence[str] | None) -> list[Any] | None:
@@ -85,7 +93,7 @@ def single_row(X: Any, keys: Sequence[str] | None) -> list[Any] | None:
 
 def by_columns(array: np.ndarray) -> ColumnTable:
     if array.dtype.kind in "mMV":
-        raise _refuse(0, array.dtype)
+        raise unsupported(0, f"has dtype {array.dtype}")
     columns = [values if array.dtype.kind in "biuf" else Labels(values) for values in array.T]
     return ColumnTable(columns, list(range(len(columns))), (len(array), len(columns)))
 
@@ -97,17 +105,34 @@ def as_matrix(X: Any, rows: np.ndarray | None = None) -> Any:
     return X if rows is None else X[rows]
 
 
-def _checked(table: ColumnTable) -> ColumnTable:
-    if 0 in table.shape:
-        raise ValueError(f"X has shape {table.shape}. It needs at least one row and one column.")
-    return table
+def from_frame(frame: Any, read: Callable[[Any], Any]) -> ColumnTable:
+    return _checked([read(series) for series in series_of(frame)], frame.columns, len(frame))
 
 
-def _refuse(name: Any, dtype: Any) -> TypeError:
-    return TypeError(
-        f"Column {name!r} has dtype {dtype}, which is not supported. Turn it into numbers or "
-        "strings; for a time, columns such as the hour and the weekday."
-    )
+def read_series(series: Any) -> Any:
+    """A column from a series of pandas or narwhals."""
+    return _from_narwhals(series) if isinstance(series, nw.Series) else _from_pandas(series)
+
+
+def _checked(columns: list[Any], names: Sequence[Any], n_rows: int) -> ColumnTable:
+    shape = n_rows, len(columns)
+    if 0 in shape:
+        raise ValueError(f"The table has shape {shape}. It needs at least one row and one column.")
+    return ColumnTable(columns, list(names), shape)
+
+
+def _from_records(X: Sequence[Any], keys: Sequence[str] | None) -> ColumnTable:
+    for kind in set(map(type, X)):
+        if not issubclass(kind, Mapping):
+            raise TypeError(
+                f"Row {list(map(type, X)).index(kind)} is a {kind.__name__}, but the first is a "
+                "dict. Pass a dict for every row."
+            )
+    if keys is None:
+        keys = list(dict.fromkeys(key for record in X for key in record))
+    elif any(X) and all(record.keys().isdisjoint(keys) for record in X):
+        raise ValueError(f"No key of X is a column of the model. Those are {keys[:50]}.")
+    return _checked([Labels([record.get(key) for record in X]) for key in keys], keys, len(X))
 
 
 def _from_pandas(series: Any) -> Any:
@@ -115,7 +140,7 @@ def _from_pandas(series: Any) -> Any:
     if dtype.name == "category":
         return Labels(dtype.categories, series.array.codes, True)
     if dtype.kind in "mMc" or dtype.type in (list, dict):
-        raise _refuse(series.name, dtype)
+        raise unsupported(series.name, f"has dtype {dtype}")
     if isinstance(dtype, np.dtype):
         return series.to_numpy() if dtype.kind in "biuf" else Labels(series.to_numpy())
     if dtype.kind in "biuf":
@@ -129,9 +154,8 @@ def _from_pandas(series: Any) -> Any:
 def _from_narwhals(series: Any) -> Any:
     dtype = series.dtype
     if dtype.is_temporal() or dtype.is_nested():
-        raise _refuse(series.name, dtype)
-    if dtype.is_float() or (
-        (dtype.is_integer() or dtype == nw.Boolean) and not series.null_count()
-    ):
+        raise unsupported(series.name, f"has dtype {dtype}")
+    is_whole = dtype == nw.Boolean or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128))
+    if dtype.is_float() or (is_whole and not series.null_count()):
         return series.to_numpy()
     return Labels(series.to_list(), None, dtype in (nw.String, nw.Categorical, nw.Enum))
