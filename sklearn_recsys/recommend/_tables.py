@@ -8,6 +8,7 @@ from uuid import UUID
 import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
+from narwhals.dependencies import get_pandas, is_polars_series, is_pyarrow_chunked_array
 
 from .._core.frames import as_table, is_records
 from .._core.values import LISTS, factorize, key_of
@@ -46,10 +47,10 @@ def as_column(values: Any, name: str) -> Any:
     """A list, array or series as a column."""
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
         return values
-    pandas = nw.dependencies.get_pandas()
+    pandas = get_pandas()
     if pandas and isinstance(values, pandas.Series | pandas.CategoricalIndex | pandas.Categorical):
         return _column(pandas.Series(values, name=name))
-    if nw.dependencies.is_into_series(values):
+    if is_polars_series(values) or is_pyarrow_chunked_array(values):
         return _column(nw.from_native(values, series_only=True).alias(name))
     if isinstance(values, str | bytes | Mapping) or not np.iterable(values):
         raise TypeError(f"{name} must be a list. For one value, pass [{values!r:.80}].")

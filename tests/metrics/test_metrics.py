@@ -57,6 +57,18 @@ def test_groups_are_matched_by_value():
     assert metrics.recall_at_k([1, 0, 0], [0, 1, 2], [3, 3.0, "3"], k=2) == 0
 
 
+@pytest.mark.parametrize(
+    "groups",
+    [
+        [1.7e9 + 0.5] * 2 + [1.7e9 + 1.5] * 2,
+        pd.Series([2**60 + 1] * 2 + [2**60 + 2] * 2, dtype="Int64"),
+        pd.Series([2**60 + 1] * 2 + [2**60 + 2] * 2, dtype="int64[pyarrow]"),
+    ],
+)
+def test_close_groups_stay_apart(groups):
+    assert metrics.group_auc([1, 0, 1, 0], [4, 3, 2, 1], groups) == 1
+
+
 @pytest.mark.parametrize("average", ["weighted", "macro"])
 def test_group_auc_averages_scikit_learns(average):
     rng = np.random.default_rng(0)
@@ -91,6 +103,8 @@ def test_click_metrics_follow_their_definitions():
         (metrics.calibration_ratio, (["a", "a"], [0.1, 0.2]), "pos_label"),
         (metrics.calibration_ratio, ([0, 0], [0.1, 0.2]), "no positive"),
         (metrics.calibration_ratio, ([1, np.nan], [0.1, 0.2]), "gaps"),
+        (metrics.calibration_ratio, (["a", np.nan], [0.1, 0.2]), "gaps"),
+        (metrics.calibration_ratio, (["a", 1], [0.1, 0.2]), "one type"),
         (metrics.group_auc, ([0, 1], [1, 2], [1, 2]), "No group has both"),
         (metrics.group_auc, ([0, 1], [1, 2], [1]), "inconsistent"),
         (metrics.ndcg_at_k, ([0, 1], [1, np.nan], [1, 1]), "NaN"),

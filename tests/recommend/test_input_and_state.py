@@ -66,6 +66,27 @@ def test_users_get_their_own_ids_back(ids):
     assert [(type(item), item) for items in lists for item in items] == [(type(i), i) for i in ids]
 
 
+@pytest.mark.parametrize("shops", [np.arange(44) % 20, np.arange(44) % 20 + 0.5])
+def test_categories_stay_categories_in_a_dict_and_in_storage(shops):
+    table = pd.DataFrame({"item": range(44), "shop": shops}).astype("category")
+    expected = Recommender(QUICK, item_features=table, random_state=0).fit(PAIRS)
+    arrow = pa.Table.from_pandas(table)
+    for form in table, dict(table.items()), {"item": range(44), "shop": arrow["shop"]}:
+        model = clone(expected).set_params(item_features=form).fit(PAIRS)
+        stored = pickle.dumps(model)
+        assert b"pandas" not in stored
+        assert b"pyarrow" not in stored
+        for each in model, clone(pickle.loads(stored)).fit(PAIRS):
+            assert_array_equal(each.item_ids_, expected.item_ids_)
+            assert_array_equal(each.item_vectors(), expected.item_vectors())
+
+
+@pytest.mark.parametrize(("first", "dtype"), [(2**24, np.float32), (2**53, np.float64)])
+def test_ids_that_floats_have_rounded_are_reported(first, dtype):
+    with pytest.warns(UserWarning, match="lost digits"):
+        Recommender(QUICK).fit(np.array([[first + 3, 1], [first + 4, 2]], dtype))
+
+
 def test_weights_equal_repetition(case):
     weights = np.random.default_rng(0).integers(3, size=len(case.X))
     rows = np.repeat(np.arange(len(weights)), weights)[::-1]
@@ -115,7 +136,10 @@ def test_bad_requests_are_named():
         (lambda: model.recommend([1], candidates=[7, 99]), "unknown item 99"),
         (lambda: model.recommend([{"user": 1, "dya": "a"}]), "dya"),
         (lambda: model.similar_items(["nothing"]), "unknown item nothing"),
+        (lambda: model.item_vectors(pd.Categorical([99, 7])), "unknown item 99"),
+        (lambda: model.predict([{"user": 1}, None]), "Row 1 is a NoneType"),
         (lambda: model.score(PAIRS), "held-out"),
+        (lambda: model.score(PAIRS, sample_weight=[1, 1, 1, 1, np.nan]), "NaN"),
         (lambda: model.fit(sp.eye(3)), "users by items"),
         (lambda: model.fit([[1, [7, 8]], [2, 7]]), "own row"),
     ]:
