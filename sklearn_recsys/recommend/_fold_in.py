@@ -83,7 +83,7 @@ def fold_in(model: Model, role: str, evidence: Evidence, table: SideTable) -> No
     side.terms[codes], side.support[codes] = terms_now, support
     side.described.replace(codes, described)
     if not is_user:
-        model.catalogue = None
+        model.indexes.clear()
     pairs = codes[owners[rows]], partners[rows]
     _mark_seen(model, *(pairs if is_user else pairs[::-1]))
 

@@ -1,6 +1,7 @@
 """A fitted recommender: a factorization machine reduced to a term for each user and item."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from .._core.objective import Objective
 from .._core.stored import require, stored_array
 from ._features import Features
 from ._lists import Lists
-from ._search import Best, search
+from ._search import Best, Index
 from ._side import Side, dots, join, terms_of
 
 POSITIVES = Objective("softmax")
@@ -39,7 +40,7 @@ class Model:
     seen: Lists  # the items of each user
     intercept: float
     precisions: np.ndarray  # for fold-ins: of a row, by class; with positives alone, l2_factors
-    catalogue: np.ndarray | None = None  # all item vectors, kept from one call to the next
+    indexes: dict[str, Index] = field(default_factory=dict)  # kept until an item changes
 
     @property
     def has_targets(self) -> bool:
@@ -86,11 +87,7 @@ class Model:
             excluded = self.seen_by(users[rows] if exclude_seen else np.full_like(users[rows], -1))
             return self.query_vectors(users[rows], context[rows]), excluded
 
-        if self.catalogue is None:
-            self.catalogue = self.item_vectors(np.arange(len(self.items.ids)))
-        are_all = len(candidates) == len(self.catalogue)
-        vectors = self.catalogue if are_all else self.catalogue[candidates]
-        return search(len(users), queries_of, candidates, vectors, k)
+        return self._index(self.item_vectors).search(len(users), queries_of, candidates, k)
 
     def similar_items(self, items: np.ndarray, k: int, candidates: np.ndarray) -> Best:
         def queries_of(rows: slice) -> tuple[np.ndarray, Any]:
@@ -98,7 +95,13 @@ class Model:
             themselves = sp.csr_array((np.ones(len(own)), own, np.arange(len(own) + 1)))
             return self._directions(own), themselves
 
-        return search(len(items), queries_of, candidates, self._directions(candidates), k)
+        return self._index(self._directions).search(len(items), queries_of, candidates, k)
+
+    def _index(self, vectors_of: Callable[[np.ndarray], np.ndarray]) -> Index:
+        name = vectors_of.__name__
+        if name not in self.indexes:
+            self.indexes[name] = Index(vectors_of(np.arange(len(self.items.ids))))
+        return self.indexes[name]
 
     def _directions(self, items: np.ndarray) -> np.ndarray:
         terms = self.items.terms[items] - self.items.stranger  # what all items share says nothing

@@ -28,10 +28,12 @@ def test_new_items_find_their_users_and_change_no_other_score(fitted):
     model = fitted.model
     before = model.user_vectors(), model.item_vectors()
     assert len(model.recommend([None], k=100)[0]) == 45
+    assert len(model.similar_items([0], k=100)[0]) == 44
     model.fold_in_items(*fitted.rows(np.tile(range(30), 3), np.repeat([99, 100, 101], 30)))
     best = np.ravel(model.recommend(range(30, 60), k=1, candidates=[99, 100, 101]))
     assert_array_equal(best % 3, np.arange(30) % 3)
     assert 99 not in model.recommend([0], k=100)[0]
+    assert 99 in model.similar_items([0], k=100)[0]
     assert_array_equal(model.item_support_[-3:], [10 if fitted.y is None else 30] * 3)
     assert_equal((model.user_vectors(), model.item_vectors()[:45]), before)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.base import clone
@@ -43,7 +44,7 @@ def test_predictions_are_those_of_the_machine_on_one_hot_columns(case):
 )
 def test_lists_equal_scoring_every_pair(fitted, options, monkeypatch):
     monkeypatch.setattr(_search, "QUERIES_PER_TILE", 3)
-    monkeypatch.setattr(_search, "ITEMS_PER_TILE", 7)
+    monkeypatch.setattr(_search, "SCORES_PER_TILE", 21)
     model, X = fitted.model, fitted.X
     queries = pd.DataFrame({"user": [5, 61, 0, 5, 999], "hour": [0, 1, 2, np.nan, 1]})
     lists, scores = model.recommend(queries, return_scores=True, **options)
@@ -58,6 +59,23 @@ def test_lists_equal_scoring_every_pair(fitted, options, monkeypatch):
         assert_allclose(found, values[items])
         assert eligible[items].all()
         assert len(set(items)) == len(items)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_search_tells_apart_what_float32_cannot(seed):
+    rng = np.random.default_rng(seed)
+    width, sizes = 1 + 13 * seed, 10.0 ** rng.integers(-60, 60, 1 + 13 * seed)
+    vectors = sizes * (rng.normal(size=width) + 1e-7 * rng.normal(size=(500, width)))
+    queries = rng.normal(size=(9, width)) / sizes * 10.0 ** rng.integers(-60, 60, (9, 1))
+    best = _search.Index(vectors).search(
+        9, lambda rows: (queries[rows], sp.csr_array((9, 500))), np.arange(500), 5
+    )
+    assert_array_equal(best.items, np.argsort(-queries @ vectors.T)[:, :5])
+
+
+def test_scores_do_not_depend_on_the_batch(fitted):
+    together = fitted.model.recommend(range(20), return_scores=True)[1]
+    assert_array_equal(fitted.model.recommend([7], return_scores=True)[1][0], together[7])
 
 
 def test_ties_go_to_the_earlier_item():
