@@ -3,16 +3,24 @@
 An item scores w.x + <sum of the query's factors, sum of the item's factors>. The chosen item
 competes with a few drawn from `pool`, and each score is lowered by the log of the item's chance to
 be drawn. With one rival, this is the pairwise loss of BPR (Rendle et al. 2009).
+
+A few choices in a row meet the same rivals, which are then read and stepped only once.
 """
 
 from libc.math cimport expf, logf, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from sklearn_recsys._core.mixing cimport mix
-from sklearn_recsys._core.simd cimport prefetch, prefetch_span, vectorized_void
+from sklearn_recsys._core.simd cimport prefetch_span, vectorized_void
 from sklearn_recsys.fm._entry cimport N_LANES, Lanes, lane_sum, splat
 
 import numpy as np
+
+from sklearn_recsys._core.memory import aligned_zeros
+
+cdef enum:
+    MAX_CHOICES_PER_DRAW = 8
+    RIVALS_PER_CHOICE = 4  # the least; with few rivals, sharing saves little and adds noise
 
 
 cdef struct Matrix:
@@ -32,6 +40,16 @@ cdef struct Table:
     float learning_rate
 
 
+cdef struct Contest:  # slot 0 holds the chosen item, and the others its rivals
+    Py_ssize_t size
+    int32_t* items
+    float* offsets  # the part of each score that is the same for all queries
+    float* odds
+    float* slopes  # of the loss by each offset, over the choices so far
+    Lanes* sums  # of each item's factors
+    Lanes* gradients  # of the loss by those sums, likewise
+
+
 cdef inline Feature* feature_of(const Table* table, Py_ssize_t column) noexcept nogil:
     return <Feature*>(table.entries + column * table.stride)
 
@@ -44,17 +62,15 @@ cdef inline void prefetch_id(const Table* table, const Matrix* X, Py_ssize_t row
 cdef inline float add_up(const Table* table, const Matrix* X, Py_ssize_t row,
                          Lanes* total) noexcept nogil:
     """Sum a row's factors into `total`, and return its linear term."""
-    cdef Py_ssize_t j, f
+    cdef Py_ssize_t j, f, first = X.starts[row], n = table.n_lanes
     cdef float linear = 0
     cdef Feature* feature
     cdef Lanes x
-    for f in range(table.n_lanes):
-        total[f] = splat(0)
-    for j in range(X.starts[row], X.starts[row + 1]):
+    for j in range(first, X.starts[row + 1]):
         feature, x = feature_of(table, X.columns[j]), splat(X.values[j])
         linear += feature.weight * X.values[j]
-        for f in range(table.n_lanes):
-            total[f] += x * (<Lanes*>(feature + 1))[f]
+        for f in range(n):
+            total[f] = (splat(0) if j == first else total[f]) + x * (<Lanes*>(feature + 1))[f]
     return linear
 
 
@@ -67,58 +83,88 @@ cdef inline float dot(const Lanes* a, const Lanes* b, Py_ssize_t n_lanes) noexce
 
 
 cdef inline void step(const Table* table, const Matrix* X, Py_ssize_t row, float slope,
-                      const Lanes* direction, float squared_length, float linear_slope,
-                      float penalized) noexcept nogil:
-    """The gradient of a row's summed factors is `slope * direction`."""
-    cdef Py_ssize_t j, f
-    cdef float gradient, rate, share
+                      const Lanes* gradient, float penalized) noexcept nogil:
+    """`slope` is the loss's derivative by a row's linear term, and `gradient` by its factors."""
+    cdef Py_ssize_t j, f, n = table.n_lanes
+    cdef float x, rate, squared_length = dot(gradient, gradient, n)
     cdef Feature* feature
     cdef Lanes* factors
     cdef Lanes kept, moved
     for j in range(X.starts[row], X.starts[row + 1]):
-        feature = feature_of(table, X.columns[j])
-        gradient = linear_slope * X.values[j]
-        feature.squares += gradient * gradient
-        feature.weight -= table.learning_rate * gradient / sqrtf(feature.squares)
-        gradient = slope * X.values[j]
-        feature.factor_squares += gradient * gradient * squared_length
+        feature, x = feature_of(table, X.columns[j]), X.values[j]
+        feature.squares += (slope * x) * (slope * x)
+        feature.weight -= table.learning_rate * slope * x / sqrtf(feature.squares)
+        feature.factor_squares += x * x * squared_length
         rate = table.learning_rate / sqrtf(feature.factor_squares)
-        share = 1
-        if penalized:
-            share /= share + rate * penalized * feature.penalty  # stable at any penalty
-        kept, moved, factors = splat(share), splat(rate * gradient), <Lanes*>(feature + 1)
-        for f in range(table.n_lanes):
-            factors[f] = kept * (factors[f] - moved * direction[f])
+        kept = splat(<float>1 / (<float>1 + rate * penalized * feature.penalty))  # always stable
+        moved, factors = splat(rate * x), <Lanes*>(feature + 1)
+        for f in range(n):
+            factors[f] = kept * (factors[f] - moved * gradient[f])
 
 
-cdef vectorized_void learn_choice(const Table* table, const Matrix* queries, const Matrix* items,
-                                  Py_ssize_t query, const int32_t* rivals, Py_ssize_t n_rivals,
-                                  const float* log_chances, float weight, float* scores,
-                                  Lanes* sums, double* loss) noexcept nogil:
-    """`rivals[0]` is the chosen item."""
-    cdef Py_ssize_t r, f, n = table.n_lanes
-    cdef Lanes* gradient = sums + n
-    cdef Lanes* item_sums = sums + 2 * n
-    cdef float highest = -3e38, total = 0, slope, squared_length
-    add_up(table, queries, query, sums)
-    for r in range(n_rivals):
-        scores[r] = add_up(table, items, rivals[r], item_sums + r * n) - log_chances[rivals[r]]
-        scores[r] += dot(sums, item_sums + r * n, n)
-        highest = max(highest, scores[r])
-    loss[0] += weight * (highest - scores[0])
-    for r in range(n_rivals):
-        scores[r] = expf(max(scores[r] - highest, <float>-30))  # less would be slow denormals
-        total += scores[r]
-    loss[0] += weight * logf(total)
-    squared_length = dot(sums, sums, n)
+cdef inline void enter(const Table* table, const Matrix* items, const float* log_chances,
+                       Contest* contest, Py_ssize_t slot) noexcept nogil:
+    cdef Py_ssize_t f, n = table.n_lanes, item = contest.items[slot]
+    contest.offsets[slot] = add_up(table, items, item, contest.sums + slot * n) - log_chances[item]
+    contest.slopes[slot] = 0
+    for f in range(n):
+        contest.gradients[slot * n + f] = splat(0)
+
+
+cdef inline void leave(const Table* table, const Matrix* items, const Contest* contest,
+                       Py_ssize_t slot, float penalized) noexcept nogil:
+    step(table, items, contest.items[slot], contest.slopes[slot],
+         contest.gradients + slot * table.n_lanes, penalized)
+
+
+cdef inline float compete(Contest* contest, Py_ssize_t n, const Lanes* query, float weight,
+                          Lanes* gradient) noexcept nogil:
+    """Add to the items' derivatives, write the query's `gradient`, and return the loss."""
+    cdef Py_ssize_t r, f, size = contest.size
+    cdef float* odds = contest.odds
+    cdef const Lanes* sums = contest.sums
+    cdef Lanes* gradients = contest.gradients
+    cdef float highest = -3e38, total = 0, slope, shortfall
+    for r in range(size):
+        odds[r] = contest.offsets[r] + dot(query, sums + r * n, n)
+        highest = max(highest, odds[r])
+    shortfall = highest - odds[0]
+    for r in range(size):
+        odds[r] = expf(max(odds[r] - highest, <float>-30))  # less would be slow denormals
+        total += odds[r]
     for f in range(n):
         gradient[f] = splat(0)
-    for r in range(n_rivals):
-        slope = weight * (scores[r] / total - (r == 0))
+    for r in range(size):
+        slope = weight * (odds[r] / total - (r == 0))
+        contest.slopes[r] += slope
         for f in range(n):
-            gradient[f] += splat(slope) * item_sums[r * n + f]
-        step(table, items, rivals[r], slope, sums, squared_length, slope, weight * (r == 0))
-    step(table, queries, query, 1, gradient, dot(gradient, gradient, n), 0, weight)
+            gradient[f] += splat(slope) * sums[r * n + f]
+            gradients[r * n + f] += splat(slope) * query[f]
+    return weight * (shortfall + logf(total))
+
+
+cdef vectorized_void learn_draw(const Table* table, const Matrix* queries, const Matrix* items,
+                                const int64_t* asking, const int32_t* chosen, const double* weights,
+                                Py_ssize_t n_choices, const float* log_chances, Contest* contest,
+                                Lanes* query, double* loss) noexcept nogil:
+    """Some choices against the rivals in `contest.items`. `query` has room for two vectors."""
+    cdef Py_ssize_t r, i, n = table.n_lanes
+    for r in range(1, contest.size):
+        prefetch_id(table, items, contest.items[r])
+    for i in range(n_choices):
+        prefetch_id(table, items, chosen[i])
+        prefetch_id(table, queries, asking[i])
+    for r in range(1, contest.size):
+        enter(table, items, log_chances, contest, r)
+    for i in range(n_choices):
+        contest.items[0] = chosen[i]
+        enter(table, items, log_chances, contest, 0)
+        add_up(table, queries, asking[i], query)
+        loss[0] += compete(contest, n, query, weights[i], query + n)
+        leave(table, items, contest, 0, weights[i])
+        step(table, queries, asking[i], 0, query + n, weights[i])
+    for r in range(1, contest.size):
+        leave(table, items, contest, r, 0)
 
 
 cdef Matrix matrix_of(const int64_t[::1] starts, const int32_t[::1] columns,
@@ -134,29 +180,29 @@ def learn_choices(float[:, ::1] entries, queries, items, const int64_t[::1] aski
 
     `queries` and `items` are the indptr, indices and data of CSR matrices.
     """
-    cdef Py_ssize_t width = entries.shape[1] - sizeof(Feature) // sizeof(float), visit, r
+    cdef Py_ssize_t width = entries.shape[1] - sizeof(Feature) // sizeof(float)
     cdef Table table = Table(
         <char*>&entries[0, 0], entries.strides[0], width // N_LANES, learning_rate
     )
     cdef Matrix query_rows = matrix_of(queries[0], queries[1], queries[2])
     cdef Matrix item_rows = matrix_of(items[0], items[1], items[2])
-    cdef int32_t[::1] rivals = np.empty(n_negatives + 1, np.int32)
-    cdef float[::1] scores = np.empty(n_negatives + 1, np.float32)
-    cdef float[::1] sums = np.empty((n_negatives + 3) * width + 1, np.float32)
+    cdef Py_ssize_t size = n_negatives + 1
+    cdef int32_t[::1] slots = np.empty(size, np.int32)
+    cdef float[:, ::1] numbers = np.empty((3, size), np.float32)
+    cdef float[:, ::1] vectors = aligned_zeros((3, size * width + N_LANES), np.float32)
+    cdef Contest contest = Contest(size, &slots[0], &numbers[0, 0], &numbers[1, 0], &numbers[2, 0],
+                                   <Lanes*>&vectors[0, 0], <Lanes*>&vectors[1, 0])
+    cdef Py_ssize_t per_draw = min(max(n_negatives // RIVALS_PER_CHOICE, 1), MAX_CHOICES_PER_DRAW)
+    cdef Py_ssize_t r, first = 0
     cdef uint64_t n_pooled = pool.shape[0]
     cdef double loss = 0
     with nogil:
-        for visit in range(asking.shape[0]):
-            if visit + 2 < asking.shape[0]:
-                prefetch(&query_rows.starts[asking[visit + 2]])
-                prefetch_id(&table, &query_rows, asking[visit + 1])
-            rivals[0] = chosen[visit]
-            for r in range(1, n_negatives + 1):
+        while first < asking.shape[0]:
+            for r in range(1, size):
                 seed += 1
-                rivals[r] = pool[(mix(seed) >> 32) * n_pooled >> 32]
-            for r in range(n_negatives + 1):
-                prefetch_id(&table, &item_rows, rivals[r])
-            learn_choice(&table, &query_rows, &item_rows, asking[visit], &rivals[0],
-                         n_negatives + 1, &log_chances[0], weights[visit], &scores[0],
-                         <Lanes*>&sums[0], &loss)
+                slots[r] = pool[(mix(seed) >> 32) * n_pooled >> 32]
+            learn_draw(&table, &query_rows, &item_rows, &asking[first], &chosen[first],
+                       &weights[first], min(per_draw, asking.shape[0] - first), &log_chances[0],
+                       &contest, <Lanes*>&vectors[2, 0], &loss)
+            first += per_draw
     return loss

@@ -185,7 +185,8 @@ def _set_backgrounds(
     items, counts = _sample(model.items.support, rng)
     rivals = model.items.terms[items]
     rivals[:, 0] += np.log(counts / model.items.support[items])
-    totals = logsumexp(queries[:, 1:] @ rivals[:, 1:].T + rivals[:, 0], axis=1)
+    parts = np.array_split(queries[:, 1:], 1 + len(queries) // 16)  # that stay in the cache
+    totals = np.hstack([logsumexp(part @ rivals[:, 1:].T + rivals[:, 0], axis=1) for part in parts])
     queries[:, 0] = np.log(n_choices) - totals
     model.users.background, model.items.background = queries, rivals
 
