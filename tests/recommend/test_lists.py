@@ -104,6 +104,14 @@ def test_tastes_are_found_and_carry_over_to_ids_without_rows(fitted):
     assert cosines.max() <= 1 + 1e-12
 
 
+@pytest.mark.parametrize("n_negatives", [1, 13, 100])
+def test_tastes_are_found_however_many_positives_share_their_rivals(n_negatives):
+    pairs = np.argwhere(np.random.default_rng(0).random((60, 42)) < 0.5)
+    pairs = pairs[pairs[:, 0] % 3 == pairs[:, 1] % 3]
+    model = Recommender(n_negatives=n_negatives, random_state=0).fit(pairs)
+    assert (np.ravel(model.recommend(range(60), k=1)) % 3 == np.arange(60) % 3).mean() > 0.95
+
+
 def test_strangers_get_the_popular_items():
     pairs = [[user, item] for item in range(6) for user in range(3 * item + 1)]
     assert_array_equal(Recommender().fit(pairs).recommend(["new"])[0], [5, 4, 3, 2, 1, 0])
