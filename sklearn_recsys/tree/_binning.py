@@ -54,7 +54,7 @@ def bin_table(
 
     def bin_group(group: np.ndarray) -> list[_Binned]:
         binned = [bin_column(j) for j in group]
-        _assign_numbers([column for column in binned if column.pending is not None], rows)
+        _assign_pending(binned, X.shape[0], rows)
         return binned
 
     n_threads = n_threads if X.shape[0] * X.shape[1] >= MIN_CELLS_FOR_THREADS else 1
@@ -85,7 +85,7 @@ class _Binned:
     n_values: int
     has_missing: bool
     is_categorical: bool
-    pending: np.ndarray | None = None  # the values, if `bins` and `has_missing` still wait for them
+    pending: np.ndarray | None = None  # values that `bins` and `has_missing` still wait for
 
 
 def _room_for(n_bins: int, narrow: np.ndarray) -> np.ndarray:
@@ -123,15 +123,16 @@ def _cut_numbers(
     return _Binned(_room_for(n_bins, narrow), bounds, len(bounds), False, False, values)
 
 
-def _assign_numbers(columns: list[_Binned], rows: np.ndarray | None) -> None:
+def _assign_pending(columns: list[_Binned], height: int, rows: np.ndarray | None) -> None:
     n_done = 0
-    for start in range(0, len(columns[0].pending) if columns else 0, ROWS_AT_ONCE):
+    for start in range(0, height, ROWS_AT_ONCE):
         block = slice(start, start + ROWS_AT_ONCE)
         mask = None if rows is None else rows[block].view(np.uint8)
         for column in columns:
-            values = as_floats(column.pending[block])
-            column.has_missing |= assign_bins(values, mask, column.bounds, column.bins[n_done:])
-        n_done += ROWS_AT_ONCE if mask is None else np.count_nonzero(mask)
+            if column.pending is not None:
+                values, bins = as_floats(column.pending[block]), column.bins[n_done:]
+                column.has_missing |= assign_bins(values, mask, column.bounds, bins)
+        n_done += ROWS_AT_ONCE if mask is None else int(np.count_nonzero(mask))
 
 
 def as_floats(values: np.ndarray) -> np.ndarray:

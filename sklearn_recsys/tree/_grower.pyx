@@ -60,6 +60,7 @@ cdef class Grower(Planner):
         scales = scales_for(largest_sizes(pairs, n_threads), self.bins.n_rows)
         to_fixed_point(pairs, *scales, n_threads)
         self.start(scales, allowed)
+        self.builder.choose(allowed)
         self.n_waiting = 0
         self.pool.recall_all()
         with nogil:

@@ -9,14 +9,16 @@ cdef class HistogramBuilder:
     cdef Bins bins
     cdef Partition partition
     cdef const int64_t[:, ::1] row_sums
-    cdef const int64_t[::1] word_starts  # in a histogram, of each four features; then its size
-    cdef Py_ssize_t row_size
+    cdef object all_spans
+    cdef const int64_t[:, ::1] spans  # of the chosen features, in words of four
+    cdef Py_ssize_t n_words
     cdef int64_t[::1] spares  # a histogram for each thread but the first
     cdef int64_t[:, :, ::1] wide_sums
     cdef uint64_t[:, ::1] wide_marks
 
+    cdef int choose(self, allowed) except -1
     cdef Sums total(self, Py_ssize_t node, const Sums* histogram) noexcept nogil
-    cdef void add_rows(self, Range rows, Py_ssize_t word, Py_ssize_t last_word,
+    cdef void add_rows(self, Range part, Py_ssize_t word, Py_ssize_t last_word,
                        Sums* histogram) noexcept nogil
     cdef void build(self, Py_ssize_t node, Sums* histogram, Sums* parent) noexcept nogil
     cdef void build_words(self, Py_ssize_t node, Py_ssize_t word, Py_ssize_t last_word,

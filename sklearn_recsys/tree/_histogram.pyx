@@ -2,88 +2,19 @@
 
 cimport cython
 from cython.parallel cimport prange, threadid
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from sklearn_recsys._core.simd cimport (
-    lowest_set_bit,
-    prefetch,
-    prefetch_far,
-    prefetch_span,
-    vectorized_void,
-)
+from sklearn_recsys._core.simd cimport lowest_set_bit
 from sklearn_recsys._core.views cimport address_of
-from sklearn_recsys.tree._sums cimport WORDS_PER_PASS, SumsVector, add_row, add_to, load_sums
+from sklearn_recsys.tree._adding cimport Rows, Span, add_narrow, add_sparse, combine
+from sklearn_recsys.tree._sums cimport WORDS_PER_PASS, add_to, load_sums
 
 import numpy as np
 
 cdef enum:
-    FAR_AHEAD = 96  # rows. Fetching in two stages nearly halves the time of a deep node.
-    NEAR_AHEAD = 4
     MIN_CELLS_FOR_THREADS = 20_000
     N_PIECES = 4
-
-
-cdef struct Pass:
-    const uint32_t* order
-    Py_ssize_t n_rows
-    const Sums* row_sums
-    const uint8_t* bins  # of the first row; the next row's are `stride` further on
-    Py_ssize_t stride
-    const int64_t* offsets
-    Sums* histogram
-
-
-cdef vectorized_void add_narrow(Pass job, Py_ssize_t n_words, bint is_evenly_spaced) noexcept nogil:
-    cdef Sums* starts[4 * WORDS_PER_PASS]
-    cdef Sums* first = job.histogram + job.offsets[0]
-    cdef const uint8_t* bins
-    cdef SumsVector sums
-    cdef Py_ssize_t i, j, k, coming
-    for i in range(min(FAR_AHEAD, job.n_rows)):
-        prefetch_far(job.bins + job.order[i] * job.stride)
-        prefetch_far(job.row_sums + job.order[i])
-    for j in range(4 * n_words):
-        starts[j] = job.histogram + job.offsets[j]
-    for i in range(job.n_rows):
-        coming = job.order[min(i + FAR_AHEAD, job.n_rows - 1)]
-        prefetch_far(job.bins + coming * job.stride)
-        if job.stride != 32:
-            prefetch_far(job.bins + coming * job.stride + 4 * n_words - 1)
-        prefetch_far(job.row_sums + coming)
-        coming = job.order[min(i + NEAR_AHEAD, job.n_rows - 1)]
-        prefetch(job.bins + coming * job.stride)
-        prefetch(job.row_sums + coming)
-        sums = load_sums(job.row_sums + job.order[i])
-        bins = job.bins + job.order[i] * job.stride
-        if is_evenly_spaced:
-            add_row(first, bins, n_words, sums)
-        else:
-            for j in range(n_words):
-                for k in range(4):
-                    add_to(starts[4 * j + k] + bins[4 * j + k], sums)
-
-
-cdef vectorized_void add_sparse(const uint32_t* order, Py_ssize_t n_rows, const Sums* row_sums,
-                                const int64_t* starts, const uint32_t* cells,
-                                Sums* histogram) noexcept nogil:
-    cdef Py_ssize_t i, j, coming
-    cdef SumsVector sums
-    for i in range(n_rows):
-        prefetch(starts + order[min(i + 8, n_rows - 1)])
-        coming = order[min(i + 4, n_rows - 1)]
-        prefetch_span(cells + starts[coming], 192)
-        prefetch(row_sums + coming)
-        sums = load_sums(row_sums + order[i])
-        for j in range(starts[order[i]], starts[order[i] + 1]):
-            add_to(histogram + cells[j], sums)
-
-
-cdef vectorized_void combine(Sums* total, const Sums* part, Py_ssize_t n,
-                             bint subtracts) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(2 * n):
-        (<int64_t*>total)[i] += -(<int64_t*>part)[i] if subtracts else (<int64_t*>part)[i]
 
 
 cdef inline Range piece_of(Range rows, Py_ssize_t k) noexcept nogil:
@@ -103,12 +34,28 @@ cdef class HistogramBuilder:
         self.bins = bins = partition.bins
         self.partition = partition
         self.row_sums = row_sums
-        self.word_starts = np.append(bins.narrow_offsets[::4], bins.histogram_size)
-        self.row_size = len(bins.narrow_offsets) + len(bins.row_cells) // max(bins.n_rows, 1)
+        offsets = np.asarray(bins.narrow_offsets)
+        stops = np.append(offsets, bins.histogram_size)[1:]
+        self.all_spans = np.column_stack([np.arange(len(offsets)), offsets, stops])
+        self.spans, self.n_words = self.all_spans, len(offsets) // 4
         n_wide_bins = bins.most_bins if bins.wide.shape[0] else 0
         self.spares = np.empty((partition.n_shards - 1) * bins.histogram_size * 2, np.int64)
         self.wide_sums = np.zeros((partition.n_shards, n_wide_bins, 2), np.int64)
         self.wide_marks = np.zeros((partition.n_shards, n_wide_bins // 64 + 16), np.uint64)
+
+    cdef int choose(self, allowed) except -1:
+        """Sum only the allowed narrow features from now on, and others to fill the last word."""
+        self.spans = self.all_spans
+        if len(self.all_spans) and not np.asarray(allowed).all():
+            is_narrow = np.asarray(self.bins.features)["offset"] >= 0
+            is_chosen = np.zeros(len(self.all_spans), bool)
+            is_chosen[np.flatnonzero(np.asarray(allowed)[is_narrow])] = True
+            n = np.count_nonzero(is_chosen)
+            is_chosen[np.flatnonzero(~is_chosen)[:-n % 4]] = True
+            if n < 0.75 * len(is_chosen):  # neighbours are quicker to sum
+                self.spans = self.all_spans[is_chosen]
+        self.n_words = self.spans.shape[0] // 4
+        return 0
 
     cdef Sums total(self, Py_ssize_t node, const Sums* histogram) noexcept nogil:
         """The sums of a node's rows. A narrow feature's bins give them without a pass."""
@@ -117,9 +64,9 @@ cdef class HistogramBuilder:
         cdef const uint32_t* order = &self.partition.order[0]
         cdef const Sums* row_sums = <const Sums*>&self.row_sums[0, 0]
         cdef Range rows
-        cdef const Feature* first = <Feature*>address_of(self.bins.features)
-        if self.bins.features.shape[0] and first.offset == 0 and not self.bins.is_sparse:
-            for i in range(first.n_values + first.has_missing):
+        cdef const Span* spans = <Span*>address_of(self.spans)
+        if self.n_words:
+            for i in range(spans[0].start, spans[0].stop):
                 gradient += histogram[i].gradient
                 hessian += histogram[i].hessian
             return Sums(gradient, hessian)
@@ -131,21 +78,17 @@ cdef class HistogramBuilder:
                 hessian += row_sums[order[i]].hessian
         return Sums(gradient, hessian)
 
-    cdef void add_rows(self, Range rows, Py_ssize_t word, Py_ssize_t last_word,
+    cdef void add_rows(self, Range part, Py_ssize_t word, Py_ssize_t last_word,
                        Sums* histogram) noexcept nogil:
-        cdef const uint32_t* order = &self.partition.order[0] + rows.start
-        cdef const Sums* row_sums = <const Sums*>&self.row_sums[0, 0]
-        cdef Py_ssize_t n_rows = rows.stop - rows.start
+        cdef Rows rows = Rows(&self.partition.order[0] + part.start, part.stop - part.start,
+                              <const Sums*>&self.row_sums[0, 0])
         if self.bins.is_sparse:
-            add_sparse(order, n_rows, row_sums, &self.bins.row_starts[0],
-                       <uint32_t*>address_of(self.bins.row_cells), histogram)
+            add_sparse(rows, &self.bins.row_starts[0], <uint32_t*>address_of(self.bins.row_cells),
+                       histogram)
         while word < last_word:
-            add_narrow(
-                Pass(order, n_rows, row_sums, &self.bins.narrow_by_row[0, 4 * word],
-                     self.bins.narrow_by_row.shape[1], &self.bins.narrow_offsets[4 * word],
-                     histogram),
-                min(WORDS_PER_PASS, last_word - word), self.bins.is_evenly_spaced,
-            )
+            add_narrow(rows, &self.bins.narrow_by_row[0, 0], self.bins.narrow_by_row.shape[1],
+                       <Span*>&self.spans[4 * word, 0], min(WORDS_PER_PASS, last_word - word),
+                       self.bins.is_evenly_spaced, histogram)
             word += WORDS_PER_PASS
 
     cdef void build(self, Py_ssize_t node, Sums* histogram, Sums* parent) noexcept nogil:
@@ -153,8 +96,9 @@ cdef class HistogramBuilder:
 
         A thread clears, subtracts and later scans the same cells, which so stay in its cache.
         """
-        cdef Py_ssize_t size = self.bins.histogram_size, n_words = self.word_starts.shape[0] - 1
-        cdef Py_ssize_t n_cells = self.partition.size(node) * self.row_size
+        cdef Py_ssize_t size = self.bins.histogram_size, n_words = self.n_words
+        cdef Py_ssize_t row_size = 4 * n_words + self.bins.row_cells.shape[0] // self.bins.n_rows
+        cdef Py_ssize_t n_cells = self.partition.size(node) * row_size
         cdef int thread, n_threads = self.partition.n_shards
         cdef bint merging_pays = n_words < 8 * n_threads and n_cells >= max(
             MIN_CELLS_FOR_THREADS, size if self.bins.is_sparse else 4 * size
@@ -169,16 +113,18 @@ cdef class HistogramBuilder:
 
     cdef void build_words(self, Py_ssize_t node, Py_ssize_t word, Py_ssize_t last_word,
                           Sums* histogram, Sums* parent) noexcept nogil:
-        cdef Py_ssize_t shard, next_word, start, size
+        cdef Py_ssize_t i, next_word
+        cdef const Span* spans = <Span*>&self.spans[0, 0]
         while word < last_word:
             next_word = min(word + WORDS_PER_PASS, last_word)
-            start = self.word_starts[word]
-            size = self.word_starts[next_word] - start
-            memset(histogram + start, 0, size * sizeof(Sums))
-            for shard in range(self.partition.n_shards):
-                self.add_rows(self.partition.ranges_of(node)[shard], word, next_word, histogram)
+            for i in range(4 * word, 4 * next_word):
+                memset(histogram + spans[i].start, 0,
+                       (spans[i].stop - spans[i].start) * sizeof(Sums))
+            for i in range(self.partition.n_shards):
+                self.add_rows(self.partition.ranges_of(node)[i], word, next_word, histogram)
             if parent != NULL:
-                combine(parent + start, histogram + start, size, True)
+                for i in range(4 * word, 4 * next_word):
+                    combine(parent, histogram, spans[i].start, spans[i].stop, True)
             word = next_word
 
     cdef void share_rows(self, Py_ssize_t node, Sums* histogram, Sums* parent,
@@ -199,16 +145,16 @@ cdef class HistogramBuilder:
                 memset(histogram + start, 0, (stop - start) * sizeof(Sums))
         for k in prange(N_PIECES * n_threads, num_threads=n_adders, schedule="dynamic"):
             self.add_rows(
-                piece_of(ranges[k % n_threads], k // n_threads), 0, self.word_starts.shape[0] - 1,
+                piece_of(ranges[k % n_threads], k // n_threads), 0, self.n_words,
                 spares + (threadid() - 1) * size if threadid() else histogram,
             )
         for thread in prange(n_threads, num_threads=n_threads, schedule="static",
                              use_threads_if=is_large):
             start, stop = size * thread // n_threads, size * (thread + 1) // n_threads
             for k in range(n_adders - 1):
-                combine(histogram + start, spares + k * size + start, stop - start, False)
+                combine(histogram, spares + k * size, start, stop, False)
             if parent != NULL:
-                combine(parent + start, histogram + start, stop - start, True)
+                combine(parent, histogram, start, stop, True)
 
     cdef Py_ssize_t sum_wide(self, Py_ssize_t node, const Feature* feature, int thread, Sums* sums,
                              uint32_t* bins) noexcept nogil:

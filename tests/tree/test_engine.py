@@ -61,12 +61,44 @@ def test_a_tree_is_the_best_greedy_one(seed):
 
 @pytest.mark.parametrize("n_columns", [1, 7, 28, 70, 150])
 @pytest.mark.parametrize("n_values", [4, 1000])
-def test_every_histogram_layout_agrees_with_the_sparse_one(n_columns, n_values):
+@pytest.mark.parametrize(("share", "n_jobs"), [(1.0, 2), (0.5, 3), (0.1, 1)])
+def test_every_histogram_layout_agrees_with_the_sparse_one(n_columns, n_values, share, n_jobs):
     rng = np.random.default_rng(0)
     X = rng.integers(n_values, size=(5000, n_columns)).astype(np.float32)
+    X[:, 1::5] = rng.integers(-150, 150, X[:, 1::5].shape)
     y = X @ rng.normal(size=n_columns)
-    model = sr.GBDTRegressor(n_estimators=2, max_depth=7, n_jobs=2, random_state=0)
+    model = sr.GBDTRegressor(
+        n_estimators=2, max_depth=7, colsample_bytree=share, n_jobs=n_jobs, random_state=0
+    )
+    model.set_params(max_bins=255 if n_values > 4 else 300)  # 300 makes every fifth column wide
     assert_equal(snapshot(model.fit(X, y)), snapshot(model.fit(sp.csr_matrix(X), y)))
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [{}, {"reg_alpha": 3}, {"min_child_weight": 20}, {"monotonic_cst": [1, -1, 0] * 200}],
+    ids=["free", "l1", "minimum", "monotonic"],
+)
+def test_ruling_out_one_hot_columns_loses_no_split(parameters):
+    rng = np.random.default_rng(0)
+    X = (rng.random((1500, 600)) < rng.random(600) ** 8) * rng.choice([-1, 1, 1, 1], 600)
+    y = X @ rng.normal(size=600)
+    X = np.where(X * (np.arange(600) % 50 == 0), np.nan, X)
+    model = sr.SecondOrderBoostingRegressor(n_estimators=3, random_state=0, **parameters)
+    assert_equal(snapshot(model.fit(X, y)), snapshot(model.fit(sp.csr_matrix(X), y)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_blocks_of_rows_and_columns_change_no_bin(monkeypatch, dtype):
+    rng = np.random.default_rng(0)
+    X = (1000 * rng.normal(size=(700, 20))).astype(dtype)
+    y, weights = X @ rng.normal(size=20), rng.integers(3, size=700)
+    if dtype is np.float32:
+        X[5], weights[5] = np.nan, 1
+    model = sr.GBDTRegressor(n_estimators=2, random_state=0)
+    expected = snapshot(model.fit(np.asfortranarray(X), y, weights))
+    monkeypatch.setattr(_binning, "ROWS_AT_ONCE", 64)
+    assert_equal(snapshot(model.fit(X, y, weights)), expected)
 
 
 def test_a_tree_outgrows_the_histogram_budget():
