@@ -9,17 +9,13 @@ The second form compares the boosters' defaults on your own data.
 import argparse
 import math
 import time
+from functools import partial
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from lightgbm import LGBMClassifier, LGBMRegressor
+from quality import default_boosters, loss_of, split
 from races import RACES, Race
-from sklearn.metrics import log_loss, root_mean_squared_error
-from sklearn.model_selection import train_test_split
-from xgboost import XGBClassifier, XGBRegressor
-
-import sklearn_recsys as sr
 
 
 def run(name: str, race: Race, turns: int) -> float:
@@ -39,22 +35,13 @@ def run(name: str, race: Race, turns: int) -> float:
     return ours / seconds[peer]
 
 
-def defaults_on(path: str, target: str, ids: list[str], regresses: bool) -> Race:
-    X = pd.read_csv(path)
-    y = X.pop(target) if regresses else pd.factorize(X.pop(target))[0]
-    X = X.astype(dict.fromkeys([*ids, *X.select_dtypes(exclude="number")], "category"))
-    X, X_test, y, y_test = train_test_split(X, y, random_state=0)
-    models = {
-        "ours": sr.SecondOrderBoosting(loss="squared_error" if regresses else "log_loss"),
-        "LightGBM": (LGBMRegressor if regresses else LGBMClassifier)(verbose=-1),
-        "XGBoost": (XGBRegressor if regresses else XGBClassifier)(enable_categorical=True),
-    }
-    runners = {name: lambda model=model: model.fit(X, y) for name, model in models.items()}
-    if regresses:
-        return Race(runners, lambda model: root_mean_squared_error(y_test, model.predict(X_test)))
-    return Race(
-        runners, lambda model: log_loss(y_test, model.predict_proba(X_test), labels=model.classes_)
-    )
+def defaults_on(path: str, target: str, ids: list[str], regresses: bool, seed: int) -> Race:
+    table = pd.read_csv(path)
+    y = table.pop(target) if regresses else pd.factorize(table.pop(target))[0]
+    X, X_test, y, y_test = split(table, y, ids)
+    models = default_boosters(X, regresses, seed)
+    runners = {name: partial(model.fit, X, y) for name, model in models.items()}
+    return Race(runners, lambda model: loss_of(model, X_test, y_test, regresses))
 
 
 def draw(ratios: dict[str, float], path: str) -> None:
@@ -68,6 +55,7 @@ def draw(ratios: dict[str, float], path: str) -> None:
     )
     axes.axvline(1, color="black", linewidth=1)
     axes.set(xscale="log", xlim=(values.min() / 2, max(values.max(), 1) * 2))
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.set_xlabel("our time over the fastest peer's; below 1 we are faster")
     axes.invert_yaxis()
     figure.savefig(path)
@@ -91,7 +79,8 @@ if __name__ == "__main__":
         parser.error(f"no such race: {', '.join(unknown)}")
     print("| job | ours | fastest peer | time ratio | loss ratio |\n|---|---|---|---|---|")
     if args.table:
-        run(args.table, defaults_on(args.table, args.target, args.ids, args.regress), args.turns)
+        race = defaults_on(args.table, args.target, args.ids, args.regress, args.seed)
+        run(args.table, race, args.turns)
     else:
         n_rows, ratios = int(1e6 * args.scale), {}
         for name in args.races or RACES:
