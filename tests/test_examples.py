@@ -1,14 +1,29 @@
+import doctest
+import gzip
 import re
 import runpy
 import sys
+from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
 import pytest
+import sklearn
 
+from sklearn_recsys import FTRLClassifier
 from sklearn_recsys.datasets import make_clicks
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+from support import SKLEARN, problem
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "examples"
+BLOCKS = {
+    page.name: blocks
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("doc/*.md"))]
+    if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
+}
 
 
 @pytest.fixture
@@ -71,3 +86,65 @@ def test_plot_draws_something(path, monkeypatch):
     assert all(axes.has_data() for axes in plt.gcf().axes)
     assert plt.gcf().axes
     plt.close("all")
+
+
+@pytest.fixture
+def readers_files(log, tmp_path, monkeypatch):
+    """Work in a folder that has the files which the manual names."""
+    monkeypatch.chdir(tmp_path)
+    log.to_csv("clicks.tsv", sep="\t", index=False)
+    Path("clicks").mkdir()
+    log.to_parquet("clicks/0.parquet")
+    users, films = np.nonzero(np.random.default_rng(0).random((20, 60)) < 0.3)
+    ratings = pd.DataFrame({"user": 190 + users, "film": films, "rating": 1 + films % 5})
+    ratings.to_csv("ratings.csv", index=False)
+    pd.DataFrame({"film": range(60), "genre": ["war", "noir"] * 30}).to_csv(
+        "films.csv", index=False
+    )
+    Path("train.svm.gz").write_bytes(gzip.compress(b"1 3:1\n-1 5:1\n"))
+    Path("ranking.txt").write_text("2 qid:1 3:1\n0 qid:1 5:1\n")
+    Path("train.ffm").write_text("1 0:3:1 1:7:1\n0 0:4:1 1:7:1\n")
+
+
+def run_page(blocks, names):
+    plt.switch_backend("agg")
+    with sklearn.config_context():
+        for block in blocks:
+            if "sklearn.callback" in block:
+                pytest.importorskip("sklearn.callback")
+            if "import skl2onnx" in block and SKLEARN >= (1, 10):
+                pytest.skip("skl2onnx cannot be imported beside this scikit-learn")
+            exec(block, names)
+    plt.close("all")
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.FitFailedWarning")
+@pytest.mark.filterwarnings("error:Scoring failed")
+@pytest.mark.parametrize("page", [page for page in BLOCKS if page != "dask.md"])
+def test_the_code_of_a_page_runs(page, readers_files):
+    names = {}
+    if page == "linear.md":
+        names["FTRLClassifier"] = FTRLClassifier
+        names["X"], names["y"] = problem(FTRLClassifier())
+    run_page(BLOCKS[page], names)
+
+
+def test_the_dask_page_runs_on_a_local_cluster(readers_files, log):
+    distributed, names = pytest.importorskip("distributed"), {}
+    local = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+    with distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **local) as cluster:
+        ours = f'Client("{cluster.scheduler_address}")'
+        run_page([re.sub(r"Client\(.*\)", ours, block) for block in BLOCKS["dask.md"]], names)
+        names["client"].close()
+    assert pd.read_parquet("scored")["p"].corr(log["clicked"]) > 0.2
+
+
+@pytest.mark.parametrize("name", ["fit", "predict", "predict_proba"])
+def test_a_dask_docstring_example_holds(name, monkeypatch):
+    text = getattr(pytest.importorskip("sklearn_recsys.dask"), name).__doc__
+    in_threads = partial(sys.modules["distributed"].Client, processes=False, protocol="tcp")
+    monkeypatch.setattr("distributed.Client", in_threads)  # processes take seconds to start
+    test = doctest.DocTestParser().get_doctest(text, {}, name, None, 0)
+    failed, attempted = doctest.DocTestRunner().run(test)
+    assert attempted
+    assert not failed
