@@ -32,6 +32,17 @@ myst_heading_anchors = 3
 autodoc_typehints = "none"
 toc_object_entries_show_parents = "hide"
 numpydoc_show_class_members = False
+# A regressor inherits `predict_proba`, but its instances lack it. For a Recommender's methods and
+# for `partial_fit`, that depends on the parameters, so they stay listed.
+autosummary_context = {
+    "absent": {
+        name: [
+            method for method in dir(cls) if method != "partial_fit" and not hasattr(cls(), method)
+        ]
+        for name, cls in vars(sklearn_recsys).items()
+        if isinstance(cls, type) and name != "Recommender"
+    }
+}
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "gallery",
