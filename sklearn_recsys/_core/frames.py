@@ -25,6 +25,12 @@ def is_records(X: Any) -> bool:
     return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
 
 
+def refuse_empty_list(X: Any) -> None:
+    """scikit-learn would ask the user to reshape it."""
+    if isinstance(X, list | tuple) and not X:
+        raise ValueError("X is an empty list. Pass at least one row.")
+
+
 def as_table(X: Any) -> Any:
     """X as a pandas frame, a narwhals frame or a 2-D array."""
     if nw.dependencies.is_pandas_dataframe(X):
@@ -39,6 +45,7 @@ def as_table(X: Any) -> Any:
         raise TypeError("X is sparse, so it is encoded already. Pass it straight to the model.")
     if isinstance(X, Mapping):
         raise TypeError("X is a single dict. Pass a list of dicts, one per row: [record].")
+    refuse_empty_list(X)
     if isinstance(X, list | tuple):  # NumPy would turn the numbers beside a string into text
         X = np.array(X, object)
     return check_array(X, dtype=None, ensure_all_finite=False)

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 
 from .columns import check_columns
-from .frames import is_records
+from .frames import is_records, refuse_empty_list
 from .scan import all_finite
 from .sparse import canonical_csr
 
@@ -23,6 +23,7 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool) -> Any:
     elif type(X) is np.ndarray and X.ndim == 2 and X.dtype in (np.float32, np.float64):
         matrix = X
     else:
+        refuse_empty_list(X)
         _refuse_raw_columns(estimator, X)
         converted = check_array(
             X,

@@ -225,7 +225,18 @@ class DecisionTree(FlexibleTask, TreeEstimator):
 
     @if_classifier
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
-        """Return the logarithm of `predict_proba`, which is -inf for a class that a leaf lacks."""
+        """Return the logarithm of `predict_proba`, which is -inf for a class that a leaf lacks.
+
+        Parameters
+        ----------
+        X : data frame, array-like, sparse matrix or list of dicts
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
         with np.errstate(divide="ignore"):
             return np.log(self._scores(X))
 

@@ -156,6 +156,7 @@ class FieldHasher(TransformerMixin, Estimator):
             shape = len(records), len(records[0])
             encoder = Encoder(*shape, self.n_features, self.bins_per_octave, crosses)
             encode_records(encoder, fields, records)
+            self._warn_if_no_key_is_known(records)
         else:
             table = as_table(X)
             shape, names = (len(table), table.shape[1]), column_names(table)
@@ -198,6 +199,15 @@ class FieldHasher(TransformerMixin, Estimator):
         if absent := sorted(declared.keys() - set(names)):
             raise ValueError(
                 f"The parameters name the columns {absent}, which X lacks. It has {names[:50]}."
+            )
+
+    def _warn_if_no_key_is_known(self, records: list[Any]) -> None:
+        names = getattr(self, "feature_names_in_", None)
+        if names is not None and any(records) and all(r.keys().isdisjoint(names) for r in records):
+            warnings.warn(
+                "No key of X is a column that fit saw, so every feature is a new one. Those "
+                f"are {names[:50].tolist()}.",
+                stacklevel=4,
             )
 
     def _check_as_fitted(self, table: Any) -> None:

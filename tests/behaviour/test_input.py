@@ -170,3 +170,9 @@ def test_raw_columns_point_to_the_hasher(model):
     ]:
         with pytest.raises(ValueError, match="FieldHasher"):
             model.fit(X, [0, 1])
+
+
+@each(ALL)
+def test_an_empty_request_is_named(model):
+    with pytest.raises(ValueError, match="empty list"):
+        model.fit(*problem(model)).predict([])

@@ -14,6 +14,8 @@ from sklearn_recsys import FTRLClassifier, SecondOrderBoosting
 pytest.importorskip("distributed")
 from sklearn_recsys.dask import _crew, fit
 
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
+
 X = np.random.default_rng(0).normal(size=(4000, 5))
 Y = X[:, 0] + X[:, 1] * X[:, 2] > 0
 BOUNDS = range(0, 4001, 500)

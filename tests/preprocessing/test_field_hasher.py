@@ -179,3 +179,11 @@ def test_a_fitted_hasher_guards_its_columns():
     for X, message in [(frame[["a"]], "missing"), (frame.to_numpy(), "hashes column names")]:
         with pytest.raises(ValueError, match=message):
             hasher.transform(X)
+
+
+def test_a_request_without_a_known_key_warns():
+    hasher = FieldHasher().fit(pd.DataFrame({"site": ["a"], "hour": [1]}))
+    with pytest.warns(UserWarning, match=r"No key of X.*'site'"):
+        hasher.transform([{"Site": "a"}])
+    assert hasher.transform([{"Site": "a"}, {"hour": 2}]).shape[0] == 2
+    assert hasher.transform([{}]).nnz == 0
