@@ -23,7 +23,8 @@ from ._model import BoostedModel
 from ._parameters import BoosterParameters
 from ._plan import Plan, holds_out, most_crosses, plan_for, plan_without_validation
 from ._repeats import is_aggregated, with_copies_as_weights
-from ._rounds import Method, Rounds
+from ._recipe import Method
+from ._rounds import Rounds
 from ._statistics import Statistics
 from ._targets import CustomTargets, Targets, huber_delta
 from ._training import LocalStage, Training
@@ -166,10 +167,11 @@ class Booster(BoosterParameters):
     ) -> None:
         def start(plan: Plan, splits: bool) -> LocalStage:
             rows, judged = _weighted_rows(data), validation
-            if splits and held is not None:
-                judged = data.targets_of(held)._replace(X=as_matrix(data.X, held))
+            if splits:
                 rows[held] = False
             rounds = self._start_rounds(plan, data, None if rows.all() else rows)
+            if splits:  # only now, so that the copy takes the memory that binning has freed
+                judged = data.targets_of(held)._replace(X=as_matrix(data.X, held))
             return LocalStage(self._model, rounds, judged)
 
         plan = self._plan(data, held is not None or validation is not None)
@@ -178,20 +180,16 @@ class Booster(BoosterParameters):
     def _start_rounds(self, plan: Plan, data: Data, rows: np.ndarray | None) -> Rounds:
         data = data if rows is None else data.targets_of(rows)
         X, values, weights = data[:3]
-        model, n_threads = self._model, self._count_threads(data)
-        objective, method = model.objective, self._method(model.objective, plan)
-        directions = self._directions(model)
+        model, recipe, n_threads = self._model, self._recipe(plan), self._count_threads(data)
         visible, sizes = model.statistics.hide(X, model.schema.sizes)
         bins = bin_table(visible, rows, weights, sizes, self.max_bins, n_threads)
         if model.n_rounds:
             scores = model.scores(X, n_threads)
             scores = np.ascontiguousarray((scores if rows is None else scores[rows]).T)
         else:
-            model.baseline = self._baseline(objective, values, weights)
+            model.baseline = self._baseline(model.objective, values, weights)
             scores = model.baseline[:, None].repeat(len(values), axis=1)
-        targets = self._new_targets(data, method, n_threads)
-        sampling = self.subsample, plan.colsample_bytree, model.seed
-        return Rounds(method, bins, targets, scores, directions, plan.learning_rate, *sampling)
+        return Rounds(recipe, bins, self._new_targets(data, recipe.method, n_threads), scores)
 
     def _new_targets(self, data: Data, method: Method, n_threads: int) -> Targets:
         objective, (_, values, weights), delta = self._model.objective, data, 0.0

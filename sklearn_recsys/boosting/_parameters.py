@@ -14,7 +14,7 @@ from ..tree._estimator import TreeEstimator
 from ._auto import AutoParameter
 from ._model import BoostedModel
 from ._plan import Plan
-from ._rounds import Method
+from ._recipe import Method, Recipe
 from ._targets import best_constant
 
 CLASSIFICATION = accepts.one_of("log_loss")
@@ -71,6 +71,12 @@ class BoosterParameters(FlexibleTask, TreeEstimator):
 
     def _method(self, objective: Objective, plan: Plan) -> Method:
         raise NotImplementedError
+
+    def _recipe(self, plan: Plan) -> Recipe:
+        model = self._model
+        method, directions = self._method(model.objective, plan), self._directions(model)
+        sampling = self.subsample, plan.colsample_bytree, model.seed
+        return Recipe(method, plan.learning_rate, directions, *sampling)
 
     def _classifies(self) -> bool:
         return CLASSIFICATION.test(self.loss)

@@ -9,11 +9,12 @@ from .._core.objective import Objective
 from ..tree._binning import bin_table
 from ..tree._rules import GrowthRules
 from ..tree._table import ColumnTable
-from ._rounds import Method, Rounds
+from ._recipe import Method, Recipe
+from ._rounds import Rounds
 from ._targets import Targets
 
-METHOD = Method(GrowthRules(None, 16, 1e-3, l2=10.0), True, False, 1.0)
-N_ROUNDS, RATE, N_BINS = 20, 0.35, 63
+RECIPE = Recipe(Method(GrowthRules(None, 16, 1e-3, l2=10.0), True, False, 1.0), learning_rate=0.35)
+N_ROUNDS, N_BINS = 20, 63
 LEAST_EVIDENCE = 2.5  # in standard errors
 
 
@@ -43,7 +44,7 @@ class Pilot(NamedTuple):
             values = (outcome > 0).astype(float) if classifies else outcome.copy()
             own[:] = objective.constant_scores(values, None)
             targets = Targets(objective, values, weights, 0.0, 1.0, n_threads)
-            rounds = Rounds(METHOD, bins, targets, own, {}, RATE, 1.0, 1.0, 0)
+            rounds = Rounds(RECIPE, bins, targets, own)
             for index in range(N_ROUNDS):
                 nodes = rounds.grow(index)[0].nodes
                 gains += np.bincount(nodes["column"], nodes["gain"], len(gains))

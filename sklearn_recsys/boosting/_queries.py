@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.objective import Objective
+from .._core.tasks import Data
 from ..tree._schema import number_values
 from ._lambdas import Queries
 from ._targets import Targets
@@ -21,8 +22,7 @@ class QueryData(NamedTuple):
     queries: np.ndarray
 
     def targets_of(self, rows: np.ndarray) -> "QueryData":
-        weights = None if self.weights is None else self.weights[rows]
-        return QueryData(self.X, self.targets[rows], weights, self.queries[rows])
+        return QueryData(*Data(*self[:3]).targets_of(rows), self.queries[rows])
 
     @classmethod
     def checked(cls, X: Any, grades: np.ndarray, weights: Any, query_id: Any) -> "QueryData":

@@ -15,7 +15,7 @@ from .._core.holdout import hold_out
 from .._core.objective import Objective
 from ._docs import PARAGRAPHS
 from ._queries import QueryData, RankingTargets
-from ._rounds import Method
+from ._recipe import Method
 from ._second_order import SecondOrderBoosting
 
 MIN_QUERIES_TO_HOLD_OUT = 500  # NDCG on fewer than a tenth of that is too noisy to stop on

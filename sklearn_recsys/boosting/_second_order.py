@@ -17,7 +17,7 @@ from ._booster import Booster
 from ._docs import PARAGRAPHS
 from ._parameters import AUTO, CLASSIFICATION, REGRESSION
 from ._plan import Plan
-from ._rounds import Method
+from ._recipe import Method
 from ._targets import quantile_of
 
 CUSTOM = accepts.Accepts("a function", callable)

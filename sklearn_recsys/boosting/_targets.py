@@ -22,8 +22,13 @@ def quantile_of(objective: Objective) -> float | None:
     return {"absolute_error": 0.5, "quantile": objective.quantile}.get(objective.name)
 
 
+def center_of(objective: Objective) -> float | None:
+    """The quantile that a constant or a refitted leaf takes, if it does not take a mean."""
+    return 0.5 if objective.name == "huber" else quantile_of(objective)
+
+
 def best_constant(objective: Objective, targets: np.ndarray, weights: Any) -> np.ndarray:
-    quantile = 0.5 if objective.name == "huber" else quantile_of(objective)
+    quantile = center_of(objective)
     if quantile is None:
         return objective.constant_scores(targets, weights)
     return np.array([weighted_quantile(targets, weights, quantile)])
@@ -52,8 +57,8 @@ class Targets:
         self.weights = weights
         self.n_threads = n_threads
         self.total_weight = len(values) if weights is None else weights.sum()
-        self._reported = self._stepped = self._kernel(delta, hessian_factor)
-        self._delta = delta
+        self._reported = self._kernel(delta, hessian_factor)
+        self._stepped: Any = self._reported
         self._constants = delta, hessian_factor, n_threads
 
     def for_data(self, data: Any) -> "Targets":
@@ -79,13 +84,23 @@ class Targets:
 
     def start_round(self, scores: np.ndarray, sampled_weights: np.ndarray | None) -> None:
         if self.objective.name == "huber":
-            self._delta = huber_delta(self.objective, self.values - scores[0], sampled_weights)
-            self._stepped = _losses.HuberLoss(self._delta)
-        elif isinstance(self._stepped, _losses.PinballLoss):
-            # Any slope between the two sides' is valid at zero. scikit-learn's choice leaves a
-            # mostly-zero target with one gradient for all rows, and nothing to split on.
-            share_exact = np.average(self.values == scores[0], weights=self.weights)
-            self._stepped.is_flat_at_zero = bool(share_exact > MANY_EXACT)
+            self.set_delta(huber_delta(self.objective, self.values - scores[0], sampled_weights))
+        elif quantile_of(self.objective):
+            self.set_exact_share(self.exact_share(scores))
+
+    def set_delta(self, delta: float) -> None:
+        self._stepped = _losses.HuberLoss(delta)
+
+    def exact_share(self, scores: np.ndarray) -> float:
+        return np.average(self.values == scores[0], weights=self.weights)
+
+    def set_exact_share(self, share: float) -> None:
+        """Any slope between the two sides' is valid at zero.
+
+        scikit-learn's choice leaves a mostly-zero target with one gradient for all rows, and
+        nothing to split on.
+        """
+        self._stepped.is_flat_at_zero = bool(share > MANY_EXACT)
 
     def derivatives(
         self, scores: np.ndarray, output: int, with_hessians: bool, pairs: np.ndarray
@@ -104,27 +119,52 @@ class Targets:
         scratch: np.ndarray,
     ) -> np.ndarray:
         """The loss's own step in each leaf, as Friedman (2001) gives it."""
-        is_huber = self.objective.name == "huber"
-        if quantile := 0.5 if is_huber else quantile_of(self.objective):
-            residuals = self.values - scores[0]
-            steps = group_quantiles(residuals, weights, leaf_of_row, len(nodes), quantile)
-            if not is_huber:
-                return steps
-            scratch[:, 1] = 1 if weights is None else weights
-            deviations = np.clip(residuals - steps[leaf_of_row], -self._delta, self._delta)
-            scratch[:, 0] = deviations * scratch[:, 1]
-            return steps + _ratios(*sum_by_leaf(scratch, leaf_of_row, len(nodes)))
+        if not (quantile := center_of(self.objective)):
+            sums = self.sum_derivatives(scores, output, weights, leaf_of_row, len(nodes), scratch)
+            return steps_from(self.objective, sums, nodes["weight"])
+        steps = group_quantiles(self.values - scores[0], weights, leaf_of_row, len(nodes), quantile)
+        if self.objective.name == "huber":
+            steps += ratios(*self.sum_deviations(scores, steps, weights, leaf_of_row, scratch))
+        return steps
+
+    def sum_derivatives(
+        self,
+        scores: np.ndarray,
+        output: int,
+        weights: np.ndarray | None,
+        leaf_of_row: np.ndarray,
+        n_nodes: int,
+        scratch: np.ndarray,
+    ) -> np.ndarray:
         self._stepped.derivatives(
             scores, self.values, weights, output, True, scratch, self.n_threads
         )
-        gradients, hessians = sum_by_leaf(scratch, leaf_of_row, len(nodes))
-        if self.objective.name == "poisson":
-            ratios = 1 - _ratios(gradients, hessians)
-            return np.log(np.maximum(ratios, math.exp(LOWEST_POISSON_STEP)))
-        return -_ratios(gradients, np.maximum(hessians, LEAST_CURVATURE * nodes["weight"]))
+        return sum_by_leaf(scratch, leaf_of_row, n_nodes)
+
+    def sum_deviations(
+        self,
+        scores: np.ndarray,
+        centers: np.ndarray,
+        weights: np.ndarray | None,
+        leaf_of_row: np.ndarray,
+        scratch: np.ndarray,
+    ) -> np.ndarray:
+        """By leaf, Huber's clipped distances from its center, and their weight."""
+        deviations, delta = self.values - scores[0] - centers[leaf_of_row], self._stepped.delta
+        scratch[:, 1] = 1 if weights is None else weights
+        scratch[:, 0] = deviations.clip(-delta, delta) * scratch[:, 1]
+        return sum_by_leaf(scratch, leaf_of_row, len(centers))
 
 
-def _ratios(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
+def steps_from(objective: Objective, sums: np.ndarray, leaf_weights: np.ndarray) -> np.ndarray:
+    """The best steps of a smooth loss, from what `sum_derivatives` gives."""
+    gradients, hessians = sums
+    if objective.name == "poisson":
+        return np.log(np.maximum(1 - ratios(gradients, hessians), math.exp(LOWEST_POISSON_STEP)))
+    return -ratios(gradients, np.maximum(hessians, LEAST_CURVATURE * leaf_weights))
+
+
+def ratios(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
     return numerators / np.where(denominators > 0, denominators, np.inf)
 
 

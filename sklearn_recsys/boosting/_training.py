@@ -16,7 +16,8 @@ from ..tree._forest import Tree
 from ..tree._table import as_matrix
 from ._model import BoostedModel, add_trees
 from ._plan import FINISHING_SHARE, Plan
-from ._rounds import Method, Rounds
+from ._recipe import Method
+from ._rounds import Rounds
 
 
 class Stage(Protocol):
@@ -35,7 +36,7 @@ class Stage(Protocol):
 
 class LocalStage:
     def __init__(self, model: BoostedModel, rounds: Rounds, validation: Any) -> None:
-        self.rounds, self.method, self.n_rows = rounds, rounds.method, rounds.bins.n_rows
+        self.rounds, self.method, self.n_rows = rounds, rounds.recipe.method, rounds.bins.n_rows
         self.held = rounds.targets.for_data(validation) if validation else None
         if self.held:
             self.X = as_matrix(validation.X)
@@ -89,6 +90,8 @@ class Training:
             indices = takewhile(lambda _: not stops, range(model.n_rounds, plan.n_estimators))
             for index in self.reporter.steps("round", indices, lambda: model.with_trees(trees)):
                 grown, (loss, *held_out) = stage.grow(index)
+                if not loss < 1e300:
+                    raise ValueError("Training diverged. Scale y down, or lower learning_rate.")
                 trees.extend(grown)
                 losses.append(loss)
                 stops = bool(held_out) and patience.runs_out(held_out[0])

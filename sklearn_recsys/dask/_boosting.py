@@ -120,8 +120,8 @@ class RemoteStage:
         booster, census = job.booster, job.census
         shares = census.shares(booster.validation_fraction if splits else 0, booster._model.seed)
         model, n_rows = booster._model, sum(share.n_training for share in shares)
-        method, directions = booster._method(model.objective, plan), booster._directions(model)
-        if method.rules.shape_for(n_rows)[1] > MAX_LEAVES:
+        recipe = booster._recipe(plan)
+        if recipe.method.rules.shape_for(n_rows)[1] > MAX_LEAVES:
             raise ValueError(
                 f"max_depth and max_leaf_nodes allow more than {MAX_LEAVES:,} leaves a tree, "
                 "which cannot be distributed. Lower one of them."
@@ -137,18 +137,8 @@ class RemoteStage:
             n_stored is not None,
             width if n_stored is None else n_stored / census.n_rows,
         ).layout(shares)
-        sampling = booster.subsample, plan.colsample_bytree, model.seed
-        self.setup = Setup(
-            layout,
-            model.objective,
-            method,
-            n_rows,
-            directions,
-            plan.learning_rate,
-            *sampling,
-            booster.n_jobs,
-        )
-        self.job, self.shares, self.method, self.n_rows = job, shares, method, n_rows
+        self.setup = Setup(layout, model.objective, recipe, n_rows, booster.n_jobs)
+        self.job, self.shares, self.method, self.n_rows = job, shares, recipe.method, n_rows
         self.trees, self.crew = model.trees(), Crew(job.client)
         self._is_hired = False
 

@@ -10,10 +10,9 @@ from .._core.limits import MAX_ROWS
 from .._core.objective import Objective
 from .._core.tasks import Data
 from .._core.threads import count_threads
-from ..boosting import _losses
-from ..boosting._leaves import add_leaf_values, sum_by_leaf
+from ..boosting._leaves import add_leaf_values
 from ..boosting._model import add_trees
-from ..boosting._rounds import Method
+from ..boosting._recipe import Recipe
 from ..boosting._targets import Targets
 from ..tree._forest import Tree
 from ..tree._table import as_matrix
@@ -31,21 +30,9 @@ class Setup:
 
     layout: Layout
     objective: Objective
-    method: Method
+    recipe: Recipe
     n_rows: int
-    directions: dict[int, int]
-    learning_rate: float
-    subsample: float
-    colsample: float
-    seed: int
     n_jobs: int | None
-
-    def generator(self, index: int, n_draws: int) -> np.random.Generator:
-        """The generator of a local fit's round, as it is after sampling that many rows."""
-        bits = np.random.PCG64([self.seed, index])
-        generator = np.random.Generator(bits.advance(n_draws // 2))  # a draw takes half a step
-        generator.random(n_draws % 2, np.float32)
-        return generator
 
 
 class Piece(NamedTuple):
@@ -85,14 +72,14 @@ class Shard:
     """Does to its own rows what a `LocalStage` does to all. Answers add up over shards."""
 
     def __init__(self, setup: Setup, pieces: list[Piece]) -> None:
-        self.setup = setup
+        self.setup, self.method = setup, setup.recipe.method
         self.n_threads = count_threads(setup.n_jobs or get_worker().state.nthreads)
         self.stretches = [(piece.first_row, len(piece.training.targets)) for piece in pieces]
         parts, self.values, self.weights = _joined([piece.training for piece in pieces])
         if len(self.values) > MAX_ROWS:
             raise ValueError(f"A worker can hold {MAX_ROWS:,} rows. Add workers.")
         bins = setup.layout.hold([part for part in parts if part is not None], len(self.values))
-        self.summer = Summer(bins, room_for(setup.method.rules, setup.n_rows), self.n_threads)
+        self.summer = Summer(bins, room_for(self.method.rules, setup.n_rows), self.n_threads)
         self.held = _joined([piece.held for piece in pieces])
         self.sampled_weights = self.weights
         self.left_out: np.ndarray | None = None
@@ -114,7 +101,7 @@ class Shard:
         if not self.has_scores:
             self.scores = baseline[:, None].repeat(len(self.values), axis=1)
             self.held_scores = baseline[None].repeat(len(self.held.targets), axis=0)
-        constants = delta, self.setup.method.hessian_factor, self.n_threads
+        constants = delta, self.method.hessian_factor, self.n_threads
         self.targets = Targets(self.setup.objective, self.values, self.weights, *constants)
         self.held_targets = self.targets.for_data(self.held)
 
@@ -132,27 +119,26 @@ class Shard:
         return sums
 
     def sample(self, index: int) -> None:
-        setup = self.setup
-        draws = [setup.generator(index, start).random(n, np.float32) for start, n in self.stretches]
-        left_out = np.concatenate(draws) >= setup.subsample
+        recipe, objective = self.setup.recipe, self.setup.objective
+        left_out = np.concatenate(
+            [recipe.leave_out(recipe.generator(index, start), n) for start, n in self.stretches]
+        )
         self.left_out = left_out.view(np.uint8)
-        if setup.method.refits_leaves or setup.objective.name == "huber":
-            weights = 1.0 if self.weights is None else self.weights
-            self.sampled_weights = np.where(left_out, 0.0, weights)
+        self.sampled_weights = recipe.sampled_weights(objective, self.weights, left_out)
 
     def exact_weight(self) -> np.ndarray:
         """The weight of the rows whose score is their target, and that of all."""
-        share = np.average(self.values == self.scores[0], weights=self.weights)
-        return np.array([share, 1]) * self.targets.total_weight
+        return np.array([self.targets.exact_share(self.scores), 1]) * self.targets.total_weight
 
-    def set_loss(self, name: str, value: Any) -> None:
-        if name == "delta":
-            self.targets._stepped = _losses.HuberLoss(value)
-        setattr(self.targets._stepped, name, value)
+    def set_exact_share(self, share: float) -> None:
+        self.targets.set_exact_share(share)
+
+    def set_delta(self, delta: float) -> None:
+        self.targets.set_delta(delta)
 
     def differentiate(self, output: int) -> np.ndarray:
         """Return the largest gradient and Hessian."""
-        with_hessians = self.setup.method.uses_hessians
+        with_hessians = self.method.uses_hessians
         self.targets.derivatives(self.scores, output, with_hessians, self.summer.derivatives)
         return np.array(self.summer.largest())
 
@@ -172,18 +158,14 @@ class Shard:
         self.summer.label_rows(leaves)
 
     def sum_derivatives(self, output: int, n_nodes: int) -> np.ndarray:
-        scratch, loss = self.summer.derivatives, self.targets._stepped
-        loss.derivatives(
-            self.scores, self.values, self.sampled_weights, output, True, scratch, self.n_threads
-        )
-        return sum_by_leaf(scratch, self.summer.leaf_of_row, n_nodes)
+        weights, leaves, scratch = self._by_leaf()
+        return self.targets.sum_derivatives(self.scores, output, weights, leaves, n_nodes, scratch)
 
-    def sum_deviations(self, centers: np.ndarray, delta: float) -> np.ndarray:
-        scratch, leaves = self.summer.derivatives, self.summer.leaf_of_row
-        scratch[:, 1] = 1 if self.sampled_weights is None else self.sampled_weights
-        deviations = self.values - self.scores[0] - centers[leaves]
-        scratch[:, 0] = deviations.clip(-delta, delta) * scratch[:, 1]
-        return sum_by_leaf(scratch, leaves, len(centers))
+    def sum_deviations(self, centers: np.ndarray) -> np.ndarray:
+        return self.targets.sum_deviations(self.scores, centers, *self._by_leaf())
+
+    def _by_leaf(self) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]:
+        return self.sampled_weights, self.summer.leaf_of_row, self.summer.derivatives
 
     def add_leaf_values(self, output: int, values: np.ndarray) -> None:
         add_leaf_values(self.scores[output], values, self.summer.leaf_of_row, self.n_threads)

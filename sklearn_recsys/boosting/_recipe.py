@@ -1,0 +1,87 @@
+"""The settings of a round, and the steps that need no rows. Dask's rounds share them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._core.objective import Objective
+from ..tree._rules import GrowthRules
+
+
+@dataclass(frozen=True)
+class Method:
+    """What tells one way of boosting from another."""
+
+    rules: GrowthRules
+    uses_hessians: bool  # otherwise trees fit the gradient by least squares
+    refits_leaves: bool  # with the loss's own step
+    hessian_factor: float  # on the softmax's p (1 - p)
+    prunes_below: float = 0.0  # the gain that a split must have, judged once the tree is grown
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`directions` has the monotonic constraints, by column of X."""
+
+    method: Method
+    learning_rate: float
+    directions: dict[int, int] = field(default_factory=dict)
+    subsample: float = 1.0
+    colsample: float = 1.0
+    seed: int = 0
+
+    def generator(self, index: int, n_drawn: int = 0) -> np.random.Generator:
+        """A round's, as it is after sampling so many rows.
+
+        It depends on the seed and `index` alone, so a resumed fit equals an unbroken one.
+        """
+        bits = np.random.PCG64([self.seed, index])
+        generator = np.random.Generator(bits.advance(n_drawn // 2))  # a draw takes half a step
+        generator.random(n_drawn % 2, np.float32)
+        return generator
+
+    def leave_out(self, rng: np.random.Generator, n_rows: int) -> np.ndarray:
+        return rng.random(n_rows, np.float32) >= self.subsample
+
+    def sampled_weights(self, objective: Objective, weights: Any, left_out: np.ndarray) -> Any:
+        """Zero for the rows that are left out, if anything but the grower looks at the sample."""
+        if not (self.method.refits_leaves or objective.name == "huber"):
+            return weights
+        return np.where(left_out, 0.0, 1.0 if weights is None else weights)
+
+    def allowed_features(self, rng: np.random.Generator, n_features: int) -> np.ndarray:
+        if self.colsample == 1:
+            return np.ones(n_features, np.uint8)
+        n_chosen = max(1, round(self.colsample * n_features))
+        return (rng.permutation(n_features) < n_chosen).view(np.uint8)
+
+    def directions_of(self, features: np.ndarray) -> np.ndarray:
+        directions = np.zeros(len(features), np.int8)
+        for column, direction in self.directions.items():
+            directions[features["column"] == column] = direction
+        return directions
+
+    def bounded(self, nodes: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """Hold refitted leaves to the limits that the grower's own values keep."""
+        largest = self.method.rules.largest_value
+        steps = steps.clip(-largest, largest)
+        return _made_monotonic(nodes, steps, self.directions) if self.directions else steps
+
+
+def _made_monotonic(
+    nodes: np.ndarray, values: np.ndarray, directions: dict[int, int]
+) -> np.ndarray:
+    """Refitted leaves may break the order that the splits kept, so bound each side again."""
+    splits, values = np.flatnonzero(nodes["left"]), values.copy()
+    for node in splits[::-1]:
+        children = nodes["left"][node] + np.arange(2)
+        values[node] = np.average(values[children], weights=nodes["weight"][children])
+    limits = np.tile([-np.inf, np.inf], (len(nodes), 1))
+    for node in splits:
+        children = nodes["left"][node] + np.arange(2)
+        limits[children] = limits[node]
+        if direction := directions.get(int(nodes["column"][node])):
+            lower, upper = children[::direction]
+            limits[lower, 1] = limits[upper, 0] = values[children].clip(*limits[node]).mean()
+    return values.clip(*limits.T)
