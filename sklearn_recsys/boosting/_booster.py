@@ -17,14 +17,14 @@ from .._core.threads import count_threads
 from ..tree._binning import bin_table
 from ..tree._forest import Forest
 from ..tree._schema import Schema
-from ..tree._table import as_matrix
 from ._features import FeatureMaker
 from ._model import BoostedModel
 from ._parameters import BoosterParameters
 from ._plan import Plan, holds_out, most_crosses, plan_for, plan_without_validation
-from ._repeats import is_aggregated, with_copies_as_weights
+from ._repeats import Repeats
 from ._recipe import Method
 from ._rounds import Rounds
+from ._split import Split, count_weighted, weighted_rows
 from ._statistics import Statistics
 from ._targets import CustomTargets, Targets, huber_delta
 from ._training import LocalStage, Training
@@ -70,24 +70,30 @@ class Booster(BoosterParameters):
         return self._fit((X, y, sample_weight), (X_val, y_val, sample_weight_val), reporter)
 
     def _fit(self, training: Given, held_out: Given, reporter: Reporter) -> Self:
-        X, y, sample_weight = training
         self._check_parameters()
         with self._all_or_nothing():
-            resumed = self._resume_or_forget()
-            table = self._read(X, reset=not resumed)
-            schema = (resumed.schema if resumed else self._new_schema(table)).extended(table)
-            given = self._check_data(schema.encode(table), y, sample_weight)
-            data = self._weigh_classes(given, given)
-            require_some_weight(data)
-            warn_if_light(given)
-            self._model = replace(resumed, schema=schema) if resumed else self._new_model(schema)
-            data, n_events = self._undo_repeats(data, given)
-            held = self._hold_out(data, bool(n_events)) if held_out[0] is None else None
-            data = self._add_statistics(data, held, n_events, is_resumed=bool(resumed))
-            validation = self._check_validation_data(*held_out, given)
-            del table, given
-            self._train(data, held, validation, reporter)
+            plan, split = self._prepare(training, held_out)
+            start = partial(self._start_stage, split)
+            Training(self, start, reporter).run(plan, split.held is not None)
         return self
+
+    def _prepare(self, training: Given, held_out: Given) -> tuple[Plan, Split]:
+        """Check the input, and set up the model with all but its new trees."""
+        X, y, sample_weight = training
+        resumed, has_own_holdout = self._resume_or_forget(), held_out[0] is None
+        table = self._read(X, reset=not resumed)
+        schema = (resumed.schema if resumed else self._new_schema(table)).extended(table)
+        given = self._check_data(schema.encode(table), y, sample_weight)
+        data = self._weigh_classes(given, given)
+        require_some_weight(data)
+        warn_if_light(given)
+        self._model = replace(resumed, schema=schema) if resumed else self._new_model(schema)
+        data, n_events = self._undo_repeats(data, given, has_own_holdout)
+        held = self._hold_out(data, bool(n_events)) if has_own_holdout else None
+        data = self._add_statistics(data, held, n_events, is_resumed=bool(resumed))
+        validation = self._check_validation_data(*held_out, given)
+        plan = self._plan(data, held is not None or validation is not None)
+        return plan, Split(data, held, validation)
 
     def _new_model(self, schema: Schema) -> BoostedModel:
         objective, seed = self._new_objective(), self._draw_seed()
@@ -115,23 +121,28 @@ class Booster(BoosterParameters):
     def _count_threads(self, data: Data) -> int:
         return count_threads(self.n_jobs) if math.prod(data.X.shape) >= MIN_CELLS_FOR_THREADS else 1
 
-    def _undo_repeats(self, data: Data, given: Data) -> tuple[Data, float | None]:
+    def _undo_repeats(
+        self, data: Data, given: Data, has_own_holdout: bool
+    ) -> tuple[Data, float | None]:
         """Also return the number of events, if the rows are an aggregated log."""
         has_statistics = self.target_statistics and self._model.schema.categories
         if not (has_statistics or self._finds_rounds):
             return data, None
-        if given.weights is not None and self._classifies() and is_aggregated(given):
+        repeats = Repeats(data.X)
+        if given.weights is not None and self._classifies() and repeats.are_aggregated(given):
             return data, float(given.weights.sum())
-        return with_copies_as_weights(data) if has_statistics else data, None
+        if has_statistics or (has_own_holdout and self._holds_out(data)):
+            data = repeats.as_weights(data)
+        return data, None
+
+    def _holds_out(self, data: Data) -> bool:
+        return holds_out(self.early_stopping, count_weighted(data), self._finds_rounds)
 
     def _hold_out(self, data: Data, is_aggregated: bool) -> np.ndarray | None:
         """The rows to stop early on, if any."""
-        rows = _weighted_rows(data)
-        if is_aggregated and self.early_stopping == "auto":
+        if (is_aggregated and self.early_stopping == "auto") or not self._holds_out(data):
             return None
-        if not holds_out(self.early_stopping, int(np.count_nonzero(rows)), self._finds_rounds):
-            return None
-        return self._pick_held_rows(data, rows)
+        return self._pick_held_rows(data, weighted_rows(data))
 
     def _pick_held_rows(self, data: Data, rows: np.ndarray) -> np.ndarray | None:
         fraction, seed = self.validation_fraction, self._model.seed
@@ -149,8 +160,7 @@ class Booster(BoosterParameters):
         if is_resumed:
             model.statistics, X = maker.relearn(model.statistics)
         else:
-            n_rows = int(np.count_nonzero(_weighted_rows(data)))
-            most = most_crosses(self.max_crosses, n_rows, model.objective.n_outputs)
+            most = most_crosses(self.max_crosses, count_weighted(data), model.objective.n_outputs)
             model.statistics, X = maker.learn(most, set(self._directions(model)), n_events)
         return data._replace(X=X)
 
@@ -162,23 +172,14 @@ class Booster(BoosterParameters):
         n_columns = data.X.shape[1] - len(self._model.statistics.hidden)
         return plan_for(self, self._model.objective, data, n_columns)
 
-    def _train(
-        self, data: Data, held: np.ndarray | None, validation: Data | None, reporter: Reporter
-    ) -> None:
-        def start(plan: Plan, splits: bool) -> LocalStage:
-            rows, judged = _weighted_rows(data), validation
-            if splits:
-                rows[held] = False
-            rounds = self._start_rounds(plan, data, None if rows.all() else rows)
-            if splits:  # only now, so that the copy takes the memory that binning has freed
-                judged = data.targets_of(held)._replace(X=as_matrix(data.X, held))
-            return LocalStage(self._model, rounds, judged)
-
-        plan = self._plan(data, held is not None or validation is not None)
-        Training(self, start, reporter).run(plan, held is not None)
+    def _start_stage(self, split: Split, plan: Plan, splits: bool) -> LocalStage:
+        if not splits:
+            split.rejoin()
+        rounds = self._start_rounds(plan, split.training, split.rows())
+        return LocalStage(self._model, rounds, split.judged())
 
     def _start_rounds(self, plan: Plan, data: Data, rows: np.ndarray | None) -> Rounds:
-        data = data if rows is None else data.targets_of(rows)
+        """`data` has the targets of the `rows` of its X."""
         X, values, weights = data[:3]
         model, recipe, n_threads = self._model, self._recipe(plan), self._count_threads(data)
         visible, sizes = model.statistics.hide(X, model.schema.sizes)
@@ -268,7 +269,3 @@ class Booster(BoosterParameters):
         self._check_fitted()
         names = getattr(self, "feature_names_in_", range(self.n_features_in_))
         return [tuple(names[j] for j in table.columns) for table in self._model.statistics.tables]
-
-
-def _weighted_rows(data: Data) -> np.ndarray:
-    return np.ones(len(data.targets), bool) if data.weights is None else data.weights > 0

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core.objective import Objective
 from .._core.tasks import Data
+from ._split import count_weighted
 
 SMALL = 1_000  # rows. Below it, a tenth is too few to judge rounds or crosses by.
 MIN_ROWS_TO_CUT_SHORT = 10_000  # a given number of rounds
@@ -57,7 +58,7 @@ def plan_without_validation(estimator: Any, data: Data) -> Plan:
 
 def plan_for(estimator: Any, objective: Objective, data: Data, n_columns: int) -> Plan:
     """For a fit that finds its number of rounds on held-out rows."""
-    n_rows = len(data.targets) if data.weights is None else int(np.count_nonzero(data.weights))
+    n_rows = count_weighted(data)
     is_multiclass = objective.n_outputs > 1
     haste = 4 if is_multiclass else 1  # a round costs a tree per class
     rate = min(max(0.06 * (n_rows / 10_000) ** 0.25, 0.04), 0.15)

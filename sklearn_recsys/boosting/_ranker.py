@@ -164,7 +164,7 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
             query_id = np.zeros(len(data.targets), int)
         return QueryData.checked(*data, query_id)
 
-    def _undo_repeats(self, data: Any, given: Any) -> tuple[Any, None]:
+    def _undo_repeats(self, data: Any, given: Any, has_own_holdout: bool) -> tuple[Any, None]:
         return data, None  # equal rows in two queries are two comparisons
 
     def _new_targets(self, data: Any, method: Method | None, n_threads: int) -> RankingTargets:

@@ -1,9 +1,13 @@
 """Rows that repeat X for a reason other than chance, which would mislead folds and a holdout."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 
 from .._core.tasks import Data
 from ._row_keys import row_keys_of
+from ._split import weighted_rows
 
 # Copies agree on y, so they must disagree at most this share as often as rows do by chance.
 MOST_DISAGREEMENT = 0.1
@@ -11,49 +15,59 @@ MOST_USUAL_COPIES = 4  # with more of most rows, X just has few values
 LEAST_SHARE = 0.02  # of the rows. Fewer repeats do no harm.
 
 
-def _kinds(data: Data, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Number the rows' distinct X and their distinct y."""
-    keys = row_keys_of(data.X, rounds=False)[rows]
-    kinds, labels = (np.unique(v, return_inverse=True)[1] for v in (keys, data.targets[rows]))
-    return kinds, labels
+class Repeats:
+    """The methods take targets and weights for X, whose rows are hashed at most once."""
+
+    def __init__(self, X: Any) -> None:
+        self.X = X
+
+    @cached_property
+    def _keys(self) -> np.ndarray:
+        return row_keys_of(self.X, rounds=False)
+
+    def are_aggregated(self, data: Data) -> bool:
+        """Whether weights count events, in a row for each X and class. Such rows come in pairs."""
+        if data.weights is None or data.weights.max() < 2 or (data.weights % 1).any():
+            return False
+        rows = weighted_rows(data)
+        keys = self._keys[rows]
+        if len(keys) - _count_distinct(keys) <= max(20, LEAST_SHARE * len(keys)):
+            return False
+        return _count_distinct(_pairs(_numbered(keys), _numbered(data.targets[rows]))) == len(keys)
+
+    def as_weights(self, data: Data) -> Data:
+        """Undo oversampling, or a join that repeated rows: a copy would show a row its own target.
+
+        The first of each set of copies gets all their weight. Repeats are taken as copies if they
+        agree on y far more than by chance, in a table too wide and varied for rows to meet often.
+        """
+        if self.X.shape[1] < 3:
+            return data
+        rows = weighted_rows(data)
+        keys = self._keys[rows]
+        if (n_kinds := _count_distinct(keys)) > (1 - LEAST_SHARE) * len(keys):
+            return data
+        kinds, labels = _numbered(keys), _numbered(data.targets[rows])
+        if np.median(np.bincount(kinds)) > MOST_USUAL_COPIES:
+            return data
+        pairs, shuffled = _pairs(kinds, labels), np.random.default_rng(0).permutation(labels)
+        by_chance = _count_distinct(_pairs(kinds, shuffled)) - n_kinds
+        if _count_distinct(pairs) - n_kinds > MOST_DISAGREEMENT * by_chance:
+            return data
+        _, first, copies = np.unique(pairs, return_index=True, return_inverse=True)
+        weights, merged = None if data.weights is None else data.weights[rows], np.zeros(len(rows))
+        merged[np.flatnonzero(rows)[first]] = np.bincount(copies, weights)
+        return data._replace(weights=merged)
 
 
-def _count_pairs(kinds: np.ndarray, labels: np.ndarray) -> int:
-    return int(np.count_nonzero(np.diff(np.sort(kinds * len(kinds) + labels)))) + 1
+def _numbered(values: np.ndarray) -> np.ndarray:
+    return np.unique(values, return_inverse=True)[1]
 
 
-def is_aggregated(data: Data) -> bool:
-    """Whether weights count events, in a row for each X and class. Such rows come in pairs."""
-    if data.weights is None or data.weights.max() < 2 or (data.weights % 1).any():
-        return False
-    kinds, labels = _kinds(data, np.flatnonzero(data.weights))
-    n_repeats = len(kinds) - kinds.max() - 1
-    return n_repeats > max(20, LEAST_SHARE * len(kinds)) and _count_pairs(kinds, labels) == len(
-        kinds
-    )
+def _pairs(kinds: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return kinds * len(kinds) + labels
 
 
-def with_copies_as_weights(data: Data) -> Data:
-    """Undo oversampling, or a join that repeated rows: a copy would show a row its own target.
-
-    The first of each set of copies gets all their weight. Repeats are taken as copies if they agree
-    on y far more than by chance, in a table that is too wide and varied for rows to meet often.
-    """
-    weights = np.ones(len(data.targets)) if data.weights is None else data.weights
-    rows = np.flatnonzero(weights)
-    if data.X.shape[1] < 3:
-        return data
-    kinds, labels = _kinds(data, rows)
-    sizes = np.bincount(kinds)
-    if len(sizes) > (1 - LEAST_SHARE) * len(rows) or np.median(sizes) > MOST_USUAL_COPIES:
-        return data
-    shuffled = np.random.default_rng(0).permutation(labels)
-    disagreements, by_chance = (_count_pairs(kinds, y) - len(sizes) for y in (labels, shuffled))
-    if disagreements > MOST_DISAGREEMENT * by_chance:
-        return data
-    _, first, copies = np.unique(
-        kinds * len(kinds) + labels, return_index=True, return_inverse=True
-    )
-    merged = np.zeros(len(weights))
-    merged[rows[first]] = np.bincount(copies, weights[rows])
-    return data._replace(weights=merged)
+def _count_distinct(values: np.ndarray) -> int:
+    values = np.sort(values)
+    return int(np.count_nonzero(values[1:] != values[:-1])) + 1
