@@ -25,7 +25,7 @@ from ._repeats import Repeats
 from ._recipe import Method
 from ._rounds import Rounds
 from ._split import Split, count_weighted, weighted_rows
-from ._statistics import Statistics
+from ._statistics import Statistics, by_source
 from ._targets import CustomTargets, Targets, huber_delta
 from ._training import LocalStage, Training
 
@@ -261,7 +261,7 @@ class Booster(BoosterParameters):
         self._check_fitted()
         forest, statistics = self._model.forest, self._model.statistics
         gains = forest.gains_by_column(self.n_features_in_ + len(statistics.sources))
-        return statistics.by_source(gains) / (gains.sum() or 1.0)
+        return by_source(gains, statistics.sources) / (gains.sum() or 1.0)
 
     @property
     def statistic_groups_(self) -> list[tuple[Any, ...]]:

@@ -50,20 +50,38 @@ def cross(const int32_t[::1] first, const int32_t[::1] second, int64_t n_first, 
                     cell[0], n_cells = n_cells, n_cells + 1
                 cells[i] = cell[0]
         return numbers, n_cells
-    cdef int64_t[:, ::1] memory = free_slots(n)
-    cdef Slot* slots = <Slot*>&memory[0, 0]
-    cdef Slot* slot
-    cdef uint64_t key, mask = memory.shape[0] - 1
+    # Among rows that share the first cell, a table by the second finds the pair's earliest row.
+    # That is faster than hashing, because it is smaller and takes no branch.
+    cdef int32_t[::1] order = rows_by_cell(first, n_first)
+    cdef int32_t[:, ::1] earliest = np.full((n_second, 2), -1, np.int32)  # first cell, and row
+    cdef int32_t row, earlier
     with nogil:
         for i in range(n):
-            if i + BATCH < n:
-                prefetch(slots + (mix(first[i + BATCH] * n_second + second[i + BATCH]) & mask))
-            key = mix(first[i] * n_second + second[i])
-            slot = probe(slots, mask, key)
-            if slot.position < 0:
-                slot[0], n_cells = Slot(key, n_cells), n_cells + 1
-            cells[i] = slot.position
+            row = order[i]
+            cell = &earliest[second[row], 0]
+            cell[1] += (row - cell[1]) * (cell[0] != first[row])
+            cell[0], cells[row] = first[row], cell[1]
+        for i in range(n):
+            earlier, cells[i] = cells[i], n_cells
+            cells[i] = cells[earlier]
+            n_cells += earlier == i
     return numbers, n_cells
+
+
+cdef int32_t[::1] rows_by_cell(const int32_t[::1] cells, Py_ssize_t n_cells):
+    """A stable counting sort."""
+    cdef int32_t[::1] order = np.empty(cells.shape[0], np.int32)
+    cdef int32_t[::1] places = np.zeros(n_cells + 1, np.int32)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(cells.shape[0]):
+            places[cells[i] + 1] += 1
+        for i in range(n_cells):
+            places[i + 1] += places[i]
+        for i in range(cells.shape[0]):
+            order[places[cells[i]]] = i
+            places[cells[i]] += 1
+    return order
 
 
 def means_of_others(const int32_t[::1] cells, Py_ssize_t n_cells, const double[:, ::1] pairs,

@@ -39,6 +39,11 @@ class Cells(NamedTuple):
         return reduce(lambda a, b: cls(*cross(a.of_row, b.of_row, a.n, b.n)), columns)
 
 
+class Variety(NamedTuple):
+    n_cells: int  # that occur
+    lone_share: float  # of the rows, those that have a cell of their own
+
+
 def outcomes_of(
     objective: Objective, targets: np.ndarray, weights: np.ndarray | None, *, ranks: bool
 ) -> np.ndarray:
@@ -74,16 +79,26 @@ class CrossFitter:
         self.weights = weights / max(np.median(weights), 1e-50 * weights.max())
         self.weighted = outcomes * self.weights
         self.folds = [np.flatnonzero(folds == fold) for fold in range(N_FOLDS + 1)]
+        self._varieties: dict[Group, Variety] = {}
 
-    def cells(self, group: Group) -> Cells:
-        return Cells.crossing([Cells.of(self.X.columns[j]) for j in group])
+    def count(self, group: Group) -> tuple[Cells, np.ndarray]:
+        """The group's cells, and the number of rows in each."""
+        cells = Cells.crossing([Cells.of(self.X.columns[j]) for j in group])
+        counts = np.bincount(cells.of_row, minlength=cells.n)
+        n_cells, n_lone = int(np.count_nonzero(counts)), np.count_nonzero(counts == 1)
+        self._varieties[group] = Variety(n_cells, n_lone / len(cells.of_row))
+        return cells, counts
+
+    def variety(self, group: Group) -> Variety:
+        if group not in self._varieties:
+            self.count(group)
+        return self._varieties[group]
 
     def fit(
         self, group: Group, steps: np.ndarray | None = None
     ) -> tuple[CellTable, list[np.ndarray]]:
         """The table for new rows, and the training rows' own columns, made from other folds."""
-        cells = self.cells(group)
-        counts = np.bincount(cells.of_row, minlength=cells.n)
+        cells, counts = self.count(group)
         too_rare = np.partition(counts, -MAX_CELLS)[-MAX_CELLS] if cells.n > MAX_CELLS else 0
         kept = counts > too_rare
         of_cells, of_rows = [_count_levels(counts)], [_count_levels(counts - 1)[cells.of_row]]

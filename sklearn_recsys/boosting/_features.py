@@ -13,8 +13,8 @@ from ..tree._table import ColumnTable
 from ._cross_fitting import MAX_CLASSES, N_FOLDS, Cells, CrossFitter, outcomes_of
 from ._groups import FEW_CATEGORIES, CrossSearch, Regression, is_informative
 from ._pilot import Pilot
-from ._queries import QueryData
-from ._statistics import CellTable, Group, Statistics
+from ._queries import QueryData, is_same_within
+from ._statistics import CellTable, Group, Statistics, by_source, sources_of
 
 # Rows for each category. With the first, a column is always split into sets as well; with the
 # others, if that helps a pilot.
@@ -41,25 +41,25 @@ class FeatureMaker:
 
     def __post_init__(self) -> None:
         X, targets, weights = self.data[:3]
-        self._rows = None if weights is None or weights.all() else np.flatnonzero(weights)
-        rows = slice(None) if self._rows is None else self._rows
-        self._X = X if self._rows is None else X.take(self._rows)
+        self._has_all_rows = weights is None or weights.all()
+        self._rows = rows = slice(None) if self._has_all_rows else np.flatnonzero(weights)
+        self._X = X if self._has_all_rows else X.take(rows)
         weights = np.ones(len(targets)) if weights is None else weights[rows]
         ranks = self.objective.name in ROBUST_LOSSES
         outcomes = outcomes_of(self.objective, targets[rows], weights, ranks=ranks)
         # Choices go by unweighted ranks, so that no few rows can decide them.
         self._probes = outcomes_of(self.objective, targets[rows], None, ranks=True)
         self._rng = np.random.default_rng([self.seed, 2**32])
-        folds = self._deal_folds(rows)
+        self._queries = self.data.queries[rows] if isinstance(self.data, QueryData) else None
+        folds = self._deal_folds()
         if self.held is not None:
             folds[np.isin(np.arange(X.shape[0])[rows], self.held, kind="table")] = N_FOLDS
         self._folds, self._fitter = folds, CrossFitter(self._X, outcomes, weights, folds)
 
-    def _deal_folds(self, rows: slice | np.ndarray) -> np.ndarray:
+    def _deal_folds(self) -> np.ndarray:
         """A query stays together. Otherwise each fold gets its share of high and low targets."""
-        if isinstance(self.data, QueryData):
-            queries = self.data.queries[rows]
-            return self._rng.integers(N_FOLDS, size=queries.max() + 1)[queries]
+        if self._queries is not None:
+            return self._rng.integers(N_FOLDS, size=self._queries.max() + 1)[self._queries]
         order = self._rng.permutation(self._X.shape[0])
         order = order[np.argsort(self._probes[0, order] > 0, kind="stable")]
         folds = np.empty(len(order), np.uint8)
@@ -81,7 +81,7 @@ class FeatureMaker:
             return self._finish(fitted, hidden)
         pilot = self._run_pilot(fitted, hidden, rows)
         if most_crosses:
-            gains = Statistics([table for table, _ in fitted]).by_source(pilot.gains)
+            gains = by_source(pilot.gains, sources_of([table for table, _ in fitted]))
             search = self._cross_search(pilot, gains, rows, constrained)
             crosses = search.run(self.n_categories, most_crosses)
             fitted += self._fit(crosses)
@@ -97,8 +97,6 @@ class FeatureMaker:
             return [SCARCE]
         if n_events:  # its rows cannot be held out from each other
             return [ENOUGH]
-        if isinstance(self.data, QueryData):  # what a whole query shares acts only in interactions
-            return [ENOUGH, SCARCE]
         return [PLENTY, ENOUGH, SCARCE]
 
     def relearn(self, old: Statistics) -> tuple[Statistics, ColumnTable]:
@@ -114,13 +112,17 @@ class FeatureMaker:
         pairs, rows_per_category = _with_unit_weights(self._probes), {}
         groups: list[Group] = []
         for j in self.n_categories:
-            cells = self._fitter.cells((j,))
-            n_seen = np.count_nonzero(np.bincount(cells.of_row))
+            cells, n_seen = self._fitter.count((j,))[0], self._fitter.variety((j,)).n_cells
             if n_seen > FEW_CATEGORIES:
-                rows_per_category[j] = n_rows / int(n_seen)
+                rows_per_category[j] = n_rows / n_seen
+                if rows_per_category[j] >= ENOUGH and self._is_shared_in_queries(cells):
+                    del rows_per_category[j]  # it acts only in interactions, so it keeps its sets
                 if is_informative(cells, pairs):
                     groups.append((j,))
         return groups, rows_per_category
+
+    def _is_shared_in_queries(self, cells: Cells) -> bool:
+        return self._queries is not None and is_same_within(self._queries, cells.of_row)
 
     def _sample(self) -> np.ndarray:
         rows = np.flatnonzero(self._folds < N_FOLDS)
@@ -163,16 +165,15 @@ class FeatureMaker:
 
     def _rows_to_disguise(self, group: Group) -> np.ndarray:
         """Values that recur in training give the trees no example of a new one, so make some."""
-        counts = np.bincount(self._fitter.cells(group).of_row)
-        if np.count_nonzero(counts) <= FEW_CATEGORIES:
+        n_cells, lone_share = self._fitter.variety(group)
+        if n_cells <= FEW_CATEGORIES or lone_share >= LEAST_UNSEEN:
             return np.empty(0, np.intp)
-        share = LEAST_UNSEEN - np.count_nonzero(counts == 1) / counts.sum()
         rng = np.random.default_rng([self.seed, 2**33, *group])
         chances = rng.random(len(self._folds), np.float32)
-        return np.flatnonzero((chances < share) & (self._folds < N_FOLDS))
+        return np.flatnonzero((chances < LEAST_UNSEEN - lone_share) & (self._folds < N_FOLDS))
 
     def _padded(self, column: np.ndarray) -> np.ndarray:
-        if self._rows is None:
+        if self._has_all_rows:
             return column
         padded = np.zeros(self.data.X.shape[0], np.int8)
         padded[self._rows] = column

@@ -13,6 +13,12 @@ from ._targets import Targets
 HIGHEST_GRADE = 31
 
 
+def is_same_within(queries: np.ndarray, values: np.ndarray) -> bool:
+    of_query = np.empty(queries.max() + 1, values.dtype)
+    of_query[queries] = values
+    return bool((of_query[queries] == values).all())
+
+
 class QueryData(NamedTuple):
     """`Data` with the number of each row's query."""
 
@@ -43,11 +49,8 @@ class QueryData(NamedTuple):
         queries = number_values(query_id, "query_id")
         if queries.min() < 0:
             raise ValueError("query_id has a missing value. Give every row a query, or drop it.")
-        if weights is not None:
-            of_query = np.empty(queries.max() + 1)
-            of_query[queries] = weights
-            if (of_query[queries] != weights).any():
-                raise ValueError("Weights differ within a query. Give all its rows one weight.")
+        if weights is not None and not is_same_within(queries, weights):
+            raise ValueError("Weights differ within a query. Give all its rows one weight.")
         return cls(X, grades, weights, queries)
 
 

@@ -27,13 +27,27 @@ class CellTable(NamedTuple):
     steps: np.ndarray
 
 
+def sources_of(tables: Sequence[CellTable]) -> list[Group]:
+    """For each derived column, the columns of X that it comes from."""
+    return [table.columns for table in tables for _ in range(table.levels.shape[1])]
+
+
+def by_source(amounts: np.ndarray, sources: list[Group]) -> np.ndarray:
+    """Share out the derived columns' amounts, on the last axis, among the columns of X."""
+    n_columns = amounts.shape[-1] - len(sources)
+    shared = amounts[..., :n_columns].copy()
+    for j, columns in enumerate(sources, n_columns):
+        shared[..., list(columns)] += amounts[..., j, None] / len(columns)
+    return shared
+
+
 class Statistics:
     """`hidden` lists the categorical columns that trees see only through `tables`."""
 
     def __init__(self, tables: Sequence[CellTable] = (), hidden: Sequence[int] = ()) -> None:
         self.tables = list(tables)
         self.hidden = list(hidden)
-        self.sources = [table.columns for table in tables for _ in range(table.levels.shape[1])]
+        self.sources = sources_of(tables)
         self._index = CellIndex(tables) if tables else None
 
     def extend(self, X: Any) -> Any:
@@ -59,14 +73,6 @@ class Statistics:
             blank, hidden = np.zeros(X.shape[0], np.int8), set(self.hidden)
             X = X._replace(columns=[blank if j in hidden else c for j, c in enumerate(X.columns)])
         return X, {**n_categories, **dict.fromkeys(self.hidden, 1)}
-
-    def by_source(self, amounts: np.ndarray) -> np.ndarray:
-        """Share out the derived columns' amounts, on the last axis, among the columns of X."""
-        n_columns = amounts.shape[-1] - len(self.sources)
-        shared = amounts[..., :n_columns].copy()
-        for j, columns in enumerate(self.sources, n_columns):
-            shared[..., list(columns)] += amounts[..., j, None] / len(columns)
-        return shared
 
     def to_state(self) -> dict[str, Any]:
         tables = [table._asdict() | {"columns": list(table.columns)} for table in self.tables]

@@ -11,7 +11,7 @@ from .._core.memory import check_fits_in_memory
 from .._core.rows import Rows
 from .._core.threads import count_threads
 from ..boosting._model import BoostedModel
-from ..boosting._statistics import Statistics
+from ..boosting._statistics import Statistics, by_source
 from ..decision_tree._model import TreeModel
 from ..tree._prediction import MIN_STEPS_FOR_THREADS
 from ..tree._table import ColumnTable
@@ -58,7 +58,7 @@ class TreeGame:
             for block, part in parts:
                 extended = np.zeros((len(part), X.shape[1]))
                 extended[:, self.columns] = part
-                result[block] = self.statistics.by_source(extended)
+                result[block] = by_source(extended, self.statistics.sources)
         return np.full(n_rows, baseline), result
 
     def _by_player(
