@@ -140,11 +140,8 @@ def loss(_: int) -> None:
     with cluster():
         for name, log, y in logs():
             order = np.random.default_rng(0).permutation(len(y))
-            X, y, n = (
-                sr.FieldHasher(n_features=2**18).transform(log)[order],
-                y[order],
-                len(y) * 4 // 5,
-            )
+            X, y = sr.FieldHasher(n_features=2**18).transform(log)[order], y[order]
+            n = len(y) * 4 // 5
             size = -(-n // 64)
             training = da.from_array(X[:n], (size, -1), asarray=False), da.from_array(y[:n], size)
             models = [sr.FTRLClassifier(), sr.FMClassifier()]

@@ -21,8 +21,8 @@ from ._features import FeatureMaker
 from ._model import BoostedModel
 from ._parameters import BoosterParameters
 from ._plan import Plan, holds_out, most_crosses, plan_for, plan_without_validation
-from ._repeats import Repeats
 from ._recipe import Method
+from ._repeats import Repeats
 from ._rounds import Rounds
 from ._split import Split, count_weighted, weighted_rows
 from ._statistics import Statistics, by_source

@@ -22,17 +22,20 @@ PRIOR_ROWS = 3  # a mean shrinks as if so many average rows were in every cell
 
 
 class Cells(NamedTuple):
-    """Each row's cell, numbered from 0."""
+    """Each row's cell, numbered from 0. Every one of the `n` cells has a row."""
 
     of_row: np.ndarray
     n: int
 
     @classmethod
     def of(cls, column: np.ndarray) -> "Cells":
+        """Values count as the float64 that a table keeps, which can join huge integers."""
         if column.dtype == np.int32 and -2 <= column.min() <= column.max() < len(column):
-            return cls(column + 2, int(column.max()) + 3)
-        values, numbers = np.unique(column, return_inverse=True)
-        return cls(numbers.astype(np.int32), len(values))
+            places = column + np.intp(2)  # codes need no sort
+            numbers = np.cumsum(np.bincount(places) > 0, dtype=np.int32) - 1
+            return cls(numbers[places], int(numbers[-1]) + 1)
+        values, places = np.unique(column.astype(np.float64, copy=False), return_inverse=True)
+        return cls(places.astype(np.int32), len(values))
 
     @classmethod
     def crossing(cls, columns: Sequence["Cells"]) -> "Cells":
@@ -40,7 +43,7 @@ class Cells(NamedTuple):
 
 
 class Variety(NamedTuple):
-    n_cells: int  # that occur
+    n_cells: int
     lone_share: float  # of the rows, those that have a cell of their own
 
 
@@ -84,9 +87,8 @@ class CrossFitter:
     def count(self, group: Group) -> tuple[Cells, np.ndarray]:
         """The group's cells, and the number of rows in each."""
         cells = Cells.crossing([Cells.of(self.X.columns[j]) for j in group])
-        counts = np.bincount(cells.of_row, minlength=cells.n)
-        n_cells, n_lone = int(np.count_nonzero(counts)), np.count_nonzero(counts == 1)
-        self._varieties[group] = Variety(n_cells, n_lone / len(cells.of_row))
+        counts = np.bincount(cells.of_row)
+        self._varieties[group] = Variety(cells.n, np.count_nonzero(counts == 1) / counts.sum())
         return cells, counts
 
     def variety(self, group: Group) -> Variety:

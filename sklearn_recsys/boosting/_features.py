@@ -41,14 +41,15 @@ class FeatureMaker:
 
     def __post_init__(self) -> None:
         X, targets, weights = self.data[:3]
-        self._has_all_rows = weights is None or weights.all()
+        weights = np.ones(len(targets)) if weights is None else weights
+        self._has_all_rows = weights.all()
         self._rows = rows = slice(None) if self._has_all_rows else np.flatnonzero(weights)
         self._X = X if self._has_all_rows else X.take(rows)
-        weights = np.ones(len(targets)) if weights is None else weights[rows]
+        targets, weights = targets[rows], weights[rows]
         ranks = self.objective.name in ROBUST_LOSSES
-        outcomes = outcomes_of(self.objective, targets[rows], weights, ranks=ranks)
+        outcomes = outcomes_of(self.objective, targets, weights, ranks=ranks)
         # Choices go by unweighted ranks, so that no few rows can decide them.
-        self._probes = outcomes_of(self.objective, targets[rows], None, ranks=True)
+        self._probes = outcomes_of(self.objective, targets, None, ranks=True)
         self._rng = np.random.default_rng([self.seed, 2**32])
         self._queries = self.data.queries[rows] if isinstance(self.data, QueryData) else None
         folds = self._deal_folds()
@@ -112,9 +113,9 @@ class FeatureMaker:
         pairs, rows_per_category = _with_unit_weights(self._probes), {}
         groups: list[Group] = []
         for j in self.n_categories:
-            cells, n_seen = self._fitter.count((j,))[0], self._fitter.variety((j,)).n_cells
-            if n_seen > FEW_CATEGORIES:
-                rows_per_category[j] = n_rows / n_seen
+            cells = self._fitter.count((j,))[0]
+            if cells.n > FEW_CATEGORIES:
+                rows_per_category[j] = n_rows / cells.n
                 if rows_per_category[j] >= ENOUGH and self._is_shared_in_queries(cells):
                     del rows_per_category[j]  # it acts only in interactions, so it keeps its sets
                 if is_informative(cells, pairs):

@@ -148,9 +148,7 @@ class LeafEncoder(TransformerMixin, Estimator):
         reporter = Reporter(self, X, y, sample_weight)
         with self._all_or_nothing(), reporter.task("fit", 0 if is_frozen else self.n_folds):
             if is_frozen:
-                boosters = [
-                    copy(self.estimator.estimator)
-                ]  # which outlives a refit of the original
+                boosters = [copy(self.estimator.estimator)]  # to outlive a refit of the original
                 boosters[0]._check_fitted()
                 boosters[0]._encode(X)
             else:

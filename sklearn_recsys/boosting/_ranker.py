@@ -159,7 +159,7 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
                 "Without query ids, all rows are ranked as one query. Pass query_id, and "
                 "query_id_val with X_val; in a grid search or Pipeline, after "
                 "sklearn.set_config(enable_metadata_routing=True).",
-                stacklevel=4,
+                stacklevel=5,
             )
             query_id = np.zeros(len(data.targets), int)
         return QueryData.checked(*data, query_id)

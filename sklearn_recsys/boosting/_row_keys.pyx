@@ -11,16 +11,16 @@ from sklearn_recsys._core.rows cimport Row, Rows
 from sklearn_recsys._core.simd cimport bits_of
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._core.blocks import blocks
-from ..tree._table import ColumnTable
+from ..tree._table import as_matrix
 
 
 def row_keys_of(X, *, rounds):
     """Of an encoded table. If it `rounds`, float32 and float64 give the same keys."""
-    if not isinstance(X, ColumnTable):
-        return row_keys(Rows(X), rounds)
-    return np.concatenate([row_keys(Rows(X.matrix(block)), rounds) for block in blocks(*X.shape)])
+    parts = blocks(X.shape[0], X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1])
+    return np.concatenate([row_keys(Rows(as_matrix(X, block)), rounds) for block in parts])
 
 
 cdef row_keys(Rows rows, bint rounds):

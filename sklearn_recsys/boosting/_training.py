@@ -108,7 +108,7 @@ class Training:
                 f"The Hessians of all rows add up to {total_hessian:.2g}, less than reg_lambda, so "
                 "the trees hardly learn. Lower reg_lambda and min_child_weight, or scale up tiny "
                 "weights or Poisson targets.",
-                stacklevel=6,
+                stacklevel=5,
             )
         return patience.losses
 

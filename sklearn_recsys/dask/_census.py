@@ -137,9 +137,8 @@ class Census:
     @property
     def mean(self) -> float:
         """Of the targets, which for classes are their indices."""
-        return (
-            float(self.moments[0] + self.totals @ np.arange(len(self.totals))) / self.totals.sum()
-        )
+        total = float(self.moments[0] + self.totals @ np.arange(len(self.totals)))
+        return total / self.totals.sum()
 
     def shares(self, fraction: float, seed: int) -> list["Share"]:
         """Hold out `fraction` of each partition. Remainders carry over, so tiny ones count too."""
@@ -178,8 +177,7 @@ class Share(NamedTuple):
         if not self.n_held:
             return rows, np.empty(0, np.intp)
         bounds = np.arange(self.n_held + 1) * self.n_rows // self.n_held
-        held = np.flatnonzero(rows)[
-            np.random.default_rng(self.seed).integers(bounds[:-1], bounds[1:])
-        ]
+        picks = np.random.default_rng(self.seed).integers(bounds[:-1], bounds[1:])
+        held = np.flatnonzero(rows)[picks]
         rows[held] = False
         return rows, held

@@ -54,9 +54,8 @@ class Layout:
         columns, values = X.indices[: X.nnz], X.data[: X.nnz]
         is_kept = np.isin(columns, self.features["column"])
         slots = np.searchsorted(self.features["column"], columns[is_kept])
-        first_bounds, n_values = (
-            self.features[name][slots] for name in ("first_bound", "n_values")
-        )
+        first_bounds = self.features["first_bound"][slots]
+        n_values = self.features["n_values"][slots]
         bins = bins_of_entries(values[is_kept].astype(float), first_bounds, n_values, self.bounds)
         _require_room((bins < n_values + self.features["has_missing"][slots]).all())
         starts = np.append(0, np.cumsum(is_kept))[X.indptr]

@@ -146,10 +146,8 @@ class Growth:
         return _unpacked(self.team.ask("histograms", nodes, combine=add_histograms))
 
     def _consider(self, node: int, histogram: np.ndarray) -> None:
-        if (
-            self.chooser.may_split(node)
-            and (gain := self.chooser.gain(node, histogram)) is not None
-        ):
+        gain = self.chooser.gain(node, histogram) if self.chooser.may_split(node) else None
+        if gain is not None:
             self.gains[node] = gain
             if len(self.histograms) < self.most_histograms:
                 self.histograms[node] = histogram.copy()  # a view would keep its whole wave alive

@@ -15,7 +15,7 @@ from ..preprocessing import FieldHasher
 from ..tree._table import as_matrix
 from ._pipelines import Input, Part
 from ._term_contributions import term_contributions
-from ._tree_contributions import Output, TreeGame
+from ._tree_contributions import Output, game_of
 
 MAX_FIELDS = 256  # an entry's field is kept in a byte
 LEAVES = "(leaves)"
@@ -97,17 +97,18 @@ def _of_leaves(
     X, weights = booster._encode(raw), weights[part.columns] * part.weight
     first_leaves = part.matrix.indices[part.matrix.indptr[:-1]]
     folds = np.searchsorted([columns[-1] for columns in leaves.columns], first_leaves)
-    baselines, total = np.empty(shape[0]), sp.csr_array(shape)
+    baselines, total, places = np.empty(shape[0]), sp.csr_array(shape), None
+    if is_records(raw):  # which may have other keys too
+        positions = {name: j for j, name in enumerate(names)}
+        places = np.array([positions[str(key)] for key in booster.feature_names_in_])
     for fold in np.unique(folds):
         model, rows = leaves.models[fold], np.flatnonzero(folds == fold)
-        game = TreeGame(model, booster.n_features_in_, booster.n_jobs)
+        game = game_of(model, booster.n_features_in_)
         extended = model.statistics.extend(as_matrix(X, rows))
-        baselines[rows], amounts = game.play(extended, weights[leaves.columns[fold]])
+        baselines[rows], amounts = game.play(
+            extended, weights[leaves.columns[fold]], booster.n_jobs
+        )
         found = sp.coo_array(amounts)
-        columns = found.col
-        if is_records(raw):  # which may have other keys too
-            columns = np.array([names.index(str(key)) for key in booster.feature_names_in_])[
-                columns
-            ]
+        columns = found.col if places is None else places[found.col]
         total += sp.csr_array((found.data, (rows[found.row], columns)), shape)
     return baselines, total

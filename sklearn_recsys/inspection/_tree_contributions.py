@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
@@ -24,7 +25,7 @@ Output = tuple[np.ndarray, Any]  # for one score: each row's baseline, and the c
 class TreeGame:
     """The players are X's columns, each with its own statistics, and the crosses."""
 
-    def __init__(self, model: BoostedModel | TreeModel, n_columns: int, n_jobs: int | None) -> None:
+    def __init__(self, model: BoostedModel | TreeModel, n_columns: int) -> None:
         if isinstance(model, TreeModel):
             self.tree, self.statistics = model.tree, Statistics()
             roots, spreads = np.array([0, len(model.tree.nodes)]), model.spreads
@@ -33,23 +34,26 @@ class TreeGame:
             roots, spreads = model.forest.roots, False
         columns, sources = self.tree.nodes["column"].copy(), self.statistics.sources
         # A cross plays under the first of its derived columns.
-        stand_ins = [s[0] if len(s) == 1 else n_columns + sources.index(s) for s in sources]
+        firsts = {s: j for j, s in reversed(list(enumerate(sources, n_columns)))}
+        stand_ins = [s[0] if len(s) == 1 else firsts[s] for s in sources]
         is_derived = columns >= n_columns
         columns[is_derived] = np.array(stand_ins, int)[columns[is_derived] - n_columns]
         self.columns = np.unique(columns[self.tree.nodes["n_children"] > 0])
         players = np.searchsorted(self.columns, columns).astype(np.int32)
         self.kernel = Shapley(self.tree, roots, players, spreads)
-        self.roots, self.n_columns, self.n_jobs = roots, n_columns, n_jobs
+        self.roots, self.n_columns = roots, n_columns
         self.n_outputs = model.objective.n_outputs
 
-    def play(self, X: Any, values: np.ndarray, trees: slice = slice(None)) -> Output:
+    def play(
+        self, X: Any, values: np.ndarray, n_jobs: int | None, trees: slice = slice(None)
+    ) -> Output:
         """For the sum of some trees, with a value by node. X is encoded and extended."""
         n_rows, is_sparse = X.shape[0], sp.issparse(X)
         size = self.n_outputs * (12 * len(self.columns) if is_sparse else 8 * self.n_columns)
         check_fits_in_memory(n_rows * size, "The contributions", "Explain fewer rows at a time.")
         values = np.where(self.tree.nodes["n_children"] == 0, values, 0.0)
         baseline = np.add.reduceat(values * self.kernel.reach, self.roots[:-1])[trees].sum()
-        parts = self._by_player(X, values, np.arange(len(self.roots) - 1)[trees].copy())
+        parts = self._by_player(X, values, np.arange(len(self.roots) - 1)[trees].copy(), n_jobs)
         if is_sparse:
             found = sp.vstack([sp.csr_array(part) for _, part in parts], "csr")
             result = sp.csr_array((found.data, self.columns[found.indices], found.indptr), X.shape)
@@ -62,10 +66,10 @@ class TreeGame:
         return np.full(n_rows, baseline), result
 
     def _by_player(
-        self, X: Any, values: np.ndarray, trees: np.ndarray
+        self, X: Any, values: np.ndarray, trees: np.ndarray, n_jobs: int | None
     ) -> Iterator[tuple[slice, np.ndarray]]:
         steps = self.kernel.steps_per_row * len(trees) / max(len(self.roots) - 1, 1)
-        n_threads = count_threads(self.n_jobs) if X.shape[0] * steps > MIN_STEPS_FOR_THREADS else 1
+        n_threads = count_threads(n_jobs) if X.shape[0] * steps > MIN_STEPS_FOR_THREADS else 1
         rows = None if isinstance(X, ColumnTable) else Rows(X)
         width = len(self.columns) if sp.issparse(X) else X.shape[1]
         for block in blocks(X.shape[0], steps / (16 * n_threads) + 8 * width):
@@ -75,14 +79,24 @@ class TreeGame:
             yield block, out.T
 
 
+_GAMES: WeakKeyDictionary[Any, TreeGame] = WeakKeyDictionary()
+
+
+def game_of(model: BoostedModel | TreeModel, n_columns: int) -> TreeGame:
+    """It takes longer to make than to play for a row. A fit replaces a model, never changes it."""
+    if model not in _GAMES:
+        _GAMES[model] = TreeGame(model, n_columns)
+    return _GAMES[model]
+
+
 def tree_contributions(estimator: Any, X: Any) -> Iterator[Output]:
     """X is checked."""
-    model = estimator._model
-    game = TreeGame(model, estimator.n_features_in_, estimator.n_jobs)
-    n_outputs = game.n_outputs
+    model, n_jobs = estimator._model, estimator.n_jobs
+    game = game_of(model, estimator.n_features_in_)
+    values, n_outputs = game.tree.values, game.n_outputs
     for k in range(n_outputs):
         if isinstance(model, TreeModel):  # of two classes, the last
-            yield game.play(X, game.tree.values[:, k - n_outputs])
+            yield game.play(X, values[:, k - n_outputs], n_jobs)
         else:
-            baselines, amounts = game.play(X, game.tree.values[:, 0], slice(k, None, n_outputs))
+            baselines, amounts = game.play(X, values[:, 0], n_jobs, slice(k, None, n_outputs))
             yield baselines + model.baseline[k], amounts

@@ -92,9 +92,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         outputs = [variable.full_name]
         if isinstance(variable.type, types.SequenceType):
             labels = labels_of(estimator)
-            keys = {
-                "classlabels_strings" if labels.dtype == object else "classlabels_int64s": labels
-            }
+            keys = {f"classlabels_{'strings' if labels.dtype == object else 'int64s'}": labels}
             result.cast(np.float32).apply("ZipMap", outputs=outputs, domain=ML, **keys)
         else:
             result.cast(_dtype(variable)).apply("Identity", outputs=outputs)

@@ -5,14 +5,18 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.metrics import log_loss
 
 import sklearn_recsys as sr
+from sklearn_recsys._core.tasks import Data
 from sklearn_recsys.boosting import _cross_fitting
+from sklearn_recsys.boosting._cells import cross
 from sklearn_recsys.boosting._cross_fitting import N_FOLDS, CrossFitter
+from sklearn_recsys.boosting._split import Split
 from sklearn_recsys.boosting._statistics import Statistics
 from sklearn_recsys.tree._table import ColumnTable
 
@@ -163,6 +167,49 @@ def test_oversampled_rows_count_as_weights():
     rows = np.append(np.arange(3000), np.tile(np.flatnonzero(y), 4))
     expected = output(sr.SecondOrderBoosting().fit(X, y, 1 + 4 * y), X_test)
     assert_allclose(output(sr.SecondOrderBoosting().fit(X.iloc[rows], y[rows]), X_test), expected)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_copies_of_numeric_rows_do_not_mislead_the_holdout(form):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 4))
+    y, twice = rng.random(3000) < expit(X[:, 0]), np.tile(np.arange(1500), 2)
+    model = sr.SecondOrderBoosting(learning_rate=0.3).fit(form(X[twice]), y[twice])
+    assert log_loss(y[1500:], output(model, X[1500:])) < 0.65
+    weighted = clone(model).fit(X[:1500], y[:1500], np.full(1500, 2))
+    assert_array_equal(output(model, X), output(weighted, X))
+
+
+def test_integers_that_float64_joins_are_joined_in_training_too():
+    X, y, _ = clicks(3000)
+    ids, model = X["user"].astype("int64") * 3 + 10**18, sr.SecondOrderBoosting(n_estimators=10)
+    expected = snapshot(clone(model).fit(X.assign(user=ids.astype(float)), y))["model"]
+    assert_equal(snapshot(model.fit(X.assign(user=ids), y))["model"], expected)
+
+
+def test_the_dtype_of_whole_numbers_changes_no_statistic():
+    rng = np.random.default_rng(0)
+    values = rng.integers(16, size=(3000, 6))
+    y = rng.normal(size=(6, 16))[np.arange(6), values].sum(axis=1)
+    model, X = sr.GBDTRegressor(n_estimators=1), pd.DataFrame(5 * values).rename(columns=str)
+    narrow, wide = (model.fit(X.astype(t).assign(c="a"), y).statistic_groups_ for t in ("i4", "i8"))
+    assert narrow == wide
+
+
+@pytest.mark.parametrize("sizes", [(3, 5), (40, 900), (900, 40), (900, 900)])
+def test_crossed_cells_are_numbered_as_they_appear(sizes):
+    first, second = np.random.default_rng(0).integers(sizes, size=(1000, 2), dtype="i4").T.copy()
+    expected, pairs = pd.factorize(first * 1000 + second)
+    assert_equal(cross(first, second, *sizes), (expected, len(pairs)))
+
+
+def test_held_out_rows_rejoin_in_their_places():
+    weights = np.array([0, 1, 2, 0, 0, 3, 4, 0, 5, 6.0])
+    split = Split(Data(None, np.arange(10.0), weights), np.array([1, 5, 6, 9]), None)
+    assert_array_equal(split.training.targets, [2, 8])
+    split.rejoin()
+    assert_array_equal(split.rows(), weights > 0)
+    assert_array_equal(split.training[1:], [np.flatnonzero(weights), np.arange(1, 7)])
 
 
 def test_an_aggregated_log_is_learned():

@@ -142,3 +142,16 @@ def test_level_with_lightgbm(real_data):
     peer = lightgbm.LGBMRanker(min_child_samples=1, verbose=-1, **matched).fit(X, y, group=sizes)
     expected = mean_ndcg(y_test, peer.predict(X_test), query_test)
     assert ours.score(X_test, y_test, query_id=query_test) > expected - 0.015  # on 50 queries
+
+
+def test_what_a_query_shares_keeps_its_sets_and_noisy_item_ids_do_not():
+    rng = np.random.default_rng(0)
+    query = np.arange(6000) // 10
+    segment, item = rng.integers(30, size=600)[query], rng.integers(100, size=6000)
+    x = rng.normal(size=6000)
+    y = np.where(segment % 2, x, -x) + 0.3 * rng.normal(size=6000) > 1
+    X = np.column_stack([segment, item, x])
+    model = Ranker(n_estimators=20, categorical_features=[0, 1])
+    model.fit(X[:5000], y[:5000], query_id=query[:5000])
+    assert model.feature_importances_[1] == 0
+    assert model.score(X[5000:], y[5000:], query_id=query[5000:]) > 0.9

@@ -3,6 +3,7 @@ import math
 import pickle
 import re
 import runpy
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -376,3 +377,13 @@ def test_the_click_model_example(capsys):
     assert loss < 0.97 * log_loss(names["new_clicked"], base_rate)
     assert len(re.findall(r"^[+-]\d\.\d\d  \w+ = ", printed, re.MULTILINE)) == 5
     assert summing(names["model"], names["new"][:50]).shape == (50, 8)
+
+
+def test_an_explanation_follows_a_warm_start_and_keeps_no_model_alive():
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    model, gone = sr.GBDTRegressor(warm_start=True), []
+    for n_estimators in 2, 4:
+        explanation = explain(model.set_params(n_estimators=n_estimators).fit(X, X[:, 0]), X)
+        assert_allclose(explanation.baseline + explanation.contributions.sum(1), model.predict(X))
+        gone.append(weakref.ref(model._model))
+    assert gone[0]() is None
