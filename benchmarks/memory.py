@@ -68,7 +68,7 @@ def boost_dense() -> None:
     ]:
         peak, seconds = peak_of_fit(model, X, targets)
         per_row = (peak - 2 * X.size) / len(X)
-        print(f"{model}: 2 bytes a cell + {per_row:.0f} a row; {seconds:.2f} s")
+        print(f"{model}: 2 bytes a cell + {per_row:.1f} a row; {seconds:.2f} s")
 
 
 def boost_sparse() -> None:

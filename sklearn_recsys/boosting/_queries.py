@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.objective import Objective
 from .._core.tasks import Data
-from ..tree._schema import number_values
+from .._core.values import number_values
 from ._lambdas import Queries
 from ._targets import Targets
 

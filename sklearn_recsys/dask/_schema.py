@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from dask.delayed import delayed
 from distributed import Client
 
+from .._core.values import Category
 from ..boosting._booster import Booster
-from ..tree._schema import Category, Schema
+from ..tree._schema import Schema
 from ..tree._table import ColumnTable, Labels
 from ._census import Count, count, find_all_classes, unfitted_copy
 from ._partitions import Batch, Partitions, reduced, shared

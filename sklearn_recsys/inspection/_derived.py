@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.values import Category
 from ..boosting._model import BoostedModel
 from ..boosting._statistics import CellTable
-from ..tree._schema import MISSING, Category
+from ..tree._schema import MISSING
 from ._names import set_of, shown
 
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import parameters as accepts
+from .._core.values import Category
 from ..boosting._model import BoostedModel
 from ..decision_tree._estimator import DecisionTree
 from ..decision_tree._structure import NODE, SET, THRESHOLD, SingleTree
 from ..tree._estimator import TreeEstimator
 from ..tree._forest import Forest
-from ..tree._schema import Category
 from ._derived import Derived, derived_columns
 from ._names import column_name, listed
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from .._core.values import Category
 from ..boosting._statistics import CellTable, Statistics
-from ..tree._schema import MISSING, UNSEEN, Category, Schema
+from ..tree._schema import MISSING, UNSEEN, Schema
 from ._graph import Tensor
 from ._rows import Block, DenseRows
 

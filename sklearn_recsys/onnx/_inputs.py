@@ -9,7 +9,8 @@ from onnx import ModelProto, helper
 
 from .._core.columns import check_columns
 from .._core.frames import is_records
-from ..tree._schema import Schema, _factorized, _numbers, category_of
+from .._core.values import category_of
+from ..tree._schema import Schema, _factorized, _numbers
 from ..tree._table import ColumnTable, as_matrix, by_columns, read_table
 from ._features import INTEGER_GAP, as_text, can_hold
 
