@@ -22,21 +22,29 @@ PRIOR_ROWS = 3  # a mean shrinks as if so many average rows were in every cell
 
 
 class Cells(NamedTuple):
-    """Each row's cell, numbered from 0."""
+    """Each row's cell, numbered from 0. Every one of the `n` cells has a row."""
 
     of_row: np.ndarray
     n: int
 
     @classmethod
     def of(cls, column: np.ndarray) -> "Cells":
+        """Values count as the float64 that a table keeps, which can join huge integers."""
         if column.dtype == np.int32 and -2 <= column.min() <= column.max() < len(column):
-            return cls(column + 2, int(column.max()) + 3)
-        values, numbers = np.unique(column, return_inverse=True)
-        return cls(numbers.astype(np.int32), len(values))
+            places = column + np.intp(2)  # codes need no sort
+            numbers = np.cumsum(np.bincount(places) > 0, dtype=np.int32) - 1
+            return cls(numbers[places], int(numbers[-1]) + 1)
+        values, places = np.unique(column.astype(np.float64, copy=False), return_inverse=True)
+        return cls(places.astype(np.int32), len(values))
 
     @classmethod
     def crossing(cls, columns: Sequence["Cells"]) -> "Cells":
         return reduce(lambda a, b: cls(*cross(a.of_row, b.of_row, a.n, b.n)), columns)
+
+
+class Variety(NamedTuple):
+    n_cells: int
+    lone_share: float  # of the rows, those that have a cell of their own
 
 
 def outcomes_of(
@@ -74,16 +82,25 @@ class CrossFitter:
         self.weights = weights / max(np.median(weights), 1e-50 * weights.max())
         self.weighted = outcomes * self.weights
         self.folds = [np.flatnonzero(folds == fold) for fold in range(N_FOLDS + 1)]
+        self._varieties: dict[Group, Variety] = {}
 
-    def cells(self, group: Group) -> Cells:
-        return Cells.crossing([Cells.of(self.X.columns[j]) for j in group])
+    def count(self, group: Group) -> tuple[Cells, np.ndarray]:
+        """The group's cells, and the number of rows in each."""
+        cells = Cells.crossing([Cells.of(self.X.columns[j]) for j in group])
+        counts = np.bincount(cells.of_row)
+        self._varieties[group] = Variety(cells.n, np.count_nonzero(counts == 1) / counts.sum())
+        return cells, counts
+
+    def variety(self, group: Group) -> Variety:
+        if group not in self._varieties:
+            self.count(group)
+        return self._varieties[group]
 
     def fit(
         self, group: Group, steps: np.ndarray | None = None
     ) -> tuple[CellTable, list[np.ndarray]]:
         """The table for new rows, and the training rows' own columns, made from other folds."""
-        cells = self.cells(group)
-        counts = np.bincount(cells.of_row, minlength=cells.n)
+        cells, counts = self.count(group)
         too_rare = np.partition(counts, -MAX_CELLS)[-MAX_CELLS] if cells.n > MAX_CELLS else 0
         kept = counts > too_rare
         of_cells, of_rows = [_count_levels(counts)], [_count_levels(counts - 1)[cells.of_row]]

@@ -15,7 +15,7 @@ from .._core.holdout import hold_out
 from .._core.objective import Objective
 from ._docs import PARAGRAPHS
 from ._queries import QueryData, RankingTargets
-from ._rounds import Method
+from ._recipe import Method
 from ._second_order import SecondOrderBoosting
 
 MIN_QUERIES_TO_HOLD_OUT = 500  # NDCG on fewer than a tenth of that is too noisy to stop on
@@ -159,12 +159,12 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
                 "Without query ids, all rows are ranked as one query. Pass query_id, and "
                 "query_id_val with X_val; in a grid search or Pipeline, after "
                 "sklearn.set_config(enable_metadata_routing=True).",
-                stacklevel=4,
+                stacklevel=5,
             )
             query_id = np.zeros(len(data.targets), int)
         return QueryData.checked(*data, query_id)
 
-    def _undo_repeats(self, data: Any, given: Any) -> tuple[Any, None]:
+    def _undo_repeats(self, data: Any, given: Any, has_own_holdout: bool) -> tuple[Any, None]:
         return data, None  # equal rows in two queries are two comparisons
 
     def _new_targets(self, data: Any, method: Method | None, n_threads: int) -> RankingTargets:
