@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._core.threads import map_in_threads
 from ..tree._bins import Bins
 from ..tree._forest import Tree
 from ..tree._grower import Grower
@@ -24,7 +25,13 @@ class Rounds:
     def __post_init__(self) -> None:
         rules = self.recipe.method.rules
         directions = self.recipe.directions_of(np.asarray(self.bins.features))
-        self._grower = Grower(self.bins, rules, directions, self.targets.n_threads)
+        n_threads, self._n_at_once = self.targets.n_threads, 1
+        if len(self.scores) >= 2 * n_threads and _is_small(self.bins):
+            self._n_at_once, self.targets.n_threads = n_threads, 1
+        self._idle_growers = [
+            Grower(self.bins, rules, directions, self.targets.n_threads)
+            for _ in range(self._n_at_once)
+        ]
         self._n_features = len(directions)
         self.loss = self.targets.mean_loss(self.scores)
 
@@ -35,21 +42,29 @@ class Rounds:
             left_out = recipe.leave_out(rng, self.bins.n_rows)
             weights = recipe.sampled_weights(self.targets.objective, weights, left_out)
         self.targets.start_round(self.scores, weights)
-        trees = []
-        for output in range(len(self.scores)):
-            features = recipe.allowed_features(rng, self._n_features)
-            trees.append(self._grow_tree(output, left_out, weights, features))
+        outputs = range(len(self.scores))
+        features = [recipe.allowed_features(rng, self._n_features) for _ in outputs]
+
+        def grow_tree(output: int) -> Tree:
+            grower = self._idle_growers.pop()
+            try:
+                return self._grow_tree(grower, output, left_out, weights, features[output])
+            finally:
+                self._idle_growers.append(grower)
+
+        trees = map_in_threads(grow_tree, outputs, self._n_at_once)
         self.loss = self.targets.mean_loss(self.scores)
         return trees
 
     def _grow_tree(
         self,
+        grower: Grower,
         output: int,
         left_out: np.ndarray | None,
         weights: np.ndarray | None,
         features: np.ndarray,
     ) -> Tree:
-        method, grower = self.recipe.method, self._grower
+        method = self.recipe.method
         self.targets.derivatives(self.scores, output, method.uses_hessians, grower.derivatives)
         tree = grower.grow(None if left_out is None else left_out.view(np.uint8), features)
         leaf_of_row = grower.leaf_of_row
@@ -65,6 +80,11 @@ class Rounds:
         tree.nodes["value"] = values = values * self.recipe.learning_rate
         add_leaf_values(self.scores[output], values, leaf_of_row, self.targets.n_threads)
         return tree
+
+
+def _is_small(bins: Bins) -> bool:
+    """Whether threads that share a tree would mostly wait, so that each should take a class."""
+    return bins.n_rows * len(bins.features) <= 2**22 and bins.histogram_size <= 2**15
 
 
 def _weak_splits(nodes: np.ndarray, min_gain: float) -> np.ndarray:

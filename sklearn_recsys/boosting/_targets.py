@@ -59,11 +59,11 @@ class Targets:
         self.total_weight = len(values) if weights is None else weights.sum()
         self._reported = self._kernel(delta, hessian_factor)
         self._stepped: Any = self._reported
-        self._constants = delta, hessian_factor, n_threads
+        self._constants = delta, hessian_factor
 
     def for_data(self, data: Any) -> "Targets":
         """The reported loss, on other rows."""
-        return Targets(self.objective, data.targets, data.weights, *self._constants)
+        return Targets(self.objective, data.targets, data.weights, *self._constants, self.n_threads)
 
     def _kernel(self, delta: float, hessian_factor: float) -> _losses.Loss:
         objective = self.objective

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from dask.delayed import Delayed, delayed
 from distributed import Client
 
-from ..tree._binning import hold_entries, lay_out_dense, sample_of
+from ..tree._binning import as_floats, hold_entries, lay_out_dense, sample_of
 from ..tree._bins import FEATURE, Bins
 from ..tree._cuts import assign_bins, bins_of_entries, bounds_of_tallies
 from ..tree._table import ColumnTable
@@ -45,7 +45,7 @@ class Layout:
                 has_missing = (bins == n_values).any()
             else:
                 bounds = self.bounds[feature["first_bound"] :][:n_values]
-                has_missing = assign_bins(_floats(values), rows.view(np.uint8), bounds, bins)
+                has_missing = assign_bins(as_floats(values), rows.view(np.uint8), bounds, bins)
             _require_room(feature["has_missing"] or not has_missing)
         return narrow, wide
 
@@ -82,11 +82,6 @@ def _columns_of(X: Any) -> Any:
     return X.columns if isinstance(X, ColumnTable) else X.T
 
 
-def _floats(values: np.ndarray) -> np.ndarray:
-    dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
-    return np.require(values, dtype, ["ALIGNED"])
-
-
 def _tally(
     batch: Batch,
     reader: Any,
@@ -112,7 +107,7 @@ def _tally(
         values = _columns_of(X)[j][rows]
         if j in reader._model.schema.categories:  # only its gaps are unknown
             values = np.where(values < 0, np.float32("nan"), np.float32(0))
-        by_group[j % n_groups].append(Tally.of_column(j, _floats(values), weights))
+        by_group[j % n_groups].append(Tally.of_column(j, as_floats(values), weights))
     return [*map(Tally.concatenated, by_group), total_weight]
 
 
