@@ -7,16 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 from onnx import ModelProto, helper
 
-from .._core.columns import check_columns
-from .._core.frames import is_records
 from .._core.values import category_of
 from ..tree._schema import Schema, _factorized, _numbers
-from ..tree._table import ColumnTable, as_matrix, by_columns, read_table
+from ..tree._table import ColumnTable, as_matrix, by_columns, read_for
 from ._features import INTEGER_GAP, as_text, can_hold
 
 
 class ExportedModel:
-    """What `to_onnx` recorded of the columns, in the form that `check_columns` reads."""
+    """What `to_onnx` recorded of the columns, in the form that `read_for` reads."""
 
     def __init__(self, exported: ModelProto) -> None:
         recorded = {entry.key: entry.value for entry in getattr(exported, "metadata_props", ())}
@@ -26,17 +24,9 @@ class ExportedModel:
                 "or as onnx.load reads it."
             )
         self.n_features_in_ = int(recorded["n_features_in_"])
-        self.names = json.loads(recorded.get("feature_names_in_", "null"))
-        if self.names is not None:
-            self.feature_names_in_ = np.array(self.names, object)
-
-    def read(self, X: Any) -> Any:
-        if is_records(X) and self.names is None:
-            raise ValueError("X is a list of dicts, but the model was fitted without names.")
-        table = read_table(X, self.names)
-        if not is_records(X):
-            check_columns(self, X, table.shape[1], reset=False)
-        return table
+        names = json.loads(recorded.get("feature_names_in_", "null"))
+        if names is not None:
+            self.feature_names_in_ = np.array(names, object)
 
 
 def to_inputs(exported: ModelProto, X: Any) -> dict[str, np.ndarray]:
@@ -65,7 +55,7 @@ def to_inputs(exported: ModelProto, X: Any) -> dict[str, np.ndarray]:
     >>> session.run(["label"], to_inputs(exported, log))[0].tolist()
     ['no', 'yes']
     """
-    table, inputs = ExportedModel(exported).read(X), exported.graph.input
+    table, inputs = read_for(ExportedModel(exported), X, reset=False), exported.graph.input
     width = inputs[0].type.tensor_type.shape.dim[1]
     if width.dim_param:  # only sparse rows have a free width
         return _padded(table if sp.issparse(table) else sp.csr_array(_matrix(table)))

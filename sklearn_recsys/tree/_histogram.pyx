@@ -100,9 +100,9 @@ cdef class HistogramBuilder:
         cdef Py_ssize_t row_size = 4 * n_words + self.bins.row_cells.shape[0] // self.bins.n_rows
         cdef Py_ssize_t n_cells = self.partition.size(node) * row_size
         cdef int thread, n_threads = self.partition.n_shards
-        cdef bint merging_pays = n_words < 8 * n_threads and n_cells >= max(
-            MIN_CELLS_FOR_THREADS, size if self.bins.is_sparse else 4 * size
-        )
+        # Threads share out either the rows, and then merge their histograms, or the features.
+        cdef Py_ssize_t least_fill = 1 if not n_words else 4 if n_words < 8 * n_threads else 64
+        cdef bint merging_pays = n_cells >= max(MIN_CELLS_FOR_THREADS, least_fill * size)
         if merging_pays or not n_words:
             self.share_rows(node, histogram, parent, n_threads if merging_pays else 1)
             return

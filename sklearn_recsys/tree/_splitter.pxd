@@ -37,8 +37,8 @@ cdef class Splitter:
                                      int thread) noexcept nogil
     cdef void try_feature(self, const Search* search, Py_ssize_t index, int thread,
                           Split* best) noexcept nogil
-    cdef void try_group(self, const Search* search, Py_ssize_t group, int thread,
-                        Split* best) noexcept nogil
+    cdef Split best_of_group(self, const Search* search, Py_ssize_t group, int thread,
+                             Split best) noexcept nogil
     cdef Split find(self, const Search* search, double score) noexcept nogil
     cdef Py_ssize_t list_categories(self, const Search* search, Split* split,
                                     int32_t* categories) noexcept nogil

@@ -111,8 +111,8 @@ cdef class Splitter:
         else:
             best.first_right_bin = bins[following] if bins else following
 
-    cdef void try_group(self, const Search* search, Py_ssize_t group, int thread,
-                        Split* best) noexcept nogil:
+    cdef Split best_of_group(self, const Search* search, Py_ssize_t group, int thread,
+                             Split best) noexcept nogil:
         cdef const uint32_t* cells = <uint32_t*>address_of(self.first_cells)
         cdef const Sums* histogram = search.histogram
         cdef Sums total = search.total
@@ -125,20 +125,23 @@ cdef class Splitter:
                     and not cut_may_beat(histogram[cells[index]], total, &penalty, best.cut.score)):
                 continue
             if self.allowed[index]:
-                self.try_feature(search, index, thread, best)
+                self.try_feature(search, index, thread, &best)
+        return best
 
     cdef Split find(self, const Search* search, double score) noexcept nogil:
         """The best split whose score beats `score`."""
         cdef Py_ssize_t group, n_groups = self.group_starts.shape[0] - 1
         cdef Split best
-        cdef bint is_large = (
-            self.bins.histogram_size >= MIN_BINS_FOR_THREADS or self.bins.most_bins > 256
-        )
+        cdef int n_threads = self.builder.partition.n_shards
         best.feature, best.cut.score = -1, score
-        for group in prange(n_groups, num_threads=self.builder.partition.n_shards,
-                            schedule="guided", use_threads_if=is_large and n_groups > 1):
-            self.group_splits[group] = best
-            self.try_group(search, group, threadid(), &self.group_splits[group])
+        if self.bins.wide.shape[0]:  # one of those takes as long as many others
+            for group in prange(n_groups, num_threads=n_threads, schedule="dynamic",
+                                use_threads_if=n_groups > 1):
+                self.group_splits[group] = self.best_of_group(search, group, threadid(), best)
+        else:  # long runs, so that each thread scans mostly the cells that it has summed
+            for group in prange(n_groups, num_threads=n_threads, schedule="guided",
+                                use_threads_if=self.bins.histogram_size >= MIN_BINS_FOR_THREADS):
+                self.group_splits[group] = self.best_of_group(search, group, threadid(), best)
         for group in range(n_groups):
             if self.group_splits[group].cut.score > to_beat(best.cut.score):
                 best = self.group_splits[group]
