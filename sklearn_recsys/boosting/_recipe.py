@@ -31,11 +31,13 @@ class Recipe:
     colsample: float = 1.0
     seed: int = 0
 
-    def generator(self, index: int, n_drawn: int = 0) -> np.random.Generator:
-        """A round's, as it is after sampling so many rows.
+    def generator(self, index: int, n_drawn: int = 0) -> Any:
+        """A round's, as it is after sampling so many rows. None if nothing is sampled.
 
         It depends on the seed and `index` alone, so a resumed fit equals an unbroken one.
         """
+        if self.subsample == self.colsample == 1:
+            return None
         bits = np.random.PCG64([self.seed, index])
         generator = np.random.Generator(bits.advance(n_drawn // 2))  # a draw takes half a step
         generator.random(n_drawn % 2, np.float32)

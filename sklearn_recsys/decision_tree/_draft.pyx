@@ -5,7 +5,6 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport log2
 from libc.string cimport memcpy, memset
 
-from sklearn_recsys.decision_tree._keys cimport key_of, position_of, sort_keys, value_of
 from sklearn_recsys.decision_tree._node cimport (
     GINI, MAX_EMPTY_BRANCHES, MISSING, OTHERS, SQUARED_ERROR, VALUES, branch_of, value_at,
 )
@@ -16,6 +15,7 @@ import numpy as np
 from sklearn_recsys._core.blocks import blocks
 from sklearn_recsys._core.memory import check_fits_in_memory
 from sklearn_recsys.decision_tree._structure import NODE
+from sklearn_recsys.tree._keys cimport key_of, position_of, sort_keys, value_of
 
 CRITERIA = ["gini", "entropy", "squared_error"]
 CURE = "Limit the tree with max_depth or min_samples_leaf."

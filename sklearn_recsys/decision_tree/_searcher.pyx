@@ -16,10 +16,10 @@ from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.simd cimport prefetch
 from sklearn_recsys._core.views cimport address_of
 from sklearn_recsys.decision_tree._draft cimport Draft
-from sklearn_recsys.decision_tree._keys cimport key_of, position_of, sort_keys, value_of
 from sklearn_recsys.decision_tree._node cimport ENTROPY, SQUARED_ERROR
 from sklearn_recsys.decision_tree._scanner cimport Scanner, Tally
 from sklearn_recsys.tree._bins cimport Feature
+from sklearn_recsys.tree._keys cimport key_of, position_of, sort_keys, value_of
 
 import numpy as np
 from scipy.special import xlogy

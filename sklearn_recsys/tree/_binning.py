@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from .._core.limits import check_height
 from .._core.threads import map_in_threads
 from ._bins import EVEN_SPACING, FEATURE, Bins
-from ._cuts import assign_bins, bin_sparse_columns, bounds_of_sorted
+from ._cuts import assign_bins, bin_sparse_columns, bounds_of_sorted, rough_order
 from ._table import ColumnTable
 
 MAX_NARROW_BINS = 256
@@ -143,10 +143,11 @@ def as_floats(values: np.ndarray) -> np.ndarray:
 
 def _bounds(column: np.ndarray, rows: _Rows, max_bins: int | None) -> np.ndarray:
     values = as_floats(column[rows.which])
-    if rows.weights is None:
-        return bounds_of_sorted(np.sort(values), None, max_bins or 0)
-    order = np.argsort(values)
-    return bounds_of_sorted(values[order], rows.weights[order], max_bins or 0)
+    order = rough_order(values)
+    if values.dtype != np.float32:  # quick, as they are nearly sorted
+        order = order[np.argsort(values[order], kind="stable")]
+    weights = None if rows.weights is None else rows.weights[order]
+    return bounds_of_sorted(values[order], weights, max_bins or 0)
 
 
 def _starts(sizes: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 import numpy as np
 
+def rough_order(values: np.ndarray) -> np.ndarray: ...
 def bounds_of_sorted(
     values: np.ndarray, weights: np.ndarray | None, max_bins: int
 ) -> np.ndarray: ...

@@ -6,12 +6,15 @@ values themselves.
 """
 
 from cpython.exc cimport PyErr_CheckSignals
+from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, isnan
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from sklearn_recsys._core.simd cimport prefetch_far
 from sklearn_recsys._core.types cimport real_t
 from sklearn_recsys._core.views cimport address_of
+from sklearn_recsys.tree._keys cimport key_of, position_of, sort_keys
 from sklearn_recsys.tree._search cimport locate
 from sklearn_recsys.tree._sorting cimport Item, sort_items
 
@@ -63,6 +66,26 @@ cdef Py_ssize_t find_bounds(double* values, const double* weights, Py_ssize_t n,
             filled, share = 0, left / (max_bins - n_bins) * (1 - 1e-9)
     values[n_bins] = INFINITY
     return n_bins + 1
+
+
+def rough_order(const real_t[:] values):
+    """The stable order of the values as float32, with NaN last. A radix sort beats NumPy's."""
+    cdef Py_ssize_t i, n = values.shape[0]
+    buffer = np.empty(2 * n + 1, np.uint64)
+    cdef uint64_t[::1] keys = buffer
+    cdef const uint64_t* ordered
+    cdef float value
+    cdef uint32_t bits
+    with nogil:
+        for i in range(n):
+            value = <float>max(-FLT_MAX, min(<double>values[i], FLT_MAX))
+            memcpy(&bits, &value, 4)
+            bits ^= (0 - (bits >> 31)) | 0x80000000U  # now they rise with the values
+            keys[i] = key_of(UINT32_MAX if isnan(values[i]) else bits, i)
+        ordered = sort_keys(&keys[0], n, UINT32_MAX)
+        for i in range(n):
+            keys[i] = position_of(ordered[i])
+    return buffer[:n].view(np.int64)
 
 
 def bounds_of_sorted(const real_t[::1] values, const double[::1] weights, Py_ssize_t max_bins):

@@ -101,15 +101,15 @@ cdef class HistogramBuilder:
         cdef Py_ssize_t n_cells = self.partition.size(node) * row_size
         cdef int thread, n_threads = self.partition.n_shards
         # Threads share out either the rows, and then merge their histograms, or the features.
-        cdef Py_ssize_t least_fill = 1 if not n_words else 4 if n_words < 8 * n_threads else 64
+        cdef Py_ssize_t least_fill = 1 if not n_words else 4 if n_words < 2 * n_threads else 48
         cdef bint merging_pays = n_cells >= max(MIN_CELLS_FOR_THREADS, least_fill * size)
         if merging_pays or not n_words:
             self.share_rows(node, histogram, parent, n_threads if merging_pays else 1)
             return
         for thread in prange(n_threads, num_threads=n_threads, schedule="static",
                              use_threads_if=n_cells + 4 * size >= MIN_CELLS_FOR_THREADS):
-            self.build_words(node, n_words * thread // n_threads,
-                             n_words * (thread + 1) // n_threads, histogram, parent)
+            self.build_words(node, (n_words * thread + n_threads - 1) // n_threads,
+                             (n_words * (thread + 1) + n_threads - 1) // n_threads, histogram, parent)
 
     cdef void build_words(self, Py_ssize_t node, Py_ssize_t word, Py_ssize_t last_word,
                           Sums* histogram, Sums* parent) noexcept nogil:

@@ -27,7 +27,7 @@ cdef enum:
     DEAL = 1024  # rows at a time; dealing keeps shards even when the rows are sorted
     BATCH = 256  # eights of rows
     AHEAD = 32
-    MIN_ROWS_FOR_THREADS = 2000
+    MIN_ROWS_FOR_THREADS = 1000
 
 
 # For the sides of eight rows, as the bits of a byte: the places of those that go left, first, and
