@@ -224,18 +224,36 @@ class Booster(BoosterParameters):
         return self._model.staged_scores(self._check_X(X, reset=False), self.n_jobs)
 
     def staged_predict(self, X: ArrayLike) -> Iterator[np.ndarray]:
-        """Yield what `predict` would return after each round."""
+        """Yield what `predict` would return after each round.
+
+        Parameters
+        ----------
+        X : data frame, array-like, sparse matrix or list of dicts
+            The rows to score.
+        """
         return map(self._predictions, self._staged_scores(X))
 
     @if_classifier
     def staged_predict_proba(self, X: ArrayLike) -> Iterator[np.ndarray]:
-        """Yield what `predict_proba` would return after each round."""
+        """Yield what `predict_proba` would return after each round.
+
+        Parameters
+        ----------
+        X : data frame, array-like, sparse matrix or list of dicts
+            The rows to score.
+        """
         stages = self._staged_scores(X)
         return map(self._model.objective.probabilities, stages)
 
     @if_classifier
     def staged_decision_function(self, X: ArrayLike) -> Iterator[np.ndarray]:
-        """Yield what `decision_function` would return after each round."""
+        """Yield what `decision_function` would return after each round.
+
+        Parameters
+        ----------
+        X : data frame, array-like, sparse matrix or list of dicts
+            The rows to score.
+        """
         return (s[:, 0] if s.shape[1] == 1 else s for s in self._staged_scores(X))
 
     def apply(self, X: ArrayLike) -> np.ndarray:

@@ -36,7 +36,7 @@ def _new_axes(height: float) -> "Axes":
 def plot_loss_history(estimator: Any, *, ax: "Axes | None" = None) -> "Axes":
     """Draw the training loss, and any held-out loss, after each round or pass of `fit`.
 
-    Needs matplotlib: ``pip install sklearn-recsys[plot]``.
+    Needs matplotlib: ``pip install "sklearn-recsys[plot]"``.
 
     Parameters
     ----------
@@ -106,7 +106,7 @@ def plot_importances(
 ) -> "Axes":
     """Draw a bar for each of the most important columns.
 
-    Needs matplotlib: ``pip install sklearn-recsys[plot]``.
+    Needs matplotlib: ``pip install "sklearn-recsys[plot]"``.
 
     Parameters
     ----------

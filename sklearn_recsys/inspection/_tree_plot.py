@@ -79,7 +79,7 @@ def plot_tree(
 ) -> "Axes":
     """Draw a tree. Each box holds the rule that leads to it.
 
-    Needs matplotlib: ``pip install sklearn-recsys[plot]``.
+    Needs matplotlib: ``pip install "sklearn-recsys[plot]"``.
 
     Parameters
     ----------

@@ -7,7 +7,7 @@ values themselves.
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport FLT_MAX
-from libc.math cimport INFINITY, isnan
+from libc.math cimport INFINITY, fabs, isnan
 from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -78,7 +78,7 @@ def rough_order(const real_t[:] values):
     cdef uint32_t bits
     with nogil:
         for i in range(n):
-            value = <float>max(-FLT_MAX, min(<double>values[i], FLT_MAX))
+            value = <float>(values[i] * INFINITY if fabs(values[i]) > FLT_MAX else values[i])
             memcpy(&bits, &value, 4)
             bits ^= (0 - (bits >> 31)) | 0x80000000U  # now they rise with the values
             keys[i] = key_of(UINT32_MAX if isnan(values[i]) else bits, i)

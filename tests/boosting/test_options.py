@@ -197,3 +197,15 @@ def test_a_cycle_in_a_stored_tree_is_refused():
     left[np.flatnonzero(left)[-1]] = 1
     with pytest.raises(ValueError, match="damaged: a child is out of range"):
         sr.GBDT().__setstate__(state)
+
+
+@pytest.mark.parametrize("kind", [sr.GBDT, sr.SecondOrderBoosting])
+def test_a_thread_for_each_class_changes_no_bit(kind):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 9))
+    y = (X[:, :7] + rng.normal(size=(2000, 7))).argmax(axis=1)
+    model = kind(n_estimators=4, subsample=0.8, colsample_bytree=0.5, early_stopping=True)
+    alone, *shared = (
+        snapshot(model.set_params(n_jobs=n, random_state=0).fit(X, y))["model"] for n in (1, 3, 4)
+    )
+    assert_equal(shared, [alone, alone])

@@ -186,3 +186,13 @@ def test_bytes_are_binned_as_floats_are(max_bins):
     X, y = rng.integers(-128, 128, (3000, 2), np.int8), rng.normal(size=3000)
     model, weights = sr.GBDTRegressor(n_estimators=2, max_bins=max_bins), rng.integers(3, size=3000)
     assert_equal(snapshot(model.fit(X, y, weights)), snapshot(model.fit(1.0 * X, y, weights)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n", [10, 3000])
+def test_exact_bins_are_the_distinct_values_in_order(dtype, n):
+    rng, limits = np.random.default_rng(0), np.finfo(dtype)
+    odd = [np.nan, -np.nan, np.inf, -np.inf, -0.0, 0.0, limits.max, limits.min, limits.tiny]
+    values = np.concatenate([rng.normal(size=n), 1.7e9 + rng.random(n), odd]).astype(dtype)
+    bounds = _binning._bounds(rng.permutation(values), _binning._Rows(slice(None), None), None)
+    assert_array_equal(bounds, np.unique(values[~np.isnan(values)]))
