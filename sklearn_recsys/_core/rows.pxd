@@ -4,16 +4,21 @@ from sklearn_recsys._core.simd cimport prefetch, prefetch_span
 
 
 cdef struct Row:
-    # The non-zero entries of one row, by rising column.
+    # The non-zero entries of one row, by rising column. A reader's arrays go on past `size`, up to
+    # `padded(longest_row, 8)`, with what other rows left there, so a loop needs no ragged end.
     Py_ssize_t size
     int32_t* columns
     double* values
 
 
+cdef inline Py_ssize_t padded(Py_ssize_t size, Py_ssize_t multiple) noexcept nogil:
+    return (size + multiple - 1) & -multiple
+
+
 cdef class Rows:
     cdef readonly object matrix
     cdef readonly Py_ssize_t n_rows, n_features, longest_row, n_stored
-    cdef object columns_in_use
+    cdef object columns_in_use, first_rows
     cdef bint is_sparse, is_double, has_wide_indices
     cdef const char* values
     cdef const void* indices

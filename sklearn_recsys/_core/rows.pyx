@@ -5,8 +5,9 @@ Zeros are dropped as a row is read, so every storage of a matrix gives a kernel 
 
 cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
+from libc.string cimport memset
 
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.mixing cimport mix
@@ -17,6 +18,7 @@ import numpy as np
 
 cdef enum:
     LOOKAHEAD = 2  # rows; enough to hide a cache miss, and less than RING_SIZE
+    COHORT = 32768  # columns
 
 
 cdef const char* address_of(array) except? NULL:
@@ -62,6 +64,40 @@ cdef void drop_zeros(Row* row) noexcept nogil:
             row.columns[size], row.values[size] = row.columns[j], row.values[j]
             size += 1
     row.size = size
+
+
+def first_uses(const index_t[::1] indptr, const index_t[::1] indices, Py_ssize_t width):
+    """The columns of a CSR matrix in order of arrival, and the row that brings each `COHORT`."""
+    cdef Py_ssize_t i, j, n = 0, n_cohorts = 0, n_rows = indptr.shape[0] - 1
+    cdef uint32_t column, word
+    cdef uint32_t[::1] met = np.zeros(width // 32 + 1, np.uint32)  # bits, to stay in the cache
+    cdef int32_t[::1] columns = np.empty(min(width, indptr[n_rows]) + 1, np.int32)
+    cdef int64_t[::1] rows = np.empty(width // COHORT + 1, np.int64)
+    with nogil:
+        for i in range(n_rows):
+            for j in range(indptr[i], indptr[i + 1]):  # without a branch, which would guess badly
+                columns[n] = column = indices[j]
+                word = met[column // 32]
+                met[column // 32] = word | 1u << column % 32
+                n += ~word >> column % 32 & 1
+            while n_cohorts * COHORT < n:
+                rows[n_cohorts] = i
+                n_cohorts += 1
+    return columns.base[:n], rows.base
+
+
+cdef distinct(const int32_t[::1] values):
+    """In order of arrival, through a hash table, at a cost that does not follow their range."""
+    cdef Py_ssize_t j, place, n = 0, size = 2 * values.shape[0]
+    cdef int32_t[::1] work = np.zeros(size + values.shape[0], np.int32)  # the table, and the result
+    for j in range(values.shape[0]):
+        place = (mix(values[j]) >> 32) * size >> 32
+        while work[place] and work[place] != ~values[j]:
+            place = (place + 1) % size
+        if not work[place]:
+            work[place], work[size + n] = ~values[j], values[j]
+            n += 1
+    return work.base[size:size + n]
 
 
 @cython.final
@@ -131,24 +167,28 @@ cdef class Rows:
             prefetch_span(self.values + i * self.row_stride, min(self.n_features, 64) * value_bytes)
 
     def used_columns(self):
-        """The columns that may hold a non-zero, at a cost that follows the stored entries."""
-        cdef Py_ssize_t j
-        cdef uint8_t[::1] used
-        if not self.is_sparse:
-            return np.arange(self.n_features)
-        if self.n_stored < self.n_features // 256:
-            return self.matrix.indices[:self.n_stored]  # repeats are cheaper than finding them
+        """The distinct columns that may hold a non-zero, in order of arrival.
+
+        The cost follows the stored entries, and not the width.
+        """
         if self.columns_in_use is not None:
             return self.columns_in_use
-        used = flags = np.zeros(self.n_features, np.uint8)
-        with nogil:
-            for j in range(self.n_stored):
-                if self.has_wide_indices:
-                    used[(<const int64_t*>self.indices)[j]] = True
-                else:
-                    used[(<const int32_t*>self.indices)[j]] = True
-        self.columns_in_use = np.flatnonzero(flags.view(bool))
+        X = self.matrix
+        if not self.is_sparse:
+            self.columns_in_use = np.arange(self.n_features)
+        elif self.n_stored <= self.n_features // 256:
+            self.columns_in_use = distinct(X.indices[:self.n_stored].astype(np.int32, copy=False))
+        else:
+            self.columns_in_use, self.first_rows = first_uses(X.indptr, X.indices, self.n_features)
         return self.columns_in_use
+
+    def cohorts(self):
+        """`used_columns` in parts, each with a row before which none of its columns is used."""
+        columns = self.used_columns()
+        return [
+            (0 if self.first_rows is None else self.first_rows[i // COHORT], columns[i:i + COHORT])
+            for i in range(0, len(columns), COHORT)
+        ]
 
     def fingerprints(self, const int64_t[::1] order):
         """A 64-bit hash of the content of each given row."""
@@ -173,16 +213,18 @@ cdef class RowReader:
     """Yields rows in a given order, having loaded each a little before it is needed."""
 
     def __init__(self, Rows rows, const int64_t[::1] order):
-        cdef Py_ssize_t slot, capacity = rows.longest_row + 1
+        cdef Py_ssize_t slot, capacity = padded(rows.longest_row, 8)
+        cdef size_t n_bytes = RING_SIZE * capacity * (sizeof(double) + sizeof(int32_t))
         self.rows = rows
         self.order = order
-        self.values = <double*>allocate(RING_SIZE * capacity * (sizeof(double) + sizeof(int32_t)))
+        self.values = <double*>memset(allocate(n_bytes), 0, n_bytes)
         cdef int32_t* columns = <int32_t*>(self.values + RING_SIZE * capacity)
         for slot in range(RING_SIZE):
             self.ring[slot].values = self.values + slot * capacity
             self.ring[slot].columns = columns + slot * capacity
         for slot in range(LOOKAHEAD):
             self.load_ahead(slot)
+        self.following = &self.ring[0]
 
     def __dealloc__(self):
         free(self.values)

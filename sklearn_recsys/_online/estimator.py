@@ -82,19 +82,28 @@ class OnlineEstimator(Supervised):
         """Whether more passes can make the model worse."""
         return True
 
+    def _holds_out(self, is_resumed: bool, n_rows: int) -> bool:
+        if self.early_stopping != "auto":
+            return self.early_stopping
+        # A resumed model has probably learned the rows that a split would hold out.
+        is_worthwhile = self._overfits() and self.max_iter > 1
+        return is_worthwhile and not is_resumed and n_rows >= MIN_ROWS_TO_HOLD_OUT
+
     def _adapt(self, rows: Rows, groups: Groups | None) -> None:
         """Set the fitted attributes that a new model is built from. `groups` is as in `fit`."""
 
     def _settings(self) -> dict[str, Any]:
         return {name: _plain(getattr(self, name)) for name in self._shaping}
 
-    def _check_unchanged(self) -> None:
+    def _changed(self) -> list[str]:
+        """The parameters that no longer fit the model."""
         changed = [
             name for name, was in self._model.settings.items() if _plain(getattr(self, name)) != was
         ]
-        if self._new_objective() != self._model.objective:
-            changed.append("the loss")
-        if changed:
+        return changed if self._new_objective() == self._model.objective else [*changed, "the loss"]
+
+    def _check_unchanged(self) -> None:
+        if changed := self._changed():
             raise ValueError(
                 f"{' and '.join(changed)} changed since training began, and the learned state "
                 "depends on it. Set it back, or start anew: clone, or fit with warm_start=False."
@@ -179,15 +188,10 @@ class OnlineEstimator(Supervised):
             reporter,
             self._copy_of,
         )
-        # A resumed model has probably learned the rows that a split would hold out.
-        splits = self.early_stopping
-        if splits == "auto":
-            is_worthwhile = self._overfits() and self.max_iter > 1
-            splits = is_worthwhile and not resumed and len(prints) >= MIN_ROWS_TO_HOLD_OUT
         held, searched = None, groups
         if validation:
             held = Rows(validation.X), in_arrival_order(validation)
-        elif splits:
+        elif self._holds_out(bool(resumed), len(prints)):
             out = hold_out(prints, self.validation_fraction, np.random.default_rng(seed))
             held, searched = (rows, groups.take(out)), groups.take(~out)
         with reporter.task("fit", 2 if held else 1):
@@ -216,9 +220,9 @@ class OnlineEstimator(Supervised):
             objective = self._new_objective()
             self._model = self._new_model(objective, self._settings(), self._draw_seed(), None)
         model = self._model
-        with nullcontext() if is_new else model.undone_on_failure(rows):
+        with nullcontext() if is_new else model.undone_on_failure() as journal:
             loss_before, weight_before = model.progress.tolist()
-            model.learn(rows, visits, model.progress)
+            model.learn(rows, visits, model.progress, self._n_threads(), journal)
             loss, weight = model.progress.tolist()
             if len(visits.rows) >= MIN_BATCH_TO_JUDGE and weight > weight_before:
                 self._warn_if_astray((loss - loss_before) / (weight - weight_before), visits)

@@ -12,6 +12,7 @@ from .._core.blocks import blocks
 from .._core.grouping import Groups
 from .._core.objective import Objective
 from .._core.rows import Rows
+from .._core.scan import all_finite
 from .._core.stored import require, stored_array
 from .visits import shuffled, split_into_visits
 
@@ -21,6 +22,9 @@ DIVERGED = (
     "Training diverged: the scores grew without bound. Scale the features (with MaxAbsScaler, or "
     "FieldHasher's bins), or lower learning_rate."
 )
+
+# `array[where] = values`, for each of these, puts a model back as it was.
+Journal = list[tuple[np.ndarray, Any, Any]]
 
 
 class IterativeModel(ABC):
@@ -56,7 +60,7 @@ class IterativeModel(ABC):
         scores = np.empty((len(order), self.objective.n_outputs))
         for block in self._blocks(rows, len(order)):
             self._score(rows, order[block], scores[block])
-        if not np.isfinite(scores).all():
+        if not all_finite(scores.ravel()):
             raise ValueError("X holds values so large that a score overflows. Scale the features.")
         return scores
 
@@ -93,44 +97,53 @@ class OnlineModel(IterativeModel):
         self.largest_target = 1.0
 
     @abstractmethod
-    def _learn(self, rows: Rows, visits: Groups, largest_score: float, totals: np.ndarray) -> bool:
-        """Learn the visits, adding their loss and weight to `totals`. False means divergence."""
+    def _learn_blocks(
+        self,
+        rows: Rows,
+        visits: Groups,
+        largest_score: float,
+        totals: np.ndarray,
+        n_threads: int,
+        journal: Journal | None,
+    ) -> bool:
+        """False means divergence."""
 
-    @abstractmethod
-    def save(self, rows: Rows) -> Any:
-        """Copy the state that learning these rows may change."""
-
-    @abstractmethod
-    def restore(self, saved: Any) -> None: ...
-
-    def learn(self, rows: Rows, visits: Groups, totals: np.ndarray) -> None:
+    def learn(
+        self,
+        rows: Rows,
+        visits: Groups,
+        totals: np.ndarray,
+        n_threads: int = 1,
+        journal: Journal | None = None,
+    ) -> None:
+        """Add the visits' loss and weight to `totals`, and note in `journal` what they change."""
         if not self.objective.n_classes:
             self.largest_target = float(np.abs(visits.targets).max(initial=self.largest_target))
         limit = min(DIVERGENCE_RATIO * self.largest_target, self.objective.loss().largest_score)
-        for block in self._blocks(rows, len(visits.rows)):
-            if not self._learn(rows, visits.take(block), limit, totals):
-                raise ValueError(DIVERGED)
+        if not self._learn_blocks(rows, visits, limit, totals, n_threads, journal):
+            raise ValueError(DIVERGED)
 
     def passes(self, rows: Rows, groups: Groups, shuffle: bool, n_threads: int) -> Iterator[float]:
         visits = split_into_visits(groups) if shuffle else groups
         while True:
             totals = np.zeros(2)
-            self.learn(
-                rows, shuffled(visits, self.seed, self.n_passes) if shuffle else visits, totals
-            )
+            ordered = shuffled(visits, self.seed, self.n_passes) if shuffle else visits
+            self.learn(rows, ordered, totals, n_threads)
             if self.n_passes == 0:  # later passes score rows that the model has already learned
                 self.progress = self.progress + totals
             self.n_passes += 1
             yield float(totals[0] / totals[1])
 
     @contextmanager
-    def undone_on_failure(self, rows: Rows) -> Iterator[None]:
-        saved = self.save(rows)
+    def undone_on_failure(self) -> Iterator[Journal]:
+        """Yield the journal that `learn` has to keep."""
+        journal: Journal = []
         counters = self.progress.copy(), self.largest_target
         try:
-            yield
+            yield journal
         except BaseException:
-            self.restore(saved)
+            for array, where, values in journal:
+                array[where] = values
             self.progress, self.largest_target = counters
             raise
 

@@ -23,7 +23,8 @@ feature_groups : array-like of shape (n_features,), "auto" or None, default="aut
     each run of columns that never share a row, which is what `OneHotEncoder` makes, if there
     are at most 255. None puts all in one group.
 n_jobs : int, default=None
-    The threads of "als" and "mcmc", which never change the model.
+    The number of threads, which never changes the model. "als" and "mcmc" share their sweeps.
+    The online solvers learn on one thread, while others prepare its next rows.
 """,
     "steps": """
 learning_rate : float or "auto", default="auto"

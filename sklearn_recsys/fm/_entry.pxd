@@ -3,6 +3,8 @@
 from libc.math cimport copysign, fabs, sqrt, sqrtf
 from libc.stdint cimport int32_t
 
+from sklearn_recsys._core.simd cimport prefetch_far
+
 
 cdef extern from "lanes.h" nogil:
     ctypedef float Lanes
@@ -21,10 +23,16 @@ cdef struct Entry:  # as `entry_dtype` in _online_model.py; the factors follow i
     float factor_squares  # the first of as many as there are vectors of factors
 
 
-cdef struct Term:  # a non-zero of the current row
-    Entry* entry
-    Lanes* factors
-    float x  # shrunk
+cdef struct Terms:
+    # The non-zeros of the current row, for one output. The last three arrays are copies from their
+    # entries. Side by side, and with zeros up to a multiple of 8, the steps vectorize.
+    Py_ssize_t size, factors_at, entry_size
+    Entry** entries
+    Entry** following  # those of the next row; at least `size` of them are valid
+    float* x  # shrunk
+    float* weights
+    double* squares
+    float* factor_squares
 
 
 cdef enum Solver:
@@ -37,6 +45,19 @@ cdef struct Steps:
     Solver solver
     float rate, beta, l1, l2, factor_l2
     float factor_beta  # 1 for SGD, whose sums stay 0
+
+
+cdef inline Lanes* factors_of(const Terms* terms, Py_ssize_t j) noexcept nogil:
+    return <Lanes*>(<char*>terms.entries[j] + terms.factors_at)
+
+
+cdef inline void prefetch_following(const Terms* terms, Py_ssize_t j) noexcept nogil:
+    """Past the first few cache lines, the hardware follows an entry by itself."""
+    cdef Py_ssize_t offset = min(terms.entry_size, 512) - 1
+    prefetch_far(terms.following[j])
+    while offset >= 64:
+        prefetch_far(<char*>terms.following[j] + offset)
+        offset -= 64
 
 
 cdef inline void step_weight(Entry* entry, float gradient, float row_weight,

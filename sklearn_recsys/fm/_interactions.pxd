@@ -1,4 +1,4 @@
-from sklearn_recsys.fm._entry cimport Lanes, Steps, Term
+from sklearn_recsys.fm._entry cimport Lanes, Steps, Terms
 
 
 cdef class Interactions:
@@ -7,7 +7,7 @@ cdef class Interactions:
     cdef Lanes* gradient
     cdef int* present
 
-    cdef void score(self, const Term* terms, Py_ssize_t n, float scale, Py_ssize_t output,
+    cdef void score(self, const Terms* terms, float scale, Py_ssize_t output,
                     double* total) noexcept nogil
-    cdef void learn(self, const Term* terms, Py_ssize_t n, float scale, Py_ssize_t output,
-                    float slope, float row_weight, const Steps* steps, float* moved) noexcept nogil
+    cdef void learn(self, const Terms* terms, float scale, Py_ssize_t output, float slope,
+                    float row_weight, const Steps* steps, float* moved) noexcept nogil

@@ -4,12 +4,14 @@ from .._core.losses import Loss
 from .._core.rows import Rows
 from ._online_model import OnlineFM
 
+def slots_of(rows: Rows, order: np.ndarray, by_column: np.ndarray) -> np.ndarray: ...
+
 class Learner:
-    n_slots: int
     def __init__(self, model: OnlineFM, rows: Rows) -> None: ...
     def learn(
         self,
         order: np.ndarray,
+        slots: np.ndarray | None,
         loss: Loss,
         targets: np.ndarray,
         weights: np.ndarray,

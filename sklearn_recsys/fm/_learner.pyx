@@ -1,4 +1,7 @@
-"""One walk of an online FM over some rows."""
+"""One walk of an online FM over some rows.
+
+Each row's entries are found, and fetched from memory, while the row before it is scored.
+"""
 
 cimport cython
 from libc.math cimport fabs, fabsf, sqrtf
@@ -8,9 +11,18 @@ from libc.stdlib cimport free
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.losses cimport Loss
 from sklearn_recsys._core.mixing cimport mix
-from sklearn_recsys._core.rows cimport Row, RowReader, Rows
-from sklearn_recsys._core.simd cimport prefetch_far, vectorized_void
-from sklearn_recsys.fm._entry cimport ADAGRAD, FTRL, SGD, Entry, Lanes, Steps, Term, step_weight
+from sklearn_recsys._core.rows cimport Row, RowReader, Rows, padded
+from sklearn_recsys._core.simd cimport prefetch_far, vectorized_size
+from sklearn_recsys.fm._entry cimport (
+    ADAGRAD,
+    FTRL,
+    SGD,
+    Entry,
+    Steps,
+    Terms,
+    prefetch_following,
+    step_weight,
+)
 from sklearn_recsys.fm._interactions cimport Interactions
 
 import numpy as np
@@ -19,34 +31,62 @@ import numpy as np
 cdef double LARGEST_VALUE = 1e30, LARGEST_STEP = 1e12
 
 
-cdef vectorized_void step_adagrad_weights(const Term* terms, Py_ssize_t n, float slope,
-                                          float penalty, Steps steps) noexcept nogil:
-    """`step_weight` in stages, so that roots and divisions vectorize."""
-    cdef float[64] gradients
-    cdef float[64] squares
-    cdef Py_ssize_t j, size
-    while n:
-        size = min(n, 64)
-        for j in range(size):
-            gradients[j] = slope * terms[j].x + penalty * terms[j].entry.weight
-            terms[j].entry.squares += gradients[j] * gradients[j]
-            squares[j] = terms[j].entry.squares
-        for j in range(size):
-            gradients[j] /= steps.beta + sqrtf(squares[j])
-        for j in range(size):
-            terms[j].entry.weight -= steps.rate * gradients[j]
-        terms += size
-        n -= size
+cdef extern from * nogil:
+    bint unlikely(bint condition)  # Cython defines it
+
+
+cdef inline void step_adagrad_weights(Terms terms, float slope, float penalty,
+                                      Steps steps) noexcept nogil:
+    """`step_weight` for all terms in stages, so that roots and divisions vectorize."""
+    cdef Py_ssize_t j
+    cdef float gradient
+    cdef Entry* entry
+    for j in range(padded(terms.size, 8)):
+        gradient = slope * terms.x[j] + penalty * terms.weights[j]
+        terms.squares[j] += gradient * gradient
+        gradient /= steps.beta + sqrtf(<float>terms.squares[j])
+        terms.weights[j] -= steps.rate * gradient
+    for j in range(terms.size):
+        entry = terms.entries[j]
+        entry.weight, entry.squares = terms.weights[j], terms.squares[j]
+
+
+def slots_of(Rows rows, const int64_t[::1] order, const int32_t[::1] by_column):
+    """The slots of the given rows' non-zeros, end to end, and then a row's length of zeros.
+
+    Where `by_column` is large, this pass spares the learner half its cache misses, and another
+    thread can make it.
+    """
+    cdef RowReader reader = RowReader(rows, order)
+    cdef Py_ssize_t _, visit, j, n = 0, capacity = order.shape[0] * rows.n_features
+    cdef Row row, upcoming
+    if rows.is_sparse:
+        capacity = 0
+        for visit in range(order.shape[0]):
+            capacity += rows.start_of(order[visit] + 1) - rows.start_of(order[visit])
+    cdef int32_t[::1] slots = np.empty(capacity + rows.longest_row + 1, np.int32)
+    with nogil:
+        for _ in range(order.shape[0]):
+            row = reader.next()[0]
+            upcoming = reader.upcoming[0]
+            for j in range(row.size):
+                prefetch_far(&by_column[upcoming.columns[j]])
+                slots[n + j] = by_column[row.columns[j]]
+            n += row.size
+        for j in range(n, slots.shape[0]):
+            slots[j] = 0
+    return slots.base
 
 
 @cython.final
 cdef class Learner:
-    """What is learned is in `model`, whose table has room for every column of `rows`."""
+    """What is learned is in `model`, which has a slot for every column of `rows`."""
 
     cdef uint8_t[::1] table, intercepts
-    cdef int32_t[::1] slots
-    cdef readonly Py_ssize_t n_slots
-    cdef Py_ssize_t n_outputs, entry_size, factors_at, n_vectors, n_factors, n_padded, capacity
+    cdef const int32_t[::1] by_column
+    cdef const int32_t* slots  # those of the following row
+    cdef int32_t* own_slots  # room for them, if they were not looked up ahead
+    cdef Py_ssize_t n_outputs, entry_size, factors_at, n_vectors, n_factors, n_padded
     cdef Steps steps, intercept_steps
     cdef Interactions interactions
     cdef double offset, score_unit, slope_unit, init_scale
@@ -54,15 +94,15 @@ cdef class Learner:
     cdef bint fit_intercept
     cdef uint64_t seed
     cdef Rows rows
-    cdef Term* terms
+    cdef Terms* terms  # by output
+    cdef char* scratch
     cdef double* scores
 
     def __init__(self, model, Rows rows):
         settings, dtype = model.settings, model.table.dtype
         self.table = model.table.reshape(-1).view(np.uint8)
         self.intercepts = model.intercepts.view(np.uint8)
-        self.slots, self.seed, self.rows = model.slots, model.seed, rows
-        self.n_slots = model.n_slots
+        self.by_column, self.seed, self.rows = model.slots, model.seed, rows
         self.n_outputs, self.entry_size = model.objective.n_outputs, dtype.itemsize
         self.factors_at = dtype.fields["factors"][1]
         self.n_vectors, self.n_padded = dtype["factors"].shape
@@ -75,20 +115,30 @@ cdef class Learner:
         self.steps = Steps(solver, rate, beta, l1, l2, factor_l2, factor_beta)
         self.intercept_steps = Steps(solver, rate, beta, 0, 0, 0, 0)
         self.interactions = model.new_interactions()
-        self.capacity = rows.longest_row
-        self.terms = <Term*>allocate(self.n_outputs * self.capacity * sizeof(Term))
         self.scores = <double*>allocate(2 * self.n_outputs * sizeof(double))
+        self.make_terms(padded(rows.longest_row + 1, 8))
+
+    cdef make_terms(self, Py_ssize_t capacity):
+        cdef Py_ssize_t k, term_bytes = sizeof(double) + 2 * sizeof(Entry*) + 3 * sizeof(float)
+        cdef Py_ssize_t n_bytes = capacity * term_bytes
+        cdef Terms* terms
+        self.terms = <Terms*>allocate(self.n_outputs * sizeof(Terms))
+        self.scratch = <char*>allocate(self.n_outputs * n_bytes)
+        for k in range(self.n_outputs):
+            terms = self.terms + k
+            terms.factors_at, terms.entry_size = self.factors_at, self.entry_size
+            terms.squares = <double*>(self.scratch + k * n_bytes)
+            terms.entries = <Entry**>(terms.squares + capacity)
+            terms.following = terms.entries + capacity
+            terms.x = <float*>(terms.following + capacity)
+            terms.weights = terms.x + capacity
+            terms.factor_squares = terms.weights + capacity
 
     def __dealloc__(self):
         free(self.terms)
+        free(self.scratch)
+        free(self.own_slots)
         free(self.scores)
-
-    cdef inline uint8_t* entries_of(self, int32_t column) noexcept nogil:
-        """Slots go out in order of arrival, which puts the common features on few memory pages."""
-        if self.slots[column] == 0:
-            self.slots[column] = self.n_slots
-            self.n_slots += 1
-        return &self.table[0] + self.slots[column] * self.n_outputs * self.entry_size
 
     cdef inline Entry* intercept(self, Py_ssize_t output) noexcept nogil:
         return <Entry*>&self.intercepts[output * self.entry_size]
@@ -108,98 +158,113 @@ cdef class Learner:
                 factors[vector * self.n_padded + f] = step * (<float><int>(bits & 65535) - 32767.5)
                 bits >>= 16
 
-    cdef inline void prefetch_entries(self, const Row* row, Py_ssize_t part) noexcept nogil:
-        """Asked for all at once, a row's entries would fill the queue of cache misses and stall."""
-        cdef const uint8_t* entries
-        cdef Py_ssize_t j, offset, last = min(self.n_outputs * self.entry_size, 512) - 1
-        for j in range(row.size * part // 3, row.size * (part + 1) // 3):
-            entries, offset = self.entries_of(row.columns[j]), last
-            prefetch_far(entries)
-            while offset >= 64:
-                prefetch_far(entries + offset)
-                offset -= 64
+    cdef inline void move_on(self, Py_ssize_t size, const Row* following) noexcept nogil:
+        """Point `slots` at those of the row that follows one of this size."""
+        cdef Py_ssize_t j
+        if self.own_slots == NULL:
+            self.slots += size
+        else:
+            for j in range(max(size, following.size)):
+                self.own_slots[j] = self.by_column[following.columns[j]]
 
-    cdef inline bint gather(self, const Row* row, const Row* upcoming,
-                            Py_ssize_t output) noexcept nogil:
+    cdef inline void look_up(self, Py_ssize_t first, Py_ssize_t last,
+                             Py_ssize_t output) noexcept nogil:
+        """Find and prefetch some of the following row's entries."""
+        cdef Py_ssize_t j, position
+        for j in range(first, last):
+            position = self.slots[j] * self.n_outputs + output
+            self.terms[output].following[j] = <Entry*>&self.table[position * self.entry_size]
+            prefetch_following(self.terms + output, j)
+
+    cdef inline bint gather(self, Row row, Py_ssize_t output) noexcept nogil:
         """List the row's terms and score its linear part. Return whether a value is too large."""
-        cdef Term* terms = self.terms + output * self.capacity
+        cdef Terms terms = self.terms[output]
+        terms.size, terms.entries, terms.following = row.size, terms.following, terms.entries
+        self.terms[output] = terms
         cdef uint8_t* table = &self.table[0] + output * self.entry_size
-        cdef const int32_t* slots = &self.slots[0]
-        cdef const int32_t* columns = row.columns
-        cdef Py_ssize_t j, stride = self.n_outputs * self.entry_size, factors_at = self.factors_at
-        cdef Py_ssize_t n_upcoming = upcoming.size
+        cdef const int32_t* slots = self.slots
+        cdef Py_ssize_t j, stride = self.n_outputs * self.entry_size, tail = row.size & ~7
         cdef Entry* entry
         cdef double x, total = self.intercept(output).weight
         cdef bint is_too_large = False
+        for j in range(tail, tail + 8):
+            terms.x[j] = terms.weights[j] = terms.squares[j] = terms.factor_squares[j] = 0
         for j in range(row.size):
-            if j < n_upcoming:
-                prefetch_far(slots + upcoming.columns[j])
-            entry = <Entry*>(table + slots[columns[j]] * stride)
+            terms.following[j] = <Entry*>(table + slots[j] * stride)
+            entry = terms.entries[j]
             x = row.values[j] * entry.shrink
-            if not 0 < fabs(x) <= 1.000001:
+            if unlikely(not 0 < fabs(x) <= 1.000001):
                 if entry.shrink == 0:
-                    self.start(entry, columns[j], output)
+                    self.start(entry, row.columns[j], output)
                 entry.shrink = min(entry.shrink, 1 / fabs(row.values[j]))
                 is_too_large |= fabs(row.values[j]) > LARGEST_VALUE
                 x = row.values[j] * entry.shrink
-            terms[j] = Term(entry, <Lanes*>(<uint8_t*>entry + factors_at), x)
             total += entry.weight * x
+            terms.x[j], terms.weights[j] = x, entry.weight
+            terms.squares[j], terms.factor_squares[j] = entry.squares, entry.factor_squares
         self.scores[output] = self.offset + self.score_unit * total
         return is_too_large
 
-    cdef inline bint step(self, Py_ssize_t n, const Row* following, Py_ssize_t output, float slope,
-                          float row_weight) noexcept nogil:
+    cdef inline bint step(self, Py_ssize_t output, float slope, float row_weight) noexcept nogil:
         """Return whether a step was too large."""
-        cdef const Term* terms = self.terms + output * self.capacity
+        cdef const Terms* terms = self.terms + output
         cdef Steps steps = self.steps
         cdef float moved = 0
         cdef Py_ssize_t j
         if self.fit_intercept:
             step_weight(self.intercept(output), slope, row_weight, &self.intercept_steps)
         if steps.solver == ADAGRAD:
-            step_adagrad_weights(terms, n, slope, row_weight * steps.l2, steps)
+            step_adagrad_weights(terms[0], slope, row_weight * steps.l2, steps)
         else:
-            for j in range(n):
-                step_weight(terms[j].entry, slope * terms[j].x, row_weight, &steps)
-        if output == 0:
-            self.prefetch_entries(following, 2)
-        self.interactions.learn(terms, n, self.factor_unit, output, slope / self.score_unit,
+            for j in range(terms.size):
+                step_weight(terms.entries[j], slope * terms.x[j], row_weight, &steps)
+        self.interactions.learn(terms, self.factor_unit, output, slope / self.score_unit,
                                 row_weight, &self.steps, &moved)
         return not (
             moved < LARGEST_STEP and fabsf(slope) * max(steps.rate, 1.0) < LARGEST_STEP
             and row_weight * max(steps.rate * steps.l2, 1.0) < LARGEST_STEP
         )
 
-    def learn(self, const int64_t[::1] order, Loss loss, const double[::1] targets,
-              const double[::1] weights, double largest_score, double[::1] totals):
+    cdef vectorized_size learn_next(self, RowReader reader, Loss loss, double target, double weight,
+                                    double largest_score, double* totals) noexcept nogil:
+        """Return the number of signs of divergence."""
+        cdef const Row* row = reader.next()
+        cdef double* slopes = self.scores + self.n_outputs
+        cdef Py_ssize_t k, n_faults = 0
+        self.move_on(row.size, reader.following)
+        for k in range(self.n_outputs):
+            n_faults += self.gather(row[0], k)
+            # `score` prefetches an entry for each term, if there are any factors.
+            self.look_up(row.size if self.n_factors else 0, reader.following.size, k)
+            self.interactions.score(self.terms + k, self.factor_unit, k, &self.scores[k])
+            n_faults += not fabs(self.scores[k]) < largest_score
+        totals[0] += weight * loss.evaluate(self.scores, target, slopes)
+        totals[1] += weight
+        for k in range(self.n_outputs):
+            n_faults += self.step(k, weight * slopes[k] / self.slope_unit, weight)
+        return n_faults
+
+    def learn(self, const int64_t[::1] order, const int32_t[::1] slots, Loss loss,
+              const double[::1] targets, const double[::1] weights, double largest_score,
+              double[::1] totals):
         """Learn each visit, and add its weighted loss and its weight to `totals`.
 
-        Return False on divergence.
+        `slots` is None, or comes from `slots_of`. Return False on divergence.
         """
         cdef RowReader reader = RowReader(self.rows, order)
-        cdef double* slopes = self.scores + self.n_outputs
-        cdef Py_ssize_t visit, k
-        cdef bint failed = False
-        cdef Row* row
+        cdef Py_ssize_t visit, k, n_faults = 0
+        if slots is None:
+            self.own_slots = <int32_t*>allocate(self.rows.longest_row * sizeof(int32_t))
+            self.slots = self.own_slots
+        else:
+            self.slots = &slots[0]
         with nogil:
+            self.move_on(0, reader.following)
+            for k in range(self.n_outputs):
+                self.look_up(0, reader.following.size, k)
             for visit in range(order.shape[0]):
-                row = reader.next()
-                for k in range(0 if visit else row.size):  # later rows get theirs when prefetched
-                    self.entries_of(row.columns[k])
-                self.prefetch_entries(reader.following, 0)
-                for k in range(self.n_outputs):
-                    failed |= self.gather(row, reader.upcoming, k)
-                    self.interactions.score(self.terms + k * self.capacity, row.size,
-                                            self.factor_unit, k, &self.scores[k])
-                    failed |= not fabs(self.scores[k]) < largest_score
-                self.prefetch_entries(reader.following, 1)
-                totals[0] += weights[visit] * loss.evaluate(self.scores, targets[visit], slopes)
-                totals[1] += weights[visit]
-                for k in range(self.n_outputs):
-                    failed |= self.step(
-                        row.size, reader.following, k,
-                        weights[visit] * slopes[k] / self.slope_unit, weights[visit],
-                    )
-                if failed:
+                n_faults = self.learn_next(reader, loss, targets[visit], weights[visit],
+                                           largest_score, &totals[0])
+                if n_faults:
                     break
-        return not failed
+        return n_faults == 0

@@ -1,5 +1,8 @@
 """The learned state of a factorization machine under the online solvers."""
 
+from collections.abc import Callable
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -9,11 +12,12 @@ from .._core.memory import aligned_zeros
 from .._core.objective import Objective
 from .._core.rows import Rows
 from .._core.stored import require, stored_array, stored_columns
-from .._online.model import OnlineModel
+from .._core.threads import map_in_threads
+from .._online.model import Journal, OnlineModel
 from .._online.steps import Units
 from ._fields import Fields
 from ._interactions import Anova, FieldPairs, Interactions, Pairs
-from ._learner import Learner
+from ._learner import Learner, slots_of
 from ._machine import Machine, check_model_fits
 
 AUTO = {
@@ -22,6 +26,11 @@ AUTO = {
     "ftrl": {"learning_rate": 0.05, "l2": 0.0, "l2_factors": 0.04},
 }
 FACTOR_BETA = 2.0  # times beta, since a vector's AdaGrad sum covers all its factors
+MAX_CACHED_SLOTS = 2**18  # more are better looked up in a pass of their own
+
+Job = Callable[[], Any]
+# A row, and a job on entries that no earlier row uses. It can run while those are being learned.
+Chore = tuple[int, Job]
 
 
 def entry_dtype(n_factors: int, n_vectors: int) -> np.dtype:
@@ -45,6 +54,7 @@ class OnlineFM(OnlineModel):
     ) -> None:
         super().__init__(objective, settings, seed)
         self.fields = fields
+        self.accepted_labels: Any = None  # the estimator's `fields`, once found to match those
         self.degree = settings.get("degree", 2)
         self.n_vectors = fields.n_fields if fields else 1
         self._set_units(units)
@@ -66,7 +76,7 @@ class OnlineFM(OnlineModel):
 
     @property
     def steps_per_entry(self) -> int:
-        return self.intercepts.nbytes * self.degree // 64 + 1
+        return self.intercepts.nbytes * self.degree // 32 + 1
 
     def new_interactions(self) -> Interactions:
         kind = FieldPairs if self.fields else Pairs if self.degree == 2 else Anova
@@ -87,30 +97,79 @@ class OnlineFM(OnlineModel):
             _raw(table)[: self.n_slots] = _raw(self.table)[: self.n_slots]
             self.table = table
 
-    def _give_slots(self, new: np.ndarray) -> None:
-        """A slot stays empty, and so counts as unseen, until its feature is first learned."""
-        self._make_room(len(new))
-        self.slots[new] = self.n_slots + np.arange(len(new))
-        self.n_slots += len(new)
+    def _give_slots(self, columns: np.ndarray) -> np.ndarray:
+        """Return their entries. Each stays empty, and counts as unseen, until it is learned."""
+        self._make_room(len(columns))
+        first = self.n_slots
+        self.n_slots += len(columns)  # at once, so that Ctrl-C cannot make features share a slot
+        self.slots[columns] = np.arange(first, self.n_slots, dtype=np.int32)
+        return self.table[first : self.n_slots]
 
-    def learn(self, rows: Rows, visits: Groups, totals: np.ndarray) -> None:
-        is_unplaced = self.slots[rows.used_columns()] == 0
-        if not self.fields:  # the kernel gives out the slots
-            self._make_room(int(np.count_nonzero(is_unplaced)))
-        else:
-            self._give_slots(np.unique(rows.used_columns()[is_unplaced]))
+    def _prepare(self, rows: Rows, visits: Groups, journal: Journal | None) -> list[Chore]:
+        """Give out slots in order of arrival, which puts the common features on few pages.
+
+        Return what is left to do. Getting pages from the system, for the new entries and for the
+        journal's copy of the old ones, can take as long as learning them.
+        """
+        cohorts = [(row, columns, self.slots.take(columns)) for row, columns in rows.cohorts()]
+        self._make_room(sum(int(np.count_nonzero(slots == 0)) for _, _, slots in cohorts))
+        chores: list[Chore] = []
+        for first_row, columns, slots in cohorts:
+            if len(new_columns := columns[slots == 0]):
+                new = self._give_slots(new_columns)
+                chores.append((first_row, partial(new["z"].fill, 0)))  # to get their pages
+                if journal is not None:
+                    journal.append((_raw(new), ..., 0))
+                slots = slots[slots > 0]
+            if journal is not None:
+                chores.append((first_row, partial(_save, _raw(self.table), slots, journal)))
+        if journal is not None:
+            journal.append((self.intercepts, ..., self.intercepts.copy()))
+        if self.fields:
             columns, fields = self.fields.of_columns(rows, visits.rows)
-            is_new = self.table["shrink"][self.slots[columns], 0] == 0
-            self.table["field"][self.slots[columns[is_new]]] = fields[is_new, None]
-        super().learn(rows, visits, totals)
+            is_empty = self.table["shrink"][self.slots[columns], 0] == 0
+            self.table["field"][self.slots[columns[is_empty]]] = fields[is_empty, None]
+        return chores
 
-    def _learn(self, rows: Rows, visits: Groups, largest_score: float, totals: np.ndarray) -> bool:
+    def _learn_blocks(
+        self,
+        rows: Rows,
+        visits: Groups,
+        largest_score: float,
+        totals: np.ndarray,
+        n_threads: int,
+        journal: Journal | None,
+    ) -> bool:
+        """While one thread learns a block, the others prepare the next."""
+        chores = self._prepare(rows, visits, journal)
+        parts = [visits.take(block) for block in self._blocks(rows, len(visits.rows))]
+        looks_ahead = len(self.slots) > MAX_CACHED_SLOTS
+        n_threads = n_threads if len(parts) > 1 else 1
+        learning: list[Job] = []  # of the previous block
+        for part in parts:
+            last_row = part.rows.max()
+            jobs = [job for row, job in chores if row <= last_row]
+            chores = [(row, job) for row, job in chores if row > last_row]
+            if looks_ahead:
+                jobs.insert(0, partial(slots_of, rows, part.rows, self.slots))
+            results = map_in_threads(call, jobs + learning, min(n_threads, len(jobs) + 1))
+            if learning and not results[-1]:
+                return False
+            slots = results[0] if looks_ahead else None
+            learning = [partial(self._learn, rows, part, largest_score, totals, slots)]
+        return all(map(call, learning))
+
+    def _learn(
+        self,
+        rows: Rows,
+        visits: Groups,
+        largest_score: float,
+        totals: np.ndarray,
+        slots: np.ndarray | None = None,
+    ) -> bool:
         order, targets, weights = visits
         learner, loss = Learner(self, rows), self.objective.loss()
-        try:
-            return learner.learn(order, loss, targets, weights, largest_score, totals)
-        finally:
-            self.n_slots = learner.n_slots
+        return learner.learn(order, slots, loss, targets, weights, largest_score, totals)
 
     def machine(self) -> Machine:
         table, units = self.table, self.units
@@ -128,16 +187,6 @@ class OnlineFM(OnlineModel):
 
     def _score(self, rows: Rows, order: np.ndarray, scores: np.ndarray) -> None:
         self.machine().score(rows, order, scores)
-
-    def save(self, rows: Rows) -> Any:
-        slots = self.slots[rows.used_columns()]
-        slots = slots[slots > 0]
-        return slots, _raw(self.table).take(slots, axis=0), self.intercepts.copy(), self.n_slots
-
-    def restore(self, saved: Any) -> None:
-        slots, entries, self.intercepts, n_slots = saved
-        _raw(self.table)[n_slots : self.n_slots] = 0
-        _raw(self.table)[slots] = entries
 
     def _parts(self, entries: np.ndarray) -> dict[str, np.ndarray]:
         """Views of what is worth storing, without the padding."""
@@ -163,8 +212,11 @@ class OnlineFM(OnlineModel):
             part[:] = stored_array(state, name, part.dtype, part.shape)
         fields = entries["field"]
         require(((fields >= 0) & (fields < self.n_vectors)).all(), "a field is out of range")
-        self._give_slots(seen)
-        self.table[1 : self.n_slots], self.intercepts[:] = entries[:-1], entries[-1]
+        self._give_slots(seen)[:], self.intercepts[:] = entries[:-1], entries[-1]
+
+
+def _save(table: np.ndarray, slots: np.ndarray, journal: Journal) -> None:
+    journal.append((table, slots, table.take(slots, axis=0)))
 
 
 def _raw(table: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ def exclusive_runs(Rows rows, const int64_t[::1] order):
                 column = row.columns[j]
                 barriers[column] = max(barriers[column], row.columns[j - 1] + 1)
     starts = [0]
-    for column in np.unique(rows.used_columns()).tolist():
+    for column in np.sort(rows.used_columns()).tolist():
         if barriers[column] > start:
             start = column
             starts.append(start)

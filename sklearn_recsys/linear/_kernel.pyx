@@ -2,6 +2,9 @@
 
 The state is a table of shape (n_features + 1, n_outputs, n_slots), so that all that belongs to a
 feature shares a cache line. The last entry is the intercept, which has an unpenalized rule.
+
+A row is gathered up to a multiple of four, which spares a rule's loops their slow ends. What the
+extra places hold is never scored or written back.
 """
 
 cimport cython
@@ -11,41 +14,73 @@ from libc.stdlib cimport free
 
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.losses cimport Loss
-from sklearn_recsys._core.rows cimport Row, RowReader, Rows, prefetch_entries_of
-from sklearn_recsys._core.simd cimport vectorized_size, vectorized_void
+from sklearn_recsys._core.rows cimport Row, RowReader, Rows, padded
+from sklearn_recsys._core.simd cimport prefetch_far, vectorized_size, vectorized_void
 from sklearn_recsys.linear._rule cimport Clock, Rule
 
 import numpy as np
 
 cdef double LARGEST_GRADIENT = 1e140  # its square can be summed for ever
+cdef int32_t[4] ZEROS = [0, 0, 0, 0]
+cdef double[4] ONES = [1, 1, 1, 1]
+cdef Row CONSTANT = Row(1, &ZEROS[0], &ONES[0])  # what the intercept sees
 
 
-cdef inline void copy_slots(double* table, double* gathered, const Row* row, Py_ssize_t n_outputs,
-                            Py_ssize_t n_slots, bint to_table) noexcept nogil:
-    cdef Py_ssize_t k, j, slot, size = row.size, n = size * n_outputs
+cdef inline void prefetch_slots(const double* entry, Py_ssize_t n_slots) noexcept nogil:
+    prefetch_far(entry)
+    if n_slots > 2:  # fewer never cross a cache line
+        prefetch_far(entry + n_slots - 1)
+
+
+cdef inline void gather_four(const double* table, const int32_t* columns, Py_ssize_t stride,
+                             double* gathered) noexcept nogil:
+    """The loads come first, so that the compiler may join the stores."""
+    cdef double a = table[columns[0] * stride], b = table[columns[1] * stride]
+    cdef double c = table[columns[2] * stride], d = table[columns[3] * stride]
+    gathered[0], gathered[1], gathered[2], gathered[3] = a, b, c, d
+
+
+cdef inline void copy_slots(double* table, double* gathered, const Row* row, const Row* upcoming,
+                            Py_ssize_t n_outputs, Py_ssize_t n_slots, bint to_table) noexcept nogil:
+    """It prefetches the entries of `upcoming`, if given, one for each that it copies. Asked for
+    all at once, they would fill the queue of cache misses and stall.
+    """
+    cdef Py_ssize_t _, i, j, slot, size = row.size, pitch = padded(size, 4), n = pitch * n_outputs
+    cdef Py_ssize_t stride = n_outputs * n_slots
     cdef const int32_t* columns = row.columns
+    cdef const int32_t* ahead = upcoming.columns if upcoming else NULL
     cdef double* entry
-    for k in range(n_outputs):
-        for j in range(size):
-            entry = table + (columns[j] * n_outputs + k) * n_slots
-            for slot in range(n_slots):
-                if to_table:
-                    entry[slot] = gathered[slot * n + k * size + j]
-                else:
-                    gathered[slot * n + k * size + j] = entry[slot]
+    for _ in range(n_outputs):
+        if to_table:
+            for j in range(size):
+                if upcoming:
+                    prefetch_slots(table + ahead[j] * stride, n_slots)
+                entry = table + columns[j] * stride
+                for slot in range(n_slots):
+                    entry[slot] = gathered[slot * n + j]
+        else:
+            for j in range(0, pitch, 4):
+                for i in range(4 if upcoming else 0):
+                    prefetch_slots(table + ahead[j + i] * stride, n_slots)
+                for slot in range(n_slots):
+                    gather_four(table + slot, columns + j, stride, gathered + slot * n + j)
+        for j in range(size, upcoming.size if upcoming else 0):
+            prefetch_slots(table + ahead[j] * stride, n_slots)
+        table += n_slots
+        gathered += pitch
 
 
-cdef inline void transfer(double* table, double* gathered, const Row* row, Py_ssize_t n_outputs,
-                          Py_ssize_t n_slots, bint to_table) noexcept nogil:
+cdef inline void transfer(double* table, double* gathered, const Row* row, const Row* upcoming,
+                          Py_ssize_t n_outputs, Py_ssize_t n_slots, bint to_table) noexcept nogil:
     # Constants let the compiler unroll the common cases.
     if n_slots == 2 and n_outputs == 1:
-        copy_slots(table, gathered, row, 1, 2, to_table)
+        copy_slots(table, gathered, row, upcoming, 1, 2, to_table)
     elif n_slots == 2:
-        copy_slots(table, gathered, row, n_outputs, 2, to_table)
+        copy_slots(table, gathered, row, upcoming, n_outputs, 2, to_table)
     elif n_slots == 3:
-        copy_slots(table, gathered, row, n_outputs, 3, to_table)
+        copy_slots(table, gathered, row, upcoming, n_outputs, 3, to_table)
     else:
-        copy_slots(table, gathered, row, n_outputs, n_slots, to_table)
+        copy_slots(table, gathered, row, upcoming, n_outputs, n_slots, to_table)
 
 
 cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
@@ -78,7 +113,7 @@ cdef class Terms:
     @staticmethod
     cdef Terms over(double* table, Py_ssize_t n_outputs, Rule rule, Py_ssize_t longest_row):
         cdef Terms terms = Terms.__new__(Terms)
-        cdef Py_ssize_t capacity = longest_row * n_outputs
+        cdef Py_ssize_t capacity = padded(longest_row, 4) * n_outputs
         terms.rule, terms.table, terms.n_outputs = rule, table, n_outputs
         terms.weights = <double*>allocate(capacity * (2 + rule.n_slots) * sizeof(double))
         terms.gradients = terms.weights + capacity
@@ -88,28 +123,28 @@ cdef class Terms:
     def __dealloc__(self):
         free(self.weights)
 
-    cdef vectorized_void add_scores(self, const Row* row, const Clock* clock,
-                                    double* scores) noexcept nogil:
-        cdef Py_ssize_t k
-        transfer(self.table, self.state, row, self.n_outputs, self.rule.n_slots, False)
-        self.rule.weigh(self.state, row.size * self.n_outputs, clock, self.weights)
+    cdef inline void add_scores(self, const Row* row, const Row* upcoming, const Clock* clock,
+                                double* scores) noexcept nogil:
+        cdef Py_ssize_t k, pitch = padded(row.size, 4)
+        transfer(self.table, self.state, row, upcoming, self.n_outputs, self.rule.n_slots, False)
+        self.rule.weigh(self.state, pitch * self.n_outputs, clock, self.weights)
         for k in range(self.n_outputs):
-            scores[k] += dot(self.weights + k * row.size, row.values, row.size)
+            scores[k] += dot(self.weights + k * pitch, row.values, row.size)
 
-    cdef vectorized_size learn(self, const Row* row, const Clock* clock,
-                               const double* slopes) noexcept nogil:
+    cdef inline Py_ssize_t learn(self, const Row* row, const Row* upcoming, const Clock* clock,
+                                 const double* slopes) noexcept nogil:
         """Update the weights just scored. Return how many gradients are too large to use."""
-        cdef Py_ssize_t k, j, size = row.size, n_too_large = 0
+        cdef Py_ssize_t k, j, size = row.size, pitch = padded(row.size, 4), n_too_large = 0
         cdef const double* values = row.values
         cdef double* gradients
         cdef double slope, limit = LARGEST_GRADIENT
         for k in range(self.n_outputs):
-            gradients, slope = self.gradients + k * size, slopes[k]
-            for j in range(size):
+            gradients, slope = self.gradients + k * pitch, slopes[k]
+            for j in range(pitch):
                 gradients[j] = slope * values[j]
-                n_too_large += not fabs(gradients[j]) < limit
-        self.rule.update(self.state, size * self.n_outputs, clock, self.weights, self.gradients)
-        transfer(self.table, self.state, row, self.n_outputs, self.rule.n_slots, True)
+                n_too_large += (j < size) & (not fabs(gradients[j]) < limit)
+        self.rule.update(self.state, pitch * self.n_outputs, clock, self.weights, self.gradients)
+        transfer(self.table, self.state, row, upcoming, self.n_outputs, self.rule.n_slots, True)
         return n_too_large
 
 
@@ -119,12 +154,11 @@ cdef class Pass:
 
     cdef object model
     cdef RowReader reader
-    cdef Py_ssize_t n_visits, n_outputs, stride
+    cdef Py_ssize_t n_visits, n_outputs
+    cdef bint is_sparse, fit_intercept
     cdef Terms features, intercept
     cdef Clock* clock
-    cdef double offset, one
-    cdef int32_t zero
-    cdef Row constant
+    cdef double offset
 
     def __init__(self, model, Rows rows, const int64_t[::1] order):
         cdef double[::1] clock = model.clock
@@ -133,39 +167,53 @@ cdef class Pass:
         self.clock = <Clock*>&clock[0]
         self.offset = model.units.offset
         self.n_visits, self.n_outputs = order.shape[0], table.shape[1]
-        self.stride = table.strides[0] if rows.is_sparse else 0
+        self.is_sparse, self.fit_intercept = rows.is_sparse, model.fit_intercept
         self.features = Terms.over(&table[0, 0, 0], self.n_outputs, model.rule, rows.longest_row)
         self.intercept = Terms.over(
             &table[rows.n_features, 0, 0], self.n_outputs, model.intercept_rule, 1
         )
         self.reader = RowReader(rows, order)
-        self.one = 1
-        self.constant = Row(1 if model.fit_intercept else 0, &self.zero, &self.one)
 
-    cdef inline void prefetch_third(self, Py_ssize_t part) noexcept nogil:
-        """Asked for all at once, a row's entries would fill the queue of cache misses and stall."""
-        cdef const Row* row = self.reader.upcoming
-        if self.stride:
-            prefetch_entries_of(row, row.size * part // 3, row.size * (part + 1) // 3,
-                                self.features.table, self.stride)
+    cdef inline const Row* upcoming(self) noexcept nogil:
+        return self.reader.upcoming if self.is_sparse else NULL
 
-    cdef inline Row* score_next(self, double* scores) noexcept nogil:
-        cdef Row* row = self.reader.next()
+    cdef inline void score_row(self, const Row* row, const Row* upcoming,
+                               double* scores) noexcept nogil:
         cdef Py_ssize_t k
         for k in range(self.n_outputs):
             scores[k] = self.offset
-        self.prefetch_third(0)
-        self.intercept.add_scores(&self.constant, self.clock, scores)
-        self.features.add_scores(row, self.clock, scores)
-        self.prefetch_third(1)
-        return row
+        if self.fit_intercept:
+            self.intercept.add_scores(&CONSTANT, NULL, self.clock, scores)
+        self.features.add_scores(row, upcoming, self.clock, scores)
+
+    cdef vectorized_void score_next(self, double* scores) noexcept nogil:
+        cdef const Row* row = self.reader.next()
+        self.score_row(row, self.upcoming(), scores)
+
+    cdef vectorized_size learn_next(self, Loss loss, double target, double weight,
+                                    double largest_score, double* scores,
+                                    double* totals) noexcept nogil:
+        """Return the number of signs of divergence. `scores` has room for the slopes too."""
+        cdef const Row* row = self.reader.next()
+        cdef double* slopes = scores + self.n_outputs
+        cdef Py_ssize_t k, n_faults = 0
+        self.score_row(row, NULL, scores)
+        totals[0] += weight * loss.evaluate(scores, target, slopes)
+        totals[1] += weight
+        for k in range(self.n_outputs):
+            n_faults += not fabs(scores[k]) < largest_score
+            slopes[k] *= weight
+        if self.fit_intercept:
+            n_faults += self.intercept.learn(&CONSTANT, NULL, self.clock, slopes)
+        n_faults += self.features.learn(row, self.upcoming(), self.clock, slopes)
+        self.features.rule.tick(self.clock)
+        return n_faults
 
     def score(self, double[:, ::1] scores):
         cdef Py_ssize_t visit
         with nogil:
             for visit in range(self.n_visits):
                 self.score_next(&scores[visit, 0])
-                self.prefetch_third(2)
 
     def learn(self, Loss loss, const double[::1] targets, const double[::1] weights,
               double largest_score, double[::1] totals):
@@ -174,21 +222,11 @@ cdef class Pass:
         `targets` and `weights` have an entry per visit. Return False on divergence.
         """
         cdef double* scores = <double*>allocate(2 * self.n_outputs * sizeof(double))
-        cdef double* slopes = scores + self.n_outputs
-        cdef Py_ssize_t visit, k, n_faults = 0
-        cdef Row* row
+        cdef Py_ssize_t visit, n_faults = 0
         with nogil:
             for visit in range(self.n_visits):
-                row = self.score_next(scores)
-                totals[0] += weights[visit] * loss.evaluate(scores, targets[visit], slopes)
-                totals[1] += weights[visit]
-                for k in range(self.n_outputs):
-                    n_faults += not fabs(scores[k]) < largest_score
-                    slopes[k] *= weights[visit]
-                self.prefetch_third(2)
-                n_faults += self.intercept.learn(&self.constant, self.clock, slopes)
-                n_faults += self.features.learn(row, self.clock, slopes)
-                self.features.rule.tick(self.clock)
+                n_faults = self.learn_next(loss, targets[visit], weights[visit], largest_score,
+                                           scores, &totals[0])
                 if n_faults:
                     break
         free(scores)

@@ -11,7 +11,7 @@ from .._core.memory import aligned_zeros, check_fits_in_memory
 from .._core.objective import Objective
 from .._core.rows import Rows
 from .._core.stored import stored_array, stored_columns
-from .._online.model import OnlineModel
+from .._online.model import Journal, OnlineModel
 from .._online.steps import Units
 from ._kernel import Pass, current_weights
 from ._rule import Rule
@@ -61,20 +61,28 @@ class LinearModel(OnlineModel):
     def steps_per_entry(self) -> int:
         return self.objective.n_outputs
 
-    def _learn(self, rows: Rows, visits: Groups, largest_score: float, totals: np.ndarray) -> bool:
-        loss, walk = self.objective.loss(), Pass(self, rows, visits.rows)
-        return walk.learn(loss, visits.targets, visits.weights, largest_score, totals)
+    def _learn_blocks(
+        self,
+        rows: Rows,
+        visits: Groups,
+        largest_score: float,
+        totals: np.ndarray,
+        n_threads: int,
+        journal: Journal | None,
+    ) -> bool:
+        if journal is not None:
+            used = np.concatenate((rows.used_columns(), [rows.n_features]))
+            journal.append((self.table, used, self.table.take(used, axis=0)))
+            journal.append((self.clock, ..., self.clock.copy()))
+        loss = self.objective.loss()
+        for block in self._blocks(rows, len(visits.rows)):
+            order, targets, weights = visits.take(block)
+            if not Pass(self, rows, order).learn(loss, targets, weights, largest_score, totals):
+                return False
+        return True
 
     def _score(self, rows: Rows, order: np.ndarray, scores: np.ndarray) -> None:
         Pass(self, rows, order).score(scores)
-
-    def save(self, rows: Rows) -> Any:
-        used = np.concatenate((rows.used_columns(), [rows.n_features]))
-        return used, self.table.take(used, axis=0), self.clock.copy()
-
-    def restore(self, saved: Any) -> None:
-        used, entries, self.clock = saved
-        self.table[used] = entries
 
     def _weights(self, rule: Rule, entries: np.ndarray) -> np.ndarray:
         slots = np.ascontiguousarray(entries.reshape(-1, rule.n_slots).T)
