@@ -59,16 +59,20 @@ class BatchFM(IterativeModel):
     def _sweeps(self, problem: "Problem", groups: Groups, row_size: float) -> Iterator[float]:
         """`row_size` is the mean number of non-zeros. The more, the less each may contribute."""
 
-    def _adopt(self, columns: np.ndarray, sizes: np.ndarray, n_rows: int) -> np.ndarray:
-        """Draw factors for the columns that are new. Return where the old features now lie."""
-        seen = np.union1d(self.seen, columns)
+    def _adopt(
+        self, seen: np.ndarray, used: np.ndarray, sizes: np.ndarray, n_rows: int
+    ) -> np.ndarray:
+        """Grow to `seen`, and draw factors for the new features. Return where the old ones lie.
+
+        `used` holds the positions of those in the data, and `sizes` has an entry for all.
+        """
         n_outputs, _, width = self.parameters.shape
         n_bytes = 8 * n_outputs * width * (3 * len(seen) + 2 * n_rows)
         check_model_fits(n_bytes, len(seen), width - 1)
         parameters = np.zeros((n_outputs, len(seen), width))
-        spread = self.settings["init_scale"] * np.sqrt(self.units.score) / sizes[:, None]
-        normals = np.random.default_rng(self.seed).normal(size=(n_outputs, len(columns), width - 1))
-        parameters[:, np.searchsorted(seen, columns), 1:] = spread * normals
+        spread = self.settings["init_scale"] * np.sqrt(self.units.score) / sizes[used, None]
+        normals = np.random.default_rng(self.seed).normal(size=(n_outputs, len(used), width - 1))
+        parameters[:, used, 1:] = spread * normals
         old = np.searchsorted(seen, self.seen)
         parameters[:, old] = self.parameters
         self.seen, self.parameters = seen, parameters
@@ -77,19 +81,18 @@ class BatchFM(IterativeModel):
     def passes(self, rows: Rows, groups: Groups, shuffle: bool, n_threads: int) -> Iterator[float]:
         X = sp.csr_array(rows.matrix[groups.rows], dtype=np.float64)
         X.eliminate_zeros()
-        columns = np.unique(Rows(X).used_columns())
+        columns = np.sort(Rows(X).used_columns())
+        seen = np.union1d(self.seen, columns)
         position_of = np.zeros(self.n_features, np.int32)  # a sort would keep Ctrl-C waiting
-        position_of[columns] = np.arange(len(columns))
-        positions = position_of[X.indices]
-        sizes = np.ones(len(columns))
-        np.maximum.at(sizes, positions, np.abs(X.data))
+        position_of[seen] = np.arange(len(seen))
+        X = sp.csr_array((X.data, position_of[X.indices], X.indptr), (X.shape[0], len(seen)))
+        sizes = np.ones(len(seen))
+        np.maximum.at(sizes, X.indices, np.abs(X.data))
         if sizes.max(initial=1) > 1e30:
             raise ValueError(
                 "X holds values past 1e30, whose products overflow. Scale the features."
             )
-        self._adopt(columns, sizes, X.shape[0])
-        positions = np.searchsorted(self.seen, columns)[positions].astype(X.indptr.dtype)
-        X = sp.csr_array((X.data, positions, X.indptr), (X.shape[0], len(self.seen)))
+        self._adopt(seen, position_of[columns], sizes, X.shape[0])
         row_size = max(2.0, np.average(np.diff(X.indptr), weights=groups.weights))
         for loss in self._sweeps(Problem(self, X, n_threads), groups, row_size):
             if not (np.isfinite(loss) and np.isfinite(self.parameters).all()):

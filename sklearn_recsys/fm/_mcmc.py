@@ -45,18 +45,19 @@ class SampledFM(BatchFM):
         self.digest = 0  # of the data that the windows describe
         self._draws: list[Machine] = []
 
-    def _adopt(self, columns: np.ndarray, sizes: np.ndarray, n_rows: int) -> np.ndarray:
-        old = super()._adopt(columns, sizes, n_rows)
-        known, self.sizes = self.sizes, np.ones(len(self.seen))
-        self.sizes[np.searchsorted(self.seen, columns)] = sizes
-        self.sizes[old] = known
-        for name in ("means", "draws"):
-            windows = getattr(self, name)
-            grown = np.zeros(
-                (*windows.shape[:2], len(self.seen) + 1, windows.shape[3]), windows.dtype
-            )
-            grown[:, :, np.append(old, -1)] = windows
-            setattr(self, name, grown)
+    def _adopt(
+        self, seen: np.ndarray, used: np.ndarray, sizes: np.ndarray, n_rows: int
+    ) -> np.ndarray:
+        old = super()._adopt(seen, used, sizes, n_rows)
+        sizes[old] = self.sizes
+        self.sizes = sizes
+
+        def grown(windows: np.ndarray) -> np.ndarray:
+            result = np.zeros((*windows.shape[:2], len(seen) + 1, windows.shape[3]), windows.dtype)
+            result[:, :, np.append(old, -1)] = windows
+            return result
+
+        self.means, self.draws = grown(self.means), grown(self.draws)
         return old
 
     def _units(self) -> np.ndarray:
@@ -83,9 +84,7 @@ class SampledFM(BatchFM):
             self.means, self.draws, self.noise = self.means[:0], self.draws[:0], self.noise[:0]
         labels = np.zeros(len(self.seen), np.int32)
         if self.groups_by_column is not None:
-            labels = np.unique(self.groups_by_column[self.seen], return_inverse=True)[1].astype(
-                np.int32
-            )
+            labels[:] = np.unique(self.groups_by_column[self.seen], return_inverse=True)[1]
         counts = np.bincount(labels, minlength=1)[:, None]
         positions = np.arange(len(labels))
         members = sp.csr_array(
@@ -171,7 +170,8 @@ class SampledFM(BatchFM):
         total, scores = np.zeros_like(means), np.empty_like(means)
         with np.errstate(over="ignore", invalid="ignore"):
             for machine in draws:
-                machine.score(rows, order, scores)
+                for block in self._blocks(rows, len(order)):
+                    machine.score(rows, order[block], scores[block])
                 total += (scores - means) ** 2
         if not np.isfinite(total).all():
             raise ValueError("X is so large that a score's variance overflows. Scale the features.")
