@@ -15,7 +15,7 @@ from .._core.stored import require
 from .._online.estimator import OnlineClassifier
 from ._base import Factorization
 from ._docs import PARAGRAPHS
-from ._fields import MAX_FIELDS, Fields, from_runs, numbered
+from ._fields import MAX_FIELDS, Fields, from_runs, is_numbered_as, numbered
 from ._online_model import OnlineFM
 
 
@@ -91,10 +91,13 @@ class FFMClassifier(OnlineClassifier, Factorization):
             )
         self.fields_, self.field_names_ = by_column, names
 
-    def _check_unchanged(self) -> None:
-        super()._check_unchanged()
-        if not isinstance(self.fields, str) and len(self.fields) != self.n_features_in_:
-            raise ValueError("fields changed since training began. Set it back, or start anew.")
+    def _changed(self) -> list[str]:
+        """Labels are compared once, so that a call need not cost as much as X is wide."""
+        if not isinstance(self.fields, str) and self.fields is not self._model.accepted_labels:
+            if not is_numbered_as(self.fields, self.fields_):
+                return [*super()._changed(), "fields"]
+            self._model.accepted_labels = self.fields
+        return super()._changed()
 
     def _new_model(
         self, objective: Objective, settings: dict[str, Any], seed: int, groups: Groups | None

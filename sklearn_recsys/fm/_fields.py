@@ -20,6 +20,13 @@ def numbered(labels: Any, n_features: int, parameter: str) -> np.ndarray:
     return np.unique(labels, return_inverse=True)[1].astype(np.int32)
 
 
+def is_numbered_as(labels: Any, numbers: np.ndarray | None) -> bool:
+    """Whether `numbered` would give these numbers."""
+    if numbers is None or np.shape(labels) != numbers.shape:
+        return False
+    return np.array_equal(numbered(labels, len(numbers), "labels"), numbers)
+
+
 def from_runs(rows: Rows, order: np.ndarray) -> np.ndarray | None:
     """Take each run of one-hot columns as a field. None if X has no such structure."""
     starts = exclusive_runs(rows, order)
@@ -59,7 +66,8 @@ class Fields(NamedTuple):
                 "with None for a missing value, or give iter_svmlight n_fields."
             )
         is_visited = np.bincount(visited, minlength=rows.n_rows) > 0
-        entries = np.flatnonzero(np.repeat(is_visited, np.diff(X.indptr)))[::-1]
+        is_learned = np.repeat(is_visited, np.diff(X.indptr)) & (X.data[: X.nnz] != 0)
+        entries = np.flatnonzero(is_learned)[::-1]
         # Where fields collide in a column, the first to come keeps it: it is written last.
         fields = np.array([numbers[name] for name in hashed[0]], np.uint8)[hashed[1][entries]]
         return X.indices[entries], fields

@@ -23,7 +23,7 @@ from .._online.model import IterativeModel
 from ._als import AlternatingFM
 from ._base import STREAMING_SOLVERS, Factorization
 from ._docs import PARAGRAPHS
-from ._fields import from_runs, numbered
+from ._fields import from_runs, is_numbered_as, numbered
 from ._mcmc import SampledFM
 
 
@@ -73,6 +73,7 @@ class _FM(Factorization):
         return super()._check_data(X, y, weights)
 
     def _n_threads(self) -> int:
+        accepts.N_JOBS.check("n_jobs", self.n_jobs)  # `partial_fit` checks the others only once
         return count_threads(self.n_jobs)
 
     def _overfits(self) -> bool:
@@ -86,6 +87,14 @@ class _FM(Factorization):
             self.feature_groups_ = numbered(self.feature_groups, rows.n_features, "feature_groups")
         elif self.feature_groups and groups and not attached_fields(rows.matrix):
             self.feature_groups_ = from_runs(rows, groups.rows)
+
+    def _changed(self) -> list[str]:
+        changed, labels = super()._changed(), self.feature_groups
+        if not isinstance(self._model, SampledFM) or isinstance(labels, str):
+            return changed
+        numbers = self.feature_groups_
+        is_same = numbers is None if labels is None else is_numbered_as(labels, numbers)
+        return changed if is_same else [*changed, "feature_groups"]
 
     def _new_model(
         self, objective: Objective, settings: dict[str, Any], seed: int, groups: Groups | None

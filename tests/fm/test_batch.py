@@ -119,6 +119,15 @@ def test_a_warm_start_takes_in_new_features_and_targets(ratings, solver):
     assert model.score(X[~early], y[~early]) > 0.8
 
 
+def test_groups_cannot_change_under_a_chain(table):
+    X, y, _ = table
+    model = sr.FMRegressor(feature_groups=list("aaabbb"), max_iter=2, warm_start=True).fit(X, y)
+    for groups in list("ababab"), None:
+        with pytest.raises(ValueError, match="feature_groups changed"):
+            model.set_params(feature_groups=groups).fit(X, y)
+    model.set_params(feature_groups=[0, 0, 0, 1, 1, 1]).fit(X, y)
+
+
 def test_what_a_solver_cannot_do_is_named(table):
     assert not hasattr(sr.FMRegressor(), "partial_fit")
     with pytest.raises(AttributeError, match='solver="adagrad"'):

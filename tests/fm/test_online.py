@@ -12,6 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import sklearn_recsys as sr
+from sklearn_recsys._core import blocks
+from sklearn_recsys._core.fields import attach_fields
 
 from reference import fm as twin
 from reference.linear import loss_and_slopes
@@ -169,3 +171,43 @@ def test_early_stopping_waits_for_interactions_in_small_data(cls, seed):
     y = (X["user"] % 2 == X["item"] % 2) ^ (rng.random(2000) < 0.1)
     model = make_pipeline(sr.FieldHasher(categorical_features=list(X)), cls(random_state=seed))
     assert model.fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.85
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2, 5])
+@pytest.mark.parametrize("bad_row", [0, 14_000, 29_999])
+def test_a_batch_of_many_blocks_is_undone_and_learned_alike_on_any_threads(
+    n_jobs, bad_row, monkeypatch
+):
+    monkeypatch.setattr(blocks, "STEPS_PER_BLOCK", 2**18)
+    rng = np.random.default_rng(0)
+    entries = rng.integers(60_000, size=500_000), rng.integers(2**18, size=500_000)
+    X, y = sp.csr_array((rng.random(500_000), entries)), rng.integers(2, size=60_000)
+    model, serial = (
+        sr.FMClassifier(n_jobs=n, random_state=0).partial_fit(X[:30_000], y[:30_000], [0, 1])
+        for n in (n_jobs, 1)
+    )
+    bad = X[30_000:]
+    bad.data[bad.indptr[bad_row]] = 1e35
+    with pytest.raises(ValueError, match="Scale the features"):
+        model.partial_fit(bad, y[30_000:])
+    assert_equal(snapshot(model)["model"], snapshot(serial)["model"])
+    model.partial_fit(X[30_000:], y[30_000:])
+    for start in range(30_000, 60_000, 1000):
+        serial.partial_fit(X[start : start + 1000], y[start : start + 1000])
+    assert_equal(snapshot(model)["model"], snapshot(serial)["model"])
+
+
+def test_fields_cannot_change_under_live_state():
+    X, y = np.eye(6), [0, 1] * 3
+    model = sr.FFMClassifier(fields=FIELDS).partial_fit(X, y, [0, 1]).partial_fit(X, y)
+    for fields in FIELDS[::-1], FIELDS[:5]:
+        with pytest.raises(ValueError, match="fields changed"):
+            model.set_params(fields=fields).partial_fit(X, y)
+    model.set_params(fields=list("aabccc")).partial_fit(X, y)
+
+
+def test_a_stored_zero_does_not_give_its_column_a_field():
+    X = sp.csr_array(([0.0, 1, 1, 1], [0, 1, 0, 1], [0, 2, 4]))
+    attach_fields(X, ["a", "b"], np.array([0, 0, 1, 0], np.uint8))
+    model = sr.FFMClassifier().partial_fit(X, [0, 1], [0, 1])
+    assert_array_equal(snapshot(model)["model"]["field"][:2, 0], [1, 0])
