@@ -3,7 +3,9 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -44,6 +46,19 @@ CROSSES = accepts.NONE | accepts.Accepts(
 
 def _field(name: str, fields: dict[str, Field]) -> Field:
     return fields.setdefault(name, Field(name, Kind.AUTO))
+
+
+@lru_cache
+def _empty_row(width: int) -> sp.csr_matrix:
+    return sp.csr_matrix((1, width), dtype=np.float32)
+
+
+def _matrix(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: int) -> sp.csr_matrix:
+    if len(indptr) != 2:
+        return sp.csr_matrix((data, indices, indptr), shape=(len(indptr) - 1, width))
+    row = copy(_empty_row(width))  # SciPy's constructor costs as much as hashing a request
+    row.data, row.indices, row.indptr = data, indices, indptr
+    return row
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -174,7 +189,7 @@ class FieldHasher(TransformerMixin, Estimator):
         data, indices, indptr, entry_fields = encoder.finish()
         if self.raw_features is not None and not all_finite(data):
             raise ValueError("A sum or cross of raw_features overflows float32. Scale them down.")
-        hashed = sp.csr_matrix((data, indices, indptr), shape=(shape[0], self.n_features))
+        hashed = _matrix(data, indices, indptr, self.n_features)
         attach_fields(hashed, encoder.field_names, entry_fields)
         return hashed
 

@@ -134,6 +134,7 @@ def encode_columns(Encoder encoder, list fields, list columns, Py_ssize_t n_rows
 def encode_records(Encoder encoder, dict declared, list records):
     """`declared` holds the Field of each name that the parameters mention."""
     cdef dict fields = {}
+    cdef object auto = AUTO  # converted once
     for record in records:
         if type(record) is not dict:
             if not isinstance(record, Mapping):
@@ -146,7 +147,7 @@ def encode_records(Encoder encoder, dict declared, list records):
             name = key if type(key) is str else f"{key}"
             field = fields.get(name)
             if field is None:
-                field = fields[name] = declared.get(name) or Field(name, AUTO)
+                field = fields[name] = declared.get(name) or Field(name, auto)
                 (<Field>field).number = encoder.number_field(name)
             encoder.add_object(<Field>field, value)
         encoder.end_row()
