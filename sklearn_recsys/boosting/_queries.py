@@ -5,11 +5,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.objective import Objective
-from ..tree._schema import number_values
+from .._core.tasks import Data
+from .._core.values import number_values
 from ._lambdas import Queries
 from ._targets import Targets
 
 HIGHEST_GRADE = 31
+
+
+def is_same_within(queries: np.ndarray, values: np.ndarray) -> bool:
+    of_query = np.empty(queries.max() + 1, values.dtype)
+    of_query[queries] = values
+    return bool((of_query[queries] == values).all())
 
 
 class QueryData(NamedTuple):
@@ -21,8 +28,7 @@ class QueryData(NamedTuple):
     queries: np.ndarray
 
     def targets_of(self, rows: np.ndarray) -> "QueryData":
-        weights = None if self.weights is None else self.weights[rows]
-        return QueryData(self.X, self.targets[rows], weights, self.queries[rows])
+        return QueryData(*Data(*self[:3]).targets_of(rows), self.queries[rows])
 
     @classmethod
     def checked(cls, X: Any, grades: np.ndarray, weights: Any, query_id: Any) -> "QueryData":
@@ -43,11 +49,8 @@ class QueryData(NamedTuple):
         queries = number_values(query_id, "query_id")
         if queries.min() < 0:
             raise ValueError("query_id has a missing value. Give every row a query, or drop it.")
-        if weights is not None:
-            of_query = np.empty(queries.max() + 1)
-            of_query[queries] = weights
-            if (of_query[queries] != weights).any():
-                raise ValueError("Weights differ within a query. Give all its rows one weight.")
+        if weights is not None and not is_same_within(queries, weights):
+            raise ValueError("Weights differ within a query. Give all its rows one weight.")
         return cls(X, grades, weights, queries)
 
 
