@@ -41,7 +41,7 @@ class Supervised(Estimator):
     n_features_in_: int
     feature_names_in_: np.ndarray
 
-    def _check_X(self, X: Any, *, reset: bool) -> Any:
+    def _check_X(self, X: Any) -> Any:
         raise NotImplementedError
 
     def _classifies(self) -> bool:
@@ -91,7 +91,7 @@ class Supervised(Estimator):
             raise ValueError("Validation rows need both X_val and y_val.")
         self._require_use_for_validation()
         try:
-            data = self._check_data(self._check_X(X_val, reset=False), y_val, weights)
+            data = self._check_data(self._check_X(X_val), y_val, weights)
         except ValueError as error:
             raise ValueError(
                 f"In X_val or y_val: {error}\nA Pipeline transforms X_val only when it is given "
@@ -103,7 +103,7 @@ class Supervised(Estimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         self._check_fitted()
-        return self._model.scores(self._check_X(X, reset=False))
+        return self._model.scores(self._check_X(X))
 
     def _predictions(self, scores: np.ndarray) -> np.ndarray:
         objective = self._model.objective

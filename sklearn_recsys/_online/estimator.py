@@ -69,7 +69,7 @@ class OnlineEstimator(Supervised):
         tags.input_tags.sparse = True
         return tags
 
-    def _check_X(self, X: Any, *, reset: bool) -> Any:
+    def _check_X(self, X: Any, *, reset: bool = False) -> Any:
         return check_matrix(self, X, reset=reset)
 
     def _n_threads(self) -> int:

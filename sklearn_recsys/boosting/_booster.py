@@ -199,7 +199,7 @@ class Booster(BoosterParameters):
         kind = partial(CustomTargets, self.loss) if callable(self.loss) else Targets
         return kind(objective, values, weights, delta, method.hessian_factor, n_threads)
 
-    def _check_X(self, X: Any, *, reset: bool) -> Any:
+    def _check_X(self, X: Any) -> Any:
         return self._model.statistics.extend(self._encode(X))
 
     def _upgrade(self, state: dict[str, Any]) -> dict[str, Any]:
@@ -217,11 +217,11 @@ class Booster(BoosterParameters):
 
     def _scores(self, X: Any) -> np.ndarray:
         self._check_fitted()
-        return self._model.scores(self._check_X(X, reset=False), self.n_jobs)
+        return self._model.scores(self._check_X(X), self.n_jobs)
 
     def _staged_scores(self, X: Any) -> Iterator[np.ndarray]:
         self._check_fitted()
-        return self._model.staged_scores(self._check_X(X, reset=False), self.n_jobs)
+        return self._model.staged_scores(self._check_X(X), self.n_jobs)
 
     def staged_predict(self, X: ArrayLike) -> Iterator[np.ndarray]:
         """Yield what `predict` would return after each round.
@@ -271,7 +271,7 @@ class Booster(BoosterParameters):
             class, and the columns go round by round.
         """
         self._check_fitted()
-        return self._model.leaves(self._check_X(X, reset=False), self.n_jobs)
+        return self._model.leaves(self._check_X(X), self.n_jobs)
 
     @property
     def feature_importances_(self) -> np.ndarray:

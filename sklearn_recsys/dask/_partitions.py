@@ -68,7 +68,7 @@ class Batch:
 
     def checked_by(self, reader: Supervised) -> Data:
         """`reader` knows the columns and the classes."""
-        data = reader._check_data(reader._check_X(self.X, reset=False), self.y, self.weights)
+        data = reader._check_data(reader._check_X(self.X), self.y, self.weights)
         return reader._weigh_classes(data, data)
 
 

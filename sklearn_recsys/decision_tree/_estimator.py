@@ -202,7 +202,7 @@ class DecisionTree(FlexibleTask, TreeEstimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         self._check_fitted()
-        return self._model.values(self._check_X(X, reset=False), self.n_jobs)
+        return self._model.values(self._check_X(X), self.n_jobs)
 
     def _predictions(self, scores: np.ndarray) -> np.ndarray:
         return self.classes_[scores.argmax(axis=1)] if self._classifies() else scores[:, 0]
@@ -255,7 +255,7 @@ class DecisionTree(FlexibleTask, TreeEstimator):
             row among the branches, the heaviest is followed.
         """
         self._check_fitted()
-        return self._model.leaves(self._check_X(X, reset=False), self.n_jobs)
+        return self._model.leaves(self._check_X(X), self.n_jobs)
 
     def decision_path(self, X: ArrayLike) -> sp.csr_matrix:
         """Return the nodes that each row passes through.
@@ -271,7 +271,7 @@ class DecisionTree(FlexibleTask, TreeEstimator):
             1 for each node on a row's path. Where C4.5 splits a row, the share that arrives.
         """
         self._check_fitted()
-        return self._model.paths(self._check_X(X, reset=False))
+        return self._model.paths(self._check_X(X))
 
     def get_depth(self) -> int:
         """Return the most splits between the root and a leaf."""

@@ -223,7 +223,7 @@ class FMRegressor(OnlineRegressor, _FM):
         self._check_fitted()
         if not isinstance(self._model, SampledFM):
             raise ValueError('return_std needs a model fitted with solver="mcmc".')
-        rows = Rows(self._check_X(X, reset=False))
+        rows = Rows(self._check_X(X))
         order = np.arange(rows.n_rows)
         means = self._model.scores_of(rows, order)
         return means[:, 0], np.sqrt(self._model.variances(rows, order, means)[:, 0])

@@ -92,4 +92,4 @@ def model_input(estimator: Any, X: Any) -> Input:
         parts.append(Part(encoder, matrix, slice(start, start + matrix.shape[1]), weight))
         start += matrix.shape[1]
     encoded = sp.hstack([part.matrix * part.weight for part in parts], "csr") if parts else X
-    return Input(model._check_X(encoded, reset=False), X, parts)
+    return Input(model._check_X(encoded), X, parts)

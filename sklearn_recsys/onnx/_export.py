@@ -55,7 +55,7 @@ def to_onnx(estimator: Any, X: Any) -> ModelProto:
     ['site', 'age', 'label', 'probabilities']
     """
     check_exportable(estimator)
-    estimator._check_X(X, reset=False)
+    estimator._check_X(X)
     writer = _Writer()
     results = predictions(estimator, _declare_rows(writer, estimator, X))
     for (name, dtype, shape), result in zip(outputs_of(estimator), results, strict=True):

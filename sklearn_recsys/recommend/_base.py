@@ -164,7 +164,7 @@ class BaseRecommender(Supervised):
             model.context.encode(log.context, length(log.users)),
         )
 
-    def _check_X(self, X: Any, *, reset: bool) -> Pairs:
+    def _check_X(self, X: Any) -> Pairs:
         return self._encode(self._log(X))
 
     def _queries(self, users: Any) -> tuple[np.ndarray, Any]:

@@ -38,7 +38,7 @@ class TreeEstimator(Supervised):
             check_height(table.shape[0])
         return table
 
-    def _check_X(self, X: Any, *, reset: bool) -> Any:
+    def _check_X(self, X: Any) -> Any:
         return self._encode(X)
 
     def _encode(self, X: Any) -> Any:

@@ -13,7 +13,6 @@ import scipy.sparse as sp
 from .._core.frames import unsupported
 from .._core.stored import require
 from .._core.values import Category, category_of, factorize, key_of
-from .._core.values import number_values as number_values
 from ._table import ColumnTable, Labels, by_columns
 
 MISSING, UNSEEN = -1, -2  # as codes

@@ -123,7 +123,7 @@ def booster_worth(model, X, players, values=None):
 
 
 def encoded(model, X):
-    table = model._check_X(X, reset=False)
+    table = model._check_X(X)
     return table if isinstance(table, np.ndarray) else table.matrix(slice(None))
 
 
