@@ -12,10 +12,9 @@ import pandas as pd
 import pytest
 import sklearn
 
-from sklearn_recsys import FTRLClassifier
 from sklearn_recsys.datasets import make_clicks
 
-from support import SKLEARN, problem
+from support import SKLEARN
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
@@ -122,11 +121,7 @@ def run_page(blocks, names):
 @pytest.mark.filterwarnings("error:Scoring failed")
 @pytest.mark.parametrize("page", [page for page in BLOCKS if page != "dask.md"])
 def test_the_code_of_a_page_runs(page, readers_files):
-    names = {}
-    if page == "linear.md":
-        names["FTRLClassifier"] = FTRLClassifier
-        names["X"], names["y"] = problem(FTRLClassifier())
-    run_page(BLOCKS[page], names)
+    run_page(BLOCKS[page], {})
 
 
 def test_the_dask_page_runs_on_a_local_cluster(readers_files, log):

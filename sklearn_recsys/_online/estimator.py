@@ -41,6 +41,7 @@ class OnlineEstimator(Supervised):
     """A family supplies `_new_model`, and names in `_shaping` the parameters that shape it."""
 
     _shaping: ClassVar[tuple[str, ...]]
+    _settles: ClassVar = True  # unless a light row pays the penalties of a whole one
     _accepts: ClassVar = {
         "max_iter": accepts.integer(1),
         "shuffle": accepts.BOOLEAN,
@@ -200,6 +201,8 @@ class OnlineEstimator(Supervised):
             model = start()
             if search:
                 losses = passes.exactly(model, groups, search.n_best)
+                if self._settles and self.shuffle and not (validation or reporter.was_stopped):
+                    model.settle(rows, groups, self._n_threads())
             else:
                 losses = passes.until_converged(model, groups)
             self._model, self.n_iter_, self.train_loss_ = model, len(losses), np.array(losses)

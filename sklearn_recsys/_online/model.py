@@ -22,6 +22,7 @@ DIVERGED = (
     "Training diverged: the scores grew without bound. Scale the features (with MaxAbsScaler, or "
     "FieldHasher's bins), or lower learning_rate."
 )
+SETTLING_WEIGHT, MOST_SETTLING_VISITS = 0.1, 100_000
 
 # `array[where] = values`, for each of these, puts a model back as it was.
 Journal = list[tuple[np.ndarray, Any, Any]]
@@ -49,6 +50,9 @@ class IterativeModel(ABC):
     @abstractmethod
     def passes(self, rows: Rows, groups: Groups, shuffle: bool, n_threads: int) -> Iterator[float]:
         """Learn the groups again and again, and yield the mean loss of each pass."""
+
+    def settle(self, rows: Rows, groups: Groups, n_threads: int) -> None:  # noqa: B027
+        """Take out the noise that the last steps have left, if there is any."""
 
     @abstractmethod
     def _score(self, rows: Rows, order: np.ndarray, scores: np.ndarray) -> None: ...
@@ -133,6 +137,13 @@ class OnlineModel(IterativeModel):
                 self.progress = self.progress + totals
             self.n_passes += 1
             yield float(totals[0] / totals[1])
+
+    def settle(self, rows: Rows, groups: Groups, n_threads: int) -> None:
+        """Small steps move the common features, which hold the noise, and hardly the rare ones."""
+        visits = shuffled(split_into_visits(groups), self.seed, self.n_passes)
+        visits = visits.take(slice(MOST_SETTLING_VISITS))
+        light = visits._replace(weights=SETTLING_WEIGHT * visits.weights)
+        self.learn(rows, light, np.zeros(2), n_threads)
 
     @contextmanager
     def undone_on_failure(self) -> Iterator[Journal]:

@@ -13,7 +13,7 @@ from distributed import Client
 from .._core.callbacks import Reporter
 from .._core.grouping import Groups, in_arrival_order
 from .._core.rows import Rows
-from .._online.estimator import MIN_ROWS_TO_HOLD_OUT, OnlineEstimator
+from .._online.estimator import OnlineEstimator
 from .._online.passes import Passes
 from ..fm._base import Factorization
 from ._census import Census, Share, count_all, find_all_classes, learned_by
@@ -54,10 +54,7 @@ def fit_online(
     if not is_resumed:
         origin = census.partitions.task(0, _begin, origin, seed)
 
-    splits = estimator.early_stopping
-    if splits == "auto":
-        is_worthwhile = estimator._overfits() and estimator.max_iter > 1
-        splits = is_worthwhile and not is_resumed and census.n_rows >= MIN_ROWS_TO_HOLD_OUT
+    splits = estimator._holds_out(is_resumed, census.n_rows)
     searched = census.shares(estimator.validation_fraction if splits and not held else 0, seed)
     judges: Any = (held.partitions, held.all_held()) if held else (census.partitions, searched)
     nothing: Any = None  # a remote model has its rows already

@@ -11,6 +11,7 @@ from ._rda_rule import AdaptiveRDA, PlainRDA
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class _RDA(Scheduled):
+    _settles: ClassVar = False
     _rules: ClassVar = {"adagrad": AdaptiveRDA, "invscaling": PlainRDA, "constant": PlainRDA}
 
 

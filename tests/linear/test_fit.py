@@ -31,7 +31,29 @@ def test_early_stopping_prevents_overfitting_and_keeps_all_rows(clicks):
     assert log_loss(y_test, model.predict_proba(X_test)) < log_loss(
         y_test, unstopped.predict_proba(X_test)
     )
-    assert_array_equal(unstopped.set_params(max_iter=model.n_iter_).fit(X, y).coef_, model.coef_)
+    assert_array_equal(model.coef_ != 0, unstopped.coef_ != 0)
+
+
+@pytest.mark.parametrize(
+    "model", [sr.FOBOSClassifier(l1=1e-4), sr.RDAClassifier(), sr.FTRLClassifier(shuffle=False)]
+)
+def test_what_does_not_settle_equals_that_many_passes(clicks, model):
+    X, y = clicks[:2]
+    found = model.set_params(random_state=0).fit(X, y).coef_
+    model.set_params(early_stopping=False, max_iter=model.n_iter_)
+    assert_array_equal(model.fit(X, y).coef_, found)
+
+
+@pytest.mark.parametrize("kind", [sr.FTRLClassifier, sr.FMClassifier])
+def test_settling_brings_the_mean_prediction_nearer_to_the_rate(clicks, kind):
+    (X, y), errors = clicks[:2], []
+    for seed in range(8):
+        settled = kind(random_state=seed).fit(X, y)
+        plain = kind(random_state=seed, early_stopping=False, max_iter=settled.n_iter_).fit(X, y)
+        assert_array_equal(settled.train_loss_, plain.train_loss_)
+        errors.append([m.predict_proba(X)[:, 1].mean() - y.mean() for m in (settled, plain)])
+    with_it, without = np.abs(errors).mean(axis=0)
+    assert with_it < 0.7 * without
 
 
 def test_given_validation_rows_choose_the_model(clicks):
