@@ -14,7 +14,12 @@ import numpy as np
 
 cdef enum:
     MIN_CELLS_FOR_THREADS = 20_000
-    N_PIECES = 4
+    N_PIECES = 4  # of a shard
+
+
+cdef inline Py_ssize_t share_of(Py_ssize_t n, int n_before, int n_threads) noexcept nogil:
+    """Where a thread's part of `n` things starts. The first, which sets out first, gets most."""
+    return (n * n_before + n_threads - 1) // n_threads
 
 
 cdef inline Range piece_of(Range rows, Py_ssize_t k) noexcept nogil:
@@ -108,8 +113,8 @@ cdef class HistogramBuilder:
             return
         for thread in prange(n_threads, num_threads=n_threads, schedule="static",
                              use_threads_if=n_cells + 4 * size >= MIN_CELLS_FOR_THREADS):
-            self.build_words(node, (n_words * thread + n_threads - 1) // n_threads,
-                             (n_words * (thread + 1) + n_threads - 1) // n_threads, histogram, parent)
+            self.build_words(node, share_of(n_words, thread, n_threads),
+                             share_of(n_words, thread + 1, n_threads), histogram, parent)
 
     cdef void build_words(self, Py_ssize_t node, Py_ssize_t word, Py_ssize_t last_word,
                           Sums* histogram, Sums* parent) noexcept nogil:
@@ -137,11 +142,11 @@ cdef class HistogramBuilder:
         cdef bint is_large = n_adders > 1 or 4 * size >= MIN_CELLS_FOR_THREADS
         for thread in prange(n_threads, num_threads=n_threads, schedule="static",
                              use_threads_if=is_large):
+            start, stop = share_of(size, thread, n_threads), share_of(size, thread + 1, n_threads)
             if n_adders > 1:
                 memset(spares + (thread - 1) * size if thread else histogram, 0,
                        size * sizeof(Sums))
             else:
-                start, stop = size * thread // n_threads, size * (thread + 1) // n_threads
                 memset(histogram + start, 0, (stop - start) * sizeof(Sums))
         for k in prange(N_PIECES * n_threads, num_threads=n_adders, schedule="dynamic"):
             self.add_rows(
@@ -150,7 +155,7 @@ cdef class HistogramBuilder:
             )
         for thread in prange(n_threads, num_threads=n_threads, schedule="static",
                              use_threads_if=is_large):
-            start, stop = size * thread // n_threads, size * (thread + 1) // n_threads
+            start, stop = share_of(size, thread, n_threads), share_of(size, thread + 1, n_threads)
             for k in range(n_adders - 1):
                 combine(histogram, spares + k * size, start, stop, False)
             if parent != NULL:

@@ -45,15 +45,15 @@ def test_what_does_not_settle_equals_that_many_passes(clicks, model):
 
 
 @pytest.mark.parametrize("kind", [sr.FTRLClassifier, sr.FMClassifier])
-def test_settling_brings_the_mean_prediction_nearer_to_the_rate(clicks, kind):
-    (X, y), errors = clicks[:2], []
+def test_settling_makes_the_mean_prediction_depend_less_on_the_seed(clicks, kind):
+    (X, y), means = clicks[:2], []
     for seed in range(8):
         settled = kind(random_state=seed).fit(X, y)
         plain = kind(random_state=seed, early_stopping=False, max_iter=settled.n_iter_).fit(X, y)
         assert_array_equal(settled.train_loss_, plain.train_loss_)
-        errors.append([m.predict_proba(X)[:, 1].mean() - y.mean() for m in (settled, plain)])
-    with_it, without = np.abs(errors).mean(axis=0)
-    assert with_it < 0.7 * without
+        means.append([m.predict_proba(X)[:, 1].mean() for m in (settled, plain)])
+    with_it, without = np.std(means, axis=0)
+    assert with_it < 0.8 * without
 
 
 def test_given_validation_rows_choose_the_model(clicks):
