@@ -1,6 +1,5 @@
 """Checks of labels, regression targets and row weights."""
 
-from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,8 @@ def as_vector(values: Any, *, warn: bool = False) -> np.ndarray:
         return vector
     if vector.dtype.kind in "SU":
         cells = np.array(values, object).ravel()
-        return cells if any(issubclass(kind, Number) for kind in set(map(type, cells))) else vector
+        is_mixed = isinstance(values, list) and set(map(type, values)) & {float, int}
+        return cells if is_mixed or (cells != cells).any() else vector
     is_rounded = vector.dtype == np.float64 and (np.abs(vector) >= 2**53).any()
     return np.array(values, object).ravel() if is_rounded else vector
 

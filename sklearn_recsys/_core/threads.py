@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
@@ -45,9 +46,16 @@ def map_in_threads(function: Callable[[T], R], items: Sequence[T], n_threads: in
         return [function(item) for item in items]
     pool = ThreadPoolExecutor(n_threads - 1)
     try:
-        futures = [pool.submit(function, item) for item in items]
+        futures = []
+        with suppress(RuntimeError):  # pools refuse work once the main thread has ended
+            for item in items:
+                futures.append(pool.submit(function, item))
         # This thread works from the far end. Each extra thread keeps a heap of freed memory.
-        own = {i: function(items[i]) for i in reversed(range(len(items))) if futures[i].cancel()}
-        return [own[i] if i in own else future.result() for i, future in enumerate(futures)]
+        own = {
+            i: function(items[i])
+            for i in reversed(range(len(items)))
+            if i >= len(futures) or futures[i].cancel()
+        }
+        return [own[i] if i in own else futures[i].result() for i in range(len(items))]
     finally:
         pool.shutdown(cancel_futures=True)

@@ -22,7 +22,7 @@ n_iter_no_change : int, default=3
     Stop after this many passes without progress.
 early_stopping : bool or "auto", default="auto"
     Find the best number of passes on held-out rows, then train on all rows for that many.
-    FTRL and the online FMs end with some small steps, to settle.
+    After a search on its own shuffled rows, FTRL or an online FM ends with some small steps.
     "auto" does so when given `X_val` or at least 200 rows, unless it resumes a model.
 validation_fraction : float, default=0.2
     The share of the distinct rows that is held out for that search.

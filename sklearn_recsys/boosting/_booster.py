@@ -132,7 +132,7 @@ class Booster(BoosterParameters):
         if given.weights is not None and self._classifies() and repeats.are_aggregated(given):
             return data, float(given.weights.sum())
         if has_statistics or (has_own_holdout and self._holds_out(data)):
-            data = repeats.as_weights(data)
+            data = repeats.as_weights(data, needs_proof=not has_statistics)
         return data, None
 
     def _holds_out(self, data: Data) -> bool:

@@ -4,8 +4,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._core.tasks import Data
+from ..tree._table import as_matrix
 from ._row_keys import row_keys_of
 from ._split import weighted_rows
 
@@ -13,6 +15,7 @@ from ._split import weighted_rows
 MOST_DISAGREEMENT = 0.1
 MOST_USUAL_COPIES = 4  # with more of most rows, X just has few values
 LEAST_SHARE = 0.02  # of the rows. Fewer repeats do no harm.
+SAMPLE_SIZE = 2_000  # rows, on which the values of each column are counted
 
 
 class Repeats:
@@ -35,11 +38,12 @@ class Repeats:
             return False
         return _count_distinct(_pairs(_numbered(keys), _numbered(data.targets[rows]))) == len(keys)
 
-    def as_weights(self, data: Data) -> Data:
+    def as_weights(self, data: Data, *, needs_proof: bool) -> Data:
         """Undo oversampling, or a join that repeated rows: a copy would show a row its own target.
 
         The first of each set of copies gets all their weight. Repeats are taken as copies if they
         agree on y far more than by chance, in a table too wide and varied for rows to meet often.
+        The proof is one column that nearly tells the rows apart, so that they never meet by chance.
         """
         if self.X.shape[1] < 3:
             return data
@@ -55,9 +59,25 @@ class Repeats:
         if _count_distinct(pairs) - n_kinds > MOST_DISAGREEMENT * by_chance:
             return data
         _, first, copies = np.unique(pairs, return_index=True, return_inverse=True)
+        sample = np.flatnonzero(rows)[first[:: 1 + len(first) // SAMPLE_SIZE]]
+        varieties = _count_values(as_matrix(self.X, sample))
+        if needs_proof and varieties.max(initial=0) < len(sample) / 2:
+            return data
+        # Rows drawn evenly from all combinations would repeat half as often as this, or more.
+        if np.log(len(keys) - n_kinds) < 2 * np.log(len(keys)) - np.log(varieties).sum():
+            return data
         weights, merged = None if data.weights is None else data.weights[rows], np.zeros(len(rows))
         merged[np.flatnonzero(rows)[first]] = np.bincount(copies, weights)
         return data._replace(weights=merged)
+
+
+def _count_values(X: Any) -> np.ndarray:
+    """How many values each column takes, leaving out the empty columns of a sparse matrix."""
+    entries = sp.coo_array(X)
+    entries.eliminate_zeros()
+    pairs = np.unique(_pairs(_numbered(entries.col), _numbered(entries.data)))
+    n_stored = np.unique(entries.col, return_counts=True)[1]
+    return np.bincount(pairs // entries.nnz) + (n_stored < X.shape[0])
 
 
 def _numbered(values: np.ndarray) -> np.ndarray:

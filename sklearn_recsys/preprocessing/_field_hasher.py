@@ -218,7 +218,9 @@ class FieldHasher(TransformerMixin, Estimator):
 
     def _warn_if_no_key_is_known(self, records: list[Any]) -> None:
         names = getattr(self, "feature_names_in_", None)
-        if names is not None and any(records) and all(r.keys().isdisjoint(names) for r in records):
+        if names is None or not any(records):
+            return
+        if set(names.tolist()).isdisjoint(f"{key}" for record in records for key in record):
             warnings.warn(
                 "No key of X is a column that fit saw, so every feature is a new one. Those "
                 f"are {names[:50].tolist()}.",

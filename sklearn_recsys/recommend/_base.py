@@ -13,6 +13,7 @@ from .._core.frames import is_records
 from .._core.objective import Objective
 from .._core.targets import row_weights
 from .._core.tasks import Supervised
+from .._core.values import key_of
 from ..fm import FMClassifier, FMRegressor
 from ..fm._positives import check_settings
 from ..tree._table import ColumnTable, read_for
@@ -195,8 +196,8 @@ class BaseRecommender(Supervised):
         if (codes < 0).any():
             values = cells_of(take(column, codes.argmin(keepdims=True)), parameter).values
             raise ValueError(
-                f"{parameter} holds the unknown item {(values or [None])[0]}. Add it with "
-                "fold_in_items, or keep to item_ids_."
+                f"{parameter} holds the unknown item {key_of((values or [None])[0])}. Add it "
+                "with fold_in_items, or keep to item_ids_."
             )
         return codes
 

@@ -17,7 +17,7 @@ def id_cells(column: Any, name: Any) -> Cells:
         raise TypeError(f"{name!r} holds a list where an id belongs. Give each id its own row.")
     if isinstance(column, np.ndarray) and column.dtype.kind == "f":
         n_bits = np.finfo(column.dtype).nmant + 1
-        if (np.abs(column) > 2**n_bits).any():
+        if (np.abs(column) > np.ldexp(np.longdouble(1), n_bits)).any():
             warnings.warn(
                 f"{name!r} holds {column.dtype} ids past 2**{n_bits}, which have lost digits and "
                 "may have merged. Read them as strings or Int64.",

@@ -85,7 +85,10 @@ def without_library(table: Any, id_name: str | None) -> Any:
             return table
     elif not nw.dependencies.is_into_dataframe(table):
         return table
-    columns = _columns(table, "the table")
+    try:
+        columns = _columns(table, "the table")
+    except (TypeError, ValueError):  # it was set after the fit, and the next one will say why
+        return table
     ids = _id_column(columns, id_name)
     return {name: _plain(column, name, name == ids) for name, column in columns.items()}
 

@@ -108,3 +108,17 @@ fit()
 print(n_threads() - before)
 """
     assert run_python(THREADED_FIT + code).split() == ["0"]
+
+
+def test_a_thread_can_train_after_the_main_one_has_ended():
+    code = """
+import threading, numpy as np, sklearn_recsys as sr
+
+def train():
+    threading.main_thread().join()
+    X = np.random.default_rng(0).normal(size=(3000, 80))
+    print(sr.GBDT(n_estimators=2, n_jobs=2).fit(X, X[:, :5].argmax(axis=1)).n_iter_)
+
+threading.Thread(target=train).start()
+"""
+    assert run_python(code).split() == ["2"]

@@ -180,6 +180,17 @@ def test_copies_of_numeric_rows_do_not_mislead_the_holdout(form):
     assert_array_equal(output(model, X), output(weighted, X))
 
 
+@pytest.mark.parametrize("form", ["numbers", "one-hot", "categories"])
+def test_rows_that_meet_by_chance_are_not_taken_for_copies(form):
+    X = np.random.default_rng(0).integers(4, size=(1500, 5))
+    y = np.sin(X @ np.arange(1, 6) / 5) + (X[:, 0] == X[:, 1])
+    if form != "numbers":
+        X = pd.DataFrame(X).astype("category")
+        X = X if form == "categories" else sp.csr_array(pd.get_dummies(X).to_numpy(float))
+    model = sr.GBDTRegressor(learning_rate=0.5).fit(X, y)
+    assert len(model.validation_loss_)  # merged, the rows would be too few to hold any out
+
+
 def test_integers_that_float64_joins_are_joined_in_training_too():
     X, y, _ = clicks(3000)
     ids, model = X["user"].astype("int64") * 3 + 10**18, sr.SecondOrderBoosting(n_estimators=10)

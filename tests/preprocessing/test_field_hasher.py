@@ -187,3 +187,9 @@ def test_a_request_without_a_known_key_warns():
         hasher.transform([{"Site": "a"}])
     assert hasher.transform([{"Site": "a"}, {"hour": 2}]).shape[0] == 2
     assert hasher.transform([{}]).nnz == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_keys_are_known_by_their_text():
+    frame = pd.DataFrame({"0": ["a"], "1": ["b"]})
+    assert rows_of(FieldHasher().fit(frame).transform([{0: "a", 1: "b"}])) == hashed(frame)
