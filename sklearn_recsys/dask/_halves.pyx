@@ -70,7 +70,7 @@ cdef class Summer:
             self.builder.build(node, histogram, NULL)
             for k in range(self.wide_features.shape[0]):
                 feature = &self.bins.features[self.wide_features[k]]
-                for i in range(self.builder.sum_wide(node, feature, 0, sums, &self.entry_bins[0])):
+                for i in range(self.builder.list_bins(node, feature, 0, sums, &self.entry_bins[0])):
                     histogram[self.wide_offsets[k] + self.entry_bins[i]] = sums[i]
             if node == 0:  # the others' totals follow from their parents' splits
                 histogram[self.flat_size - 1] = self.builder.total(0, histogram)

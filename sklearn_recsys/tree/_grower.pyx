@@ -22,6 +22,7 @@ from ._forest import Tree
 
 cdef enum:
     CELLS_BETWEEN_SIGNALS = 20_000_000
+    BINS_PER_LISTED_ROW = 3
 
 
 @cython.final
@@ -31,7 +32,7 @@ cdef class Grower(Planner):
     cdef readonly object derivatives, leaf_of_row
     cdef Partition partition
     cdef HistogramBuilder builder
-    cdef Py_ssize_t n_waiting, n_cells
+    cdef Py_ssize_t n_waiting, n_cells, few_rows
     cdef bint is_best_first
     cdef Waiting* waiting
     cdef HistogramPool pool
@@ -46,6 +47,11 @@ cdef class Grower(Planner):
         Planner.__init__(self, Splitter(self.builder, directions), rules, max_depth, max_nodes)
         self.waiting = <Waiting*>allocate(max_nodes * sizeof(Waiting))
         self.pool = HistogramPool(bins.histogram_size, max_nodes)
+        # So few rows would leave a histogram mostly empty, and it is quicker to go without.
+        if bins.narrow_offsets.shape[0]:
+            features = np.asarray(bins.features)
+            n_bins = features["n_values"][features["offset"] >= 0].mean()
+            self.few_rows = int(n_bins) // BINS_PER_LISTED_ROW
 
     def __dealloc__(self):
         free(self.waiting)
@@ -99,7 +105,9 @@ cdef class Grower(Planner):
         cdef Split* split = &self.growing[node].split
         split.feature = -1
         if self.may_split(node):
-            if search.histogram == NULL:
+            if self.partition.size(node) <= self.few_rows:
+                self.release_histogram(search)
+            elif search.histogram == NULL:
                 self.build_histogram(search, NULL)
             self.find_split(node)
             self.check_signals(node)
@@ -129,7 +137,8 @@ cdef class Grower(Planner):
                              &self.goes_right[0])
         smaller = left + (self.partition.size(left + 1) < self.partition.size(left))
         larger = 2 * left + 1 - smaller
-        if parent.search.histogram != NULL and self.may_split(larger):
+        if (parent.search.histogram != NULL and self.may_split(larger)
+                and self.partition.size(larger) > self.few_rows):
             self.build_histogram(&self.growing[smaller].search, parent.search.histogram)
             self.growing[larger].search.histogram = parent.search.histogram
         else:

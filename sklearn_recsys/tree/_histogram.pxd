@@ -13,8 +13,8 @@ cdef class HistogramBuilder:
     cdef const int64_t[:, ::1] spans  # of the chosen features, in words of four
     cdef Py_ssize_t n_words
     cdef int64_t[::1] spares  # a histogram for each thread but the first
-    cdef int64_t[:, :, ::1] wide_sums
-    cdef uint64_t[:, ::1] wide_marks
+    cdef int64_t[:, :, ::1] listed_sums
+    cdef uint64_t[:, ::1] listed_marks
 
     cdef int choose(self, allowed) except -1
     cdef Sums total(self, Py_ssize_t node, const Sums* histogram) noexcept nogil
@@ -25,5 +25,5 @@ cdef class HistogramBuilder:
                           Sums* histogram, Sums* parent) noexcept nogil
     cdef void share_rows(self, Py_ssize_t node, Sums* histogram, Sums* parent,
                          int n_adders) noexcept nogil
-    cdef Py_ssize_t sum_wide(self, Py_ssize_t node, const Feature* feature, int thread, Sums* sums,
-                             uint32_t* bins) noexcept nogil
+    cdef Py_ssize_t list_bins(self, Py_ssize_t node, const Feature* feature, int thread, Sums* sums,
+                              uint32_t* bins) noexcept nogil

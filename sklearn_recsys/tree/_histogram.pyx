@@ -2,7 +2,7 @@
 
 cimport cython
 from cython.parallel cimport prange, threadid
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from sklearn_recsys._core.simd cimport lowest_set_bit
@@ -43,10 +43,10 @@ cdef class HistogramBuilder:
         stops = np.append(offsets, bins.histogram_size)[1:]
         self.all_spans = np.column_stack([np.arange(len(offsets)), offsets, stops])
         self.spans, self.n_words = self.all_spans, len(offsets) // 4
-        n_wide_bins = bins.most_bins if bins.wide.shape[0] else 0
+        n_listed = 0 if bins.is_sparse else bins.most_bins
         self.spares = np.empty((partition.n_shards - 1) * bins.histogram_size * 2, np.int64)
-        self.wide_sums = np.zeros((partition.n_shards, n_wide_bins, 2), np.int64)
-        self.wide_marks = np.zeros((partition.n_shards, n_wide_bins // 64 + 16), np.uint64)
+        self.listed_sums = np.zeros((partition.n_shards, n_listed + 8, 2), np.int64)
+        self.listed_marks = np.zeros((partition.n_shards, n_listed // 64 + 16), np.uint64)
 
     cdef int choose(self, allowed) except -1:
         """Sum only the allowed narrow features from now on, and others to fill the last word."""
@@ -161,24 +161,30 @@ cdef class HistogramBuilder:
             if parent != NULL:
                 combine(parent, histogram, start, stop, True)
 
-    cdef Py_ssize_t sum_wide(self, Py_ssize_t node, const Feature* feature, int thread, Sums* sums,
-                             uint32_t* bins) noexcept nogil:
-        """List the non-empty bins of a wide feature in order, with their sums; return how many.
+    cdef Py_ssize_t list_bins(self, Py_ssize_t node, const Feature* feature, int thread, Sums* sums,
+                              uint32_t* bins) noexcept nogil:
+        """List the non-empty bins of a dense feature in order, with their sums; return how many.
 
         A bit for each bin finds them without a sort. The scratch space is left all zero.
         """
-        cdef Sums* table = <Sums*>&self.wide_sums[thread, 0, 0]
-        cdef uint64_t* marks = &self.wide_marks[thread, 0]
-        cdef const uint32_t* column = &self.bins.wide[feature.slot, 0]
+        cdef Sums* table = <Sums*>&self.listed_sums[thread, 0, 0]
+        cdef uint64_t* marks = &self.listed_marks[thread, 0]
+        cdef const uint32_t* wide = NULL
+        cdef const uint8_t* narrow = NULL
+        cdef Py_ssize_t stride = self.bins.narrow_by_row.shape[1]
         cdef const uint32_t* order = &self.partition.order[0]
         cdef const Sums* row_sums = <const Sums*>&self.row_sums[0, 0]
         cdef Py_ssize_t shard, i, index, n = 0
         cdef uint64_t word
         cdef Range rows
+        if feature.offset < 0:
+            wide = &self.bins.wide[feature.slot, 0]
+        else:
+            narrow = &self.bins.narrow_by_row[0, feature.slot]
         for shard in range(self.partition.n_shards):
             rows = self.partition.ranges_of(node)[shard]
             for i in range(rows.start, rows.stop):
-                index = column[order[i]]
+                index = wide[order[i]] if wide else narrow[order[i] * stride]
                 add_to(table + index, load_sums(row_sums + order[i]))
                 marks[index >> 6] |= <uint64_t>1 << (index & 63)
         for i in range(feature.n_values // 64 + 1):

@@ -69,7 +69,7 @@ cdef class Planner:
         )
 
     cdef int find_split(self, Py_ssize_t node) except -1 nogil:
-        """Record the best split of a leaf that has a histogram. Its score becomes its gain."""
+        """Record the best split of a leaf. Its score becomes its gain."""
         cdef Search* search = &self.growing[node].search
         cdef Split* split = &self.growing[node].split
         cdef const Penalty* penalty = &self.splitter.penalty

@@ -16,7 +16,7 @@ cdef struct Search:
     Py_ssize_t node
     Sums total
     Limits limits
-    Sums* histogram
+    Sums* histogram  # NULL for a node of few rows, whose bins are listed from its rows
 
 
 cdef class Splitter:

@@ -18,6 +18,10 @@ cdef enum:
     MIN_BINS_FOR_THREADS = 1500
 
 
+cdef inline bint is_listed(const Search* search, const Feature* feature) noexcept nogil:
+    return feature.offset < 0 or search.histogram == NULL
+
+
 @cython.final
 cdef class Splitter:
     """`directions` holds each feature's monotonic constraint."""
@@ -43,14 +47,14 @@ cdef class Splitter:
 
     cdef Py_ssize_t list_entries(self, const Search* search, const Feature* feature, int thread,
                                  const Sums** entries) noexcept nogil:
-        """Point at a feature's sums and count them. A wide feature's bins go to `entry_bins`."""
+        """Point at a feature's sums and count them. A listed feature's bins go to `entry_bins`."""
         cdef Py_ssize_t i, n = feature.n_values + feature.has_missing
         cdef Sums* sums = <Sums*>&self.sums[thread, 0, 0]
         cdef Sums rest = search.total
         entries[0] = sums
-        if feature.offset < 0:
-            return self.builder.sum_wide(search.node, feature, thread, sums,
-                                         &self.entry_bins[thread, 0])
+        if is_listed(search, feature):
+            return self.builder.list_bins(search.node, feature, thread, sums,
+                                          &self.entry_bins[thread, 0])
         cdef const Sums* cells = search.histogram + feature.offset
         if not self.bins.is_sparse:
             entries[0] = cells
@@ -80,14 +84,16 @@ cdef class Splitter:
         sort_items(items, n, items + n)
         for i in range(n):
             ordered[i] = entries[items[i].id]
-            if feature.offset < 0:
+            if is_listed(search, feature):
                 items[i].id = self.entry_bins[thread, items[i].id]
         return n
 
     cdef void try_feature(self, const Search* search, Py_ssize_t index, int thread,
                           Split* best) noexcept nogil:
         cdef const Feature* feature = &self.bins.features[index]
-        cdef const uint32_t* bins = &self.entry_bins[thread, 0] if feature.offset < 0 else NULL
+        cdef const uint32_t* bins = (
+            &self.entry_bins[thread, 0] if is_listed(search, feature) else NULL
+        )
         cdef const Sums* entries = <Sums*>&self.ordered[thread, 0, 0]
         cdef Sums missing = Sums(0, 0)
         cdef Py_ssize_t n, following
@@ -133,6 +139,9 @@ cdef class Splitter:
         cdef Py_ssize_t group, n_groups = self.group_starts.shape[0] - 1
         cdef Split best
         cdef int n_threads = self.builder.partition.n_shards
+        cdef Py_ssize_t n_bins = self.bins.histogram_size
+        if search.histogram == NULL:  # listing a bin takes as long as scanning four
+            n_bins = 4 * self.builder.partition.size(search.node) * self.bins.features.shape[0]
         best.feature, best.cut.score = -1, score
         if self.bins.wide.shape[0]:  # one of those takes as long as many others
             for group in prange(n_groups, num_threads=n_threads, schedule="dynamic",
@@ -140,7 +149,7 @@ cdef class Splitter:
                 self.group_splits[group] = self.best_of_group(search, group, threadid(), best)
         else:  # long runs, so that each thread scans mostly the cells that it has summed
             for group in prange(n_groups, num_threads=n_threads, schedule="guided",
-                                use_threads_if=self.bins.histogram_size >= MIN_BINS_FOR_THREADS):
+                                use_threads_if=n_bins >= MIN_BINS_FOR_THREADS):
                 self.group_splits[group] = self.best_of_group(search, group, threadid(), best)
         for group in range(n_groups):
             if self.group_splits[group].cut.score > to_beat(best.cut.score):

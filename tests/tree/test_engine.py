@@ -88,6 +88,25 @@ def test_ruling_out_one_hot_columns_loses_no_split(parameters):
     assert_equal(snapshot(model.fit(X, y)), snapshot(model.fit(sp.csr_matrix(X), y)))
 
 
+@pytest.mark.parametrize(
+    "parameters",
+    [{}, {"reg_alpha": 0.3}, {"subsample": 0.6}, {"monotonic_cst": [1, -1, 0] * 3}],
+    ids=["free", "l1", "subsample", "monotonic"],
+)
+@pytest.mark.parametrize("n_rows", [12, 400])
+def test_nodes_of_few_rows_split_as_they_would_with_a_histogram(parameters, n_rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 9)).round(2)
+    y, weights = np.sin(2 * X).sum(axis=1), rng.integers(4, size=n_rows)
+    X[rng.random(X.shape) < 0.15] = np.nan
+    model = sr.SecondOrderBoostingRegressor(
+        n_estimators=5, max_leaf_nodes=100, min_child_weight=0, random_state=0, **parameters
+    )
+    # Every node of a sparse matrix has a histogram.
+    expected = snapshot(model.fit(sp.csr_matrix(X), y, weights))
+    assert_equal(snapshot(model.fit(X, y, weights)), expected)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.int64])
 def test_blocks_of_rows_and_columns_change_no_bin(monkeypatch, dtype):
     rng = np.random.default_rng(0)
