@@ -5,9 +5,11 @@ import pytest
 
 @pytest.fixture(scope="session")
 def cluster():
-    distributed = pytest.importorskip("distributed")
+    dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
     with (
+        # By default, a killed worker that is not back within 15 s is retired for good.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         distributed.Client(cluster) as client,
     ):
@@ -17,7 +19,7 @@ def cluster():
 @pytest.fixture
 def client(cluster):
     """With both workers, after a test that killed one."""
-    cluster.wait_for_workers(2)
+    cluster.wait_for_workers(2, timeout=300)
     return cluster
 
 
