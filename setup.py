@@ -31,6 +31,9 @@ if VARIANTS:  # the source is the same for AVX2, and one copy of it compiles in 
     GCC_FLAGS += ["-O1", "-DSKLEARN_RECSYS_NO_AVX2"]
 if "sanitized" in VARIANTS:  # Python's own -fwrapv would hide signed overflow
     GCC_FLAGS += ["-fsanitize=address,undefined,float-cast-overflow", "-fno-wrapv", "-g1"]
+STABLE_ABI = {"define_macros": [("Py_LIMITED_API", "0x030B0000")], "py_limited_api": True}
+# Cython's support code for memoryviews goes here once, and not into every extension.
+SHARED_UTILITY = "sklearn_recsys._core._cyutility"
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
 
 
@@ -64,14 +67,17 @@ def extension_of(source: Path) -> Extension:
         [str(source)],
         include_dirs=[str(folder) for folder in folders],
         depends=[str(header) for folder in folders for header in folder.glob("*.h")],
-        define_macros=[("Py_LIMITED_API", "0x030B0000")],
-        py_limited_api=True,
+        **STABLE_ABI,
     )
 
 
 setup(
     ext_modules=cythonize(
-        [extension_of(source) for source in sorted(PACKAGE.rglob("*.pyx"))],
+        [
+            Extension(SHARED_UTILITY, [], **STABLE_ABI),
+            *(extension_of(source) for source in sorted(PACKAGE.rglob("*.pyx"))),
+        ],
+        shared_utility_qualified_name=SHARED_UTILITY,
         build_dir="build/cython",
         compiler_directives=DIRECTIVES,
     ),

@@ -1,1 +1,1 @@
-"""What all model families share: input checks, losses, stored state and C helpers."""
+"""What knows nothing of models: C helpers, threads, memory, limits and checks of values."""

@@ -1,6 +1,6 @@
 """The docstring paragraphs of the estimators on this driver."""
 
-from .._core import docs
+from .._base import docs
 
 PARAGRAPHS = docs.PARAGRAPHS | {
     "loss": """

@@ -11,14 +11,8 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, column_or_1d
 
-from .._core import parameters as accepts
-from .._core.callbacks import Reporter
-from .._core.grouping import Groups, fingerprints, hold_out, in_arrival_order, merge_repeats
-from .._core.matrix import check_matrix
-from .._core.objective import Objective
-from .._core.rows import Rows
-from .._core.targets import find_classes
-from .._core.tasks import (
+from .._base.callbacks import Reporter
+from .._base.supervised import (
     Data,
     PredictsClasses,
     PredictsValues,
@@ -26,6 +20,12 @@ from .._core.tasks import (
     require_some_weight,
     warn_if_light,
 )
+from .._core import parameters as accepts
+from .._core.rows import Rows
+from .._data.duplicates import Groups, fingerprints, hold_out, in_arrival_order, merge_repeats
+from .._data.matrix import check_matrix
+from .._data.targets import find_classes
+from .._loss.objective import Objective
 from .model import IterativeModel
 from .passes import Passes
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from .._core.blocks import blocks
-from .._core.grouping import Groups
-from .._core.objective import Objective
 from .._core.rows import Rows
 from .._core.scan import all_finite
 from .._core.stored import require, stored_array
+from .._data.duplicates import Groups
+from .._loss.objective import Objective
 from .visits import shuffled, split_into_visits
 
 # A score this many times the largest target can only come from divergence.

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from .._core.callbacks import Reporter
-from .._core.grouping import Groups
+from .._base.callbacks import Reporter
+from .._base.stopping import Patience
 from .._core.rows import Rows
-from .._core.stopping import Patience
+from .._data.duplicates import Groups
 from .model import IterativeModel
 
 

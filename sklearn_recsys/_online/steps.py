@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.grouping import Groups
-from .._core.objective import Objective
 from .._core.quantiles import weighted_quantile
 from .._core.stored import require
+from .._data.duplicates import Groups
+from .._loss.objective import Objective
 
 
 class Units(NamedTuple):

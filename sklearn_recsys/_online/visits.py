@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._core.grouping import Groups
+from .._data.duplicates import Groups
 
 # Splitting may make a pass this many times longer than the groups, or this long outright.
 MAX_GROWTH = 4

@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.callbacks import Reporter
-from .._core.flexible import if_classifier
-from .._core.holdout import hold_out
-from .._core.tasks import Data, require_some_weight, warn_if_light
+from .._base.callbacks import Reporter
+from .._base.flexible import if_classifier
+from .._base.supervised import Data, require_some_weight, warn_if_light
 from .._core.threads import count_threads
+from .._data.split import hold_out
 from ..tree._binning import bin_table
 from ..tree._forest import Forest
 from ..tree._schema import Schema

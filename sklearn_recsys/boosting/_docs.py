@@ -1,6 +1,6 @@
 """The docstring paragraphs of the boosters."""
 
-from .._core import docs
+from .._base import docs
 
 PARAGRAPHS = docs.PARAGRAPHS | {
     "loss_constants": """

@@ -6,9 +6,9 @@ from functools import cache
 
 import numpy as np
 
-from .._core.objective import Objective
-from .._core.tasks import Data
+from .._base.supervised import Data
 from .._core.threads import map_in_threads
+from .._loss.objective import Objective
 from ..tree._table import ColumnTable
 from ._cross_fitting import MAX_CLASSES, N_FOLDS, Cells, CrossFitter, outcomes_of
 from ._groups import FEW_CATEGORIES, CrossSearch, Regression, is_informative

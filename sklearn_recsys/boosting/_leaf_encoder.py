@@ -11,12 +11,12 @@ from sklearn.base import TransformerMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 
+from .._base.callbacks import Reporter
+from .._base.estimator import Estimator
 from .._core import parameters as accepts
 from .._core.blocks import blocks
-from .._core.callbacks import Reporter
-from .._core.estimator import Estimator
 from .._core.stored import require
-from .._core.targets import check_weights
+from .._data.targets import check_weights
 from ..tree._table import as_matrix
 from ._booster import Booster
 from ._ranker import SecondOrderBoostingRanker

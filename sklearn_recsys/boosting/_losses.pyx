@@ -7,7 +7,7 @@ from sklearn_recsys._core.simd cimport vector_exp, vector_log1p, vectorized_void
 
 import numpy as np
 
-from .._core.losses import LARGEST_LOG_MEAN
+from .._loss.losses import LARGEST_LOG_MEAN
 
 cdef enum:
     BLOCK = 1024  # rows; sums are taken by block, so the number of threads cannot change them

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core.objective import Objective
 from .._core.stored import require, stored_array
+from .._loss.objective import Objective
 from ..tree._forest import Forest, Tree
 from ..tree._prediction import run_in_blocks
 from ..tree._predictor import Predictor

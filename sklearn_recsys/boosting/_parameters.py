@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import Tags
 
+from .._base.flexible import FlexibleTask
 from .._core import parameters as accepts
-from .._core.flexible import FlexibleTask
-from .._core.objective import Objective
+from .._loss.objective import Objective
 from ..tree._estimator import TreeEstimator
 from ._auto import AutoParameter
 from ._model import BoostedModel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.objective import Objective
+from .._loss.objective import Objective
 from ..tree._binning import bin_table
 from ..tree._rules import GrowthRules
 from ..tree._table import ColumnTable

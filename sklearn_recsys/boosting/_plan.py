@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.objective import Objective
-from .._core.tasks import Data
+from .._base.supervised import Data
+from .._loss.objective import Objective
 from ._split import count_weighted
 
 SMALL = 1_000  # rows. Below it, a tenth is too few to judge rounds or crosses by.

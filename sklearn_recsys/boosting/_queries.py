@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.objective import Objective
-from .._core.tasks import Data
-from .._core.values import number_values
+from .._base.supervised import Data
+from .._data.values import number_values
+from .._loss.objective import Objective
 from ._lambdas import Queries
 from ._targets import Targets
 

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
+from .._base.callbacks import Reporter
+from .._base.docs import documented
 from .._core import parameters as accepts
-from .._core.callbacks import Reporter
-from .._core.docs import documented
-from .._core.holdout import hold_out
-from .._core.objective import Objective
+from .._data.split import hold_out
+from .._loss.objective import Objective
 from ._docs import PARAGRAPHS
 from ._queries import QueryData, RankingTargets
 from ._recipe import Method

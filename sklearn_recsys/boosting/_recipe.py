@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.objective import Objective
+from .._loss.objective import Objective
 from ..tree._rules import GrowthRules
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import logit
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from .._base.docs import documented
 from .._core import parameters as accepts
-from .._core.docs import documented
-from .._core.objective import Objective
+from .._loss.objective import Objective
 from ..tree._rules import GrowthRules
 from ._auto import AutoParameter
 from ._booster import Booster

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.tasks import Data
+from .._base.supervised import Data
 from ..tree._table import as_matrix
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core.objective import Objective
 from .._core.quantiles import group_quantiles, weighted_quantile
+from .._loss.objective import Objective
 from . import _losses
 from ._leaves import sum_by_leaf
 

@@ -10,8 +10,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._core.callbacks import Reporter
-from .._core.stopping import Patience
+from .._base.callbacks import Reporter
+from .._base.stopping import Patience
 from ..tree._forest import Tree
 from ..tree._table import as_matrix
 from ._model import BoostedModel, add_trees

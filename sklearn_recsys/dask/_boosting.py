@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from distributed import Client
 
-from .._core.callbacks import Reporter
-from .._core.tasks import Data
+from .._base.callbacks import Reporter
+from .._base.supervised import Data
 from ..boosting._booster import Booster
 from ..boosting._groups import FEW_CATEGORIES
 from ..boosting._plan import Plan, holds_out, most_crosses

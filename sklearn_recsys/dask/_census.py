@@ -7,7 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 from distributed import Client
 
-from .._core.targets import (
+from .._base.supervised import Data, Supervised, require_some_weight, warn_if_light
+from .._data.targets import (
     check_amounts,
     check_vector,
     check_weights,
@@ -15,7 +16,6 @@ from .._core.targets import (
     encode_labels,
     find_classes,
 )
-from .._core.tasks import Data, Supervised, require_some_weight, warn_if_light
 from ._partitions import Batch, Partitions, shared
 
 

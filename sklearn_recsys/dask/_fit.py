@@ -9,8 +9,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from .._base.callbacks import Reporter
 from .._core import parameters as accepts
-from .._core.callbacks import Reporter
 from .._online.estimator import OnlineEstimator
 from ..boosting._booster import Booster
 from ._boosting import fit_booster

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.grouping import Groups
 from .._core.rows import Rows
+from .._data.duplicates import Groups
 from ._moments import column_moments
 from ._states import Parts, state_of
 

@@ -10,9 +10,9 @@ import numpy as np
 from dask.delayed import Delayed, delayed
 from distributed import Client
 
-from .._core.callbacks import Reporter
-from .._core.grouping import Groups, in_arrival_order
+from .._base.callbacks import Reporter
 from .._core.rows import Rows
+from .._data.duplicates import Groups, in_arrival_order
 from .._online.estimator import OnlineEstimator
 from .._online.passes import Passes
 from ..fm._base import Factorization

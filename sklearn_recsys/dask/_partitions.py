@@ -10,7 +10,7 @@ import numpy as np
 from dask.delayed import Delayed, delayed
 from narwhals.dependencies import get_dask_dataframe
 
-from .._core.tasks import Data, Supervised
+from .._base.supervised import Data, Supervised
 
 FAN_IN = 32
 ALIGN = "Derive them from one collection, or give them the same chunks."

@@ -12,7 +12,7 @@ from dask.highlevelgraph import HighLevelGraph
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.tasks import Supervised
+from .._base.supervised import Supervised
 from ._partitions import as_input, blocks_of, shared
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from dask.delayed import delayed
 from distributed import Client
 
-from .._core.values import Category
+from .._data.values import Category
 from ..boosting._booster import Booster
 from ..tree._schema import Schema
 from ..tree._table import ColumnTable, Labels

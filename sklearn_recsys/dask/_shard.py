@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from distributed import get_worker
 
+from .._base.supervised import Data
 from .._core.limits import MAX_ROWS
-from .._core.objective import Objective
-from .._core.tasks import Data
 from .._core.threads import count_threads
+from .._loss.objective import Objective
 from ..boosting._leaves import add_leaf_values
 from ..boosting._model import add_trees
 from ..boosting._recipe import Recipe

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.grouping import Groups
 from .._core.rows import Rows
+from .._data.duplicates import Groups
 from ..fm._online_model import OnlineFM
 from ..linear._fobos_rule import AdaptiveFOBOS, PlainFOBOS
 from ..linear._ftrl_rule import FTRL

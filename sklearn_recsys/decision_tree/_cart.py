@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from .._base.docs import documented
 from .._core import parameters as accepts
-from .._core.docs import documented
 from ._docs import PARAGRAPHS
 from ._estimator import DecisionTree
 

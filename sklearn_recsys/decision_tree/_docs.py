@@ -1,6 +1,6 @@
 """The docstring paragraphs of the single trees."""
 
-from .._core import docs
+from .._base import docs
 
 PARAGRAPHS = docs.PARAGRAPHS | {
     "unpruned": """

@@ -10,12 +10,12 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.metaestimators import available_if
 
+from .._base.flexible import FlexibleTask, if_classifier
+from .._base.supervised import Data, require_some_weight, warn_if_light
 from .._core import parameters as accepts
-from .._core.flexible import FlexibleTask, if_classifier
-from .._core.holdout import hold_out
-from .._core.objective import Objective
-from .._core.tasks import Data, require_some_weight, warn_if_light
 from .._core.threads import count_threads
+from .._data.split import hold_out
+from .._loss.objective import Objective
 from ..tree._estimator import TreeEstimator
 from ..tree._schema import Schema
 from ._induction import Selection, induce

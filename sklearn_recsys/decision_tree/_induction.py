@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._base.supervised import Data
 from .._core.rows import Rows
-from .._core.tasks import Data
 from ..tree._binning import bin_table
 from ..tree._table import as_matrix
 from ._draft import Draft

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.objective import Objective
 from .._core.rows import Rows
+from .._loss.objective import Objective
 from ..tree._prediction import run_in_blocks
 from ..tree._schema import Schema
 from ..tree._table import as_matrix

@@ -7,10 +7,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from .._base.docs import documented
+from .._base.supervised import Data
 from .._core import parameters as accepts
-from .._core.docs import documented
-from .._core.tasks import Data
-from .._core.values import category_of
+from .._data.values import category_of
 from ..tree._schema import Schema
 from ._docs import PARAGRAPHS
 from ._estimator import DecisionTree

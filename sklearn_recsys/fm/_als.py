@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import logsumexp
 
-from .._core.grouping import Groups
+from .._data.duplicates import Groups
 from ._batch_model import BatchFM, Prior, Problem
 
 AUTO_FOR_AMOUNTS = 3.0, 10.0  # l2 and l2_factors, for rows of two features

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._core import parameters as accepts
-from .._core.grouping import Groups
-from .._core.objective import Objective
+from .._data.duplicates import Groups
+from .._loss.objective import Objective
 from .._online.estimator import OnlineEstimator
 from .._online.steps import Units, units_of
 from ._fields import Fields

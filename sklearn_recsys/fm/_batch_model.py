@@ -9,15 +9,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.blocks import blocks
-from .._core.grouping import Groups
-from .._core.objective import Objective
 from .._core.rows import Rows
 from .._core.stored import stored_array, stored_columns
+from .._data.duplicates import Groups
+from .._loss.objective import Objective
 from .._online.model import IterativeModel
 from .._online.steps import Units
 from ._machine import Machine, check_model_fits
-from ._runs import exclusive_runs
-from ._sweep import Sweeper
+from ._sweep import Sweeper, exclusive_runs
 
 OVERFLOWED = "Training overflowed. Scale the features, y and the weights to about 1."
 ERROR, PRECISION, SUMS = 0, 1, 2  # the columns of a cache, as in _sweep.pyx

@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from .._base.docs import documented
 from .._core import parameters as accepts
-from .._core.docs import documented
-from .._core.fields import attached_fields
-from .._core.grouping import Groups
-from .._core.objective import Objective
 from .._core.rows import Rows
 from .._core.stored import require
+from .._data.duplicates import Groups
+from .._data.fields import attached_fields
+from .._loss.objective import Objective
 from .._online.estimator import OnlineClassifier
 from ._base import Factorization
 from ._docs import PARAGRAPHS

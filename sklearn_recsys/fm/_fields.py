@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.fields import attached_fields
 from .._core.rows import Rows
-from ._runs import exclusive_runs
+from .._data.fields import attached_fields
+from ._sweep import exclusive_runs
 
 MAX_FIELDS = 255
 

@@ -8,16 +8,16 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._base.docs import documented
+from .._base.supervised import Data
 from .._core import parameters as accepts
-from .._core.docs import documented
-from .._core.fields import attached_fields
-from .._core.grouping import Groups
 from .._core.limits import check_height
-from .._core.objective import Objective
 from .._core.rows import Rows
 from .._core.stored import require
-from .._core.tasks import Data
 from .._core.threads import count_threads
+from .._data.duplicates import Groups
+from .._data.fields import attached_fields
+from .._loss.objective import Objective
 from .._online.estimator import OnlineClassifier, OnlineRegressor
 from .._online.model import IterativeModel
 from ._als import AlternatingFM

@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free
 
 from sklearn_recsys._core.allocation cimport allocate
-from sklearn_recsys._core.losses cimport Loss
+from sklearn_recsys._loss.losses cimport Loss
 from sklearn_recsys._core.mixing cimport mix
 from sklearn_recsys._core.rows cimport Row, RowReader, Rows, padded
 from sklearn_recsys._core.simd cimport prefetch_far, vectorized_size

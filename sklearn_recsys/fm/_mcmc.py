@@ -17,9 +17,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import log_ndtr, ndtri_exp
 
-from .._core.grouping import Groups
 from .._core.rows import Rows
 from .._core.stored import require, stored_array
+from .._data.duplicates import Groups
 from ._batch_model import OVERFLOWED, BatchFM, Prior, Problem
 from ._machine import Machine
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._core.grouping import Groups
 from .._core.memory import aligned_zeros
-from .._core.objective import Objective
 from .._core.rows import Rows
 from .._core.stored import require, stored_array, stored_columns
 from .._core.threads import map_in_threads
+from .._data.duplicates import Groups
+from .._loss.objective import Objective
 from .._online.model import Journal, OnlineModel
 from .._online.steps import Units
 from ._fields import Fields

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from .._base.callbacks import Reporter
 from .._core.blocks import blocks
-from .._core.callbacks import Reporter
-from .._core.grouping import Groups
 from .._core.memory import aligned_zeros
+from .._data.duplicates import Groups
 from .._online.visits import shuffled, split_into_visits
 from ._choices import learn_choices
 from ._fm import FMClassifier

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.values import Category
+from .._data.values import Category
 from ..boosting._model import BoostedModel
 from ..boosting._statistics import CellTable
 from ..tree._schema import MISSING

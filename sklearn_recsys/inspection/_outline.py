@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core import docs
+from .._base import docs
 from .._core import parameters as accepts
 from ..decision_tree._structure import MISSING, OTHERS, THRESHOLD, VALUES
 from ._names import set_of, shown

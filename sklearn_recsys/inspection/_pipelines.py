@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from .._core.tasks import Supervised
+from .._base.supervised import Supervised
 from ..boosting import LeafEncoder
 from ..fm._base import Factorization
 from ..linear._base import Linear

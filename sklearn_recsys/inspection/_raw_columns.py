@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.fields import attached_fields
-from .._core.frames import as_table, column_names, is_records
+from .._data.fields import attached_fields
+from .._data.frames import as_table, column_names, is_records
 from ..boosting import LeafEncoder
 from ..linear._model import LinearModel
 from ..preprocessing import FieldHasher

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._core.docs import documented
+from .._base.docs import documented
 from ._outline import PARAGRAPHS, outline
 
 # Graphviz reads backslash codes and HTML entities even within quotes.

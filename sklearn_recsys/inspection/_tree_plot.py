@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._core.docs import documented
+from .._base.docs import documented
 from ._outline import PARAGRAPHS, Entry, outline
 from ._plots import AS_TEXT, check_axes
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import parameters as accepts
-from .._core.values import Category
+from .._data.values import Category
 from ..boosting._model import BoostedModel
 from ..decision_tree._estimator import DecisionTree
 from ..decision_tree._structure import NODE, SET, THRESHOLD, SingleTree

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._core import parameters as accepts
-from .._core.fields import attach_fields
 from .._core.limits import MAX_FEATURES
+from .._data.fields import attach_fields
 from ._lines import Lines
 
 MAX_FIELDS = 2**16

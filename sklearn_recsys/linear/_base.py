@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from .._core import parameters as accepts
-from .._core.grouping import Groups
-from .._core.objective import Objective
+from .._data.duplicates import Groups
+from .._loss.objective import Objective
 from .._online.estimator import OnlineClassifier, OnlineEstimator, OnlineRegressor
 from .._online.steps import Units, units_of
 from ._model import DEFAULT_RATES, LinearModel

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from .._core.docs import documented
+from .._base.docs import documented
 from ._base import Linear, LinearClassifier, LinearRegressor
 from ._docs import PARAGRAPHS
 from ._ftrl_rule import FTRL

@@ -1,7 +1,7 @@
 import numpy as np
 
-from .._core.losses import Loss
 from .._core.rows import Rows
+from .._loss.losses import Loss
 from ._model import LinearModel
 from ._rule import Rule
 

@@ -13,7 +13,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free
 
 from sklearn_recsys._core.allocation cimport allocate
-from sklearn_recsys._core.losses cimport Loss
+from sklearn_recsys._loss.losses cimport Loss
 from sklearn_recsys._core.rows cimport Row, RowReader, Rows, padded
 from sklearn_recsys._core.simd cimport prefetch_far, vectorized_size, vectorized_void
 from sklearn_recsys.linear._rule cimport Clock, Rule

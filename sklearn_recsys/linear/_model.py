@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from .._core.blocks import blocks
-from .._core.grouping import Groups
 from .._core.memory import aligned_zeros, check_fits_in_memory
-from .._core.objective import Objective
 from .._core.rows import Rows
 from .._core.stored import stored_array, stored_columns
+from .._data.duplicates import Groups
+from .._loss.objective import Objective
 from .._online.model import Journal, OnlineModel
 from .._online.steps import Units
 from ._kernel import Pass, current_weights

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from .._core.docs import documented
+from .._base.docs import documented
 from ._base import LinearClassifier, LinearRegressor, Scheduled
 from ._docs import PARAGRAPHS
 from ._rda_rule import AdaptiveRDA, PlainRDA

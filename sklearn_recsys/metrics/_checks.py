@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_consistent_length, column_or_1d
 
-from .._core.targets import as_vector, row_weights
-from .._core.values import as_array, key_of, number_values
+from .._data.targets import as_vector, row_weights
+from .._data.values import as_array, key_of, number_values
 
 
 def numbers(values: Any, name: str) -> np.ndarray:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
+from .._base.docs import documented
 from .._core import parameters as accepts
-from .._core.docs import documented
 from ._checks import group_codes, numbers, positives, weights_of
 
 PARAGRAPHS = {

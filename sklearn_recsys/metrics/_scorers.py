@@ -13,7 +13,7 @@ from sklearn.metrics import make_scorer
 from sklearn.pipeline import Pipeline
 
 from .._core import parameters as accepts
-from .._core.frames import as_table, is_records
+from .._data.frames import as_table, is_records
 from ._checks import numbers
 from ._clicks import calibration_ratio, normalized_entropy
 from ._ranking import group_auc, map_at_k, ndcg_at_k, recall_at_k

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from .._core.losses import LARGEST_LOG_MEAN
+from .._loss.losses import LARGEST_LOG_MEAN
 from ..boosting._booster import Booster
 from ..decision_tree import C45Classifier
 from ..decision_tree._estimator import DecisionTree

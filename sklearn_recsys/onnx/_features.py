@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.values import Category
+from .._data.values import Category
 from ..boosting._statistics import CellTable, Statistics
 from ..tree._schema import MISSING, UNSEEN, Schema
 from ._graph import Tensor

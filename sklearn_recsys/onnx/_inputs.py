@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from onnx import ModelProto, helper
 
-from .._core.values import category_of
+from .._data.values import category_of
 from ..tree._schema import Schema, _factorized, _numbers
 from ..tree._table import ColumnTable, as_matrix, by_columns, read_for
 from ._features import INTEGER_GAP, as_text, can_hold

@@ -13,12 +13,12 @@ import scipy.sparse as sp
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
+from .._base.estimator import Estimator
 from .._core import parameters as accepts
-from .._core.columns import check_columns
-from .._core.estimator import Estimator
-from .._core.fields import attach_fields
-from .._core.frames import as_table, column_names, columns_of, is_records
 from .._core.scan import all_finite
+from .._data.columns import check_columns
+from .._data.fields import attach_fields
+from .._data.frames import as_table, column_names, columns_of, is_records
 from ._encoder import Encoder, Field, Kind
 from ._readers import encode_columns, encode_records
 

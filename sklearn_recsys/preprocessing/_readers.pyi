@@ -1,6 +1,6 @@
 from typing import Any
 
-from .._core.frames import Column
+from .._data.frames import Column
 from ._encoder import Encoder, Field
 
 def encode_columns(

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.values import LISTS, as_builtin
+from .._data.values import LISTS, as_builtin
 
 
 def plain_value(value: Any, column: str, in_list: bool) -> str | bytes | int | float | list | None:

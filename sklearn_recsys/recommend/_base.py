@@ -8,12 +8,12 @@ import scipy.sparse as sp
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
+from .._base.supervised import Supervised
 from .._core import parameters as accepts
-from .._core.frames import is_records
-from .._core.objective import Objective
-from .._core.targets import row_weights
-from .._core.tasks import Supervised
-from .._core.values import key_of
+from .._data.frames import is_records
+from .._data.targets import row_weights
+from .._data.values import key_of
+from .._loss.objective import Objective
 from ..fm import FMClassifier, FMRegressor
 from ..fm._positives import check_settings
 from ..tree._table import ColumnTable, read_for

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.stored import require, stored_array
-from .._core.values import category_of
+from .._data.values import category_of
 from ..tree._table import Labels
 from ._ids import Ids
 from ._tables import cells_of, length

@@ -6,11 +6,11 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import logsumexp
 
-from .._core.callbacks import Reporter
-from .._core.grouping import Groups, fingerprints, merge_repeats
-from .._core.objective import Objective
+from .._base.callbacks import Reporter
 from .._core.rows import Rows
-from .._core.targets import class_factors
+from .._data.duplicates import Groups, fingerprints, merge_repeats
+from .._data.targets import class_factors
+from .._loss.objective import Objective
 from ..fm._positives import fit_positives, l2_factors_of
 from ._features import Features
 from ._ids import Ids, id_cells

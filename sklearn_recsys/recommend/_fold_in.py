@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit, logsumexp
 
-from .._core.objective import Objective
+from .._loss.objective import Objective
 from ..fm._positives import penalty_of
 from ._ids import Ids, id_cells
 from ._log import Log, SideTable, warn_of_rows

@@ -7,7 +7,7 @@ from uuid import UUID
 import numpy as np
 
 from .._core.stored import require
-from .._core.values import category_of
+from .._data.values import category_of
 from ._tables import Cells, cells_of, length
 
 

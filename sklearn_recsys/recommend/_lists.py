@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.sparse import canonical_csr
 from .._core.stored import require, stored_array
+from .._data.sparse import canonical_csr
 
 
 class Lists:

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.blocks import blocks
-from .._core.objective import Objective
 from .._core.stored import require, stored_array
+from .._loss.objective import Objective
 from ._features import Features
 from ._lists import Lists
 from ._search import Best, Index

@@ -8,10 +8,10 @@ from scipy.special import expit
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
+from .._base.callbacks import Reporter
+from .._base.supervised import PredictsClasses
 from .._core import parameters as accepts
-from .._core.callbacks import Reporter
-from .._core.targets import check_vector, row_weights
-from .._core.tasks import PredictsClasses
+from .._data.targets import check_vector, row_weights
 from ..metrics import ndcg_at_k
 from ._base import BaseRecommender
 from ._fitting import Training

@@ -10,8 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 from narwhals.dependencies import get_pandas, is_polars_series, is_pyarrow_chunked_array
 
-from .._core.frames import as_table, is_records
-from .._core.values import LISTS, factorize, key_of
+from .._data.frames import as_table, is_records
+from .._data.values import LISTS, factorize, key_of
 from ..tree._table import ColumnTable, Labels, by_columns, from_frame, read_series, read_table
 
 

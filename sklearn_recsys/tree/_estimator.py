@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import Tags
 
+from .._base.supervised import Supervised
 from .._core import parameters as accepts
-from .._core.columns import check_columns
-from .._core.frames import is_records
 from .._core.limits import check_height
-from .._core.tasks import Supervised
+from .._data.columns import check_columns
+from .._data.frames import is_records
 from ._schema import Schema
 from ._table import read_for, single_row
 

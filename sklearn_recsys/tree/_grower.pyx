@@ -4,6 +4,7 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, uint8_t
 from libc.stdlib cimport free
+from libc.string cimport memcpy
 
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys.tree._bins cimport Bins
@@ -11,7 +12,6 @@ from sklearn_recsys.tree._frontier cimport Waiting, pop, push
 from sklearn_recsys.tree._histogram cimport HistogramBuilder
 from sklearn_recsys.tree._partition cimport Partition
 from sklearn_recsys.tree._planner cimport Growing, Planner
-from sklearn_recsys.tree._pool cimport HistogramPool
 from sklearn_recsys.tree._splitter cimport Search, Split, Splitter
 from sklearn_recsys.tree._sums cimport Sums
 
@@ -23,6 +23,48 @@ from ._forest import Tree
 cdef enum:
     CELLS_BETWEEN_SIGNALS = 20_000_000
     BINS_PER_LISTED_ROW = 3
+    POOL_BYTES = 256 << 20
+
+
+@cython.final
+cdef class HistogramPool:
+    """Histograms, reused from node to node and from tree to tree, within a budget."""
+
+    cdef Py_ssize_t n_bytes, capacity, n_made, n_lent
+    cdef Sums** made
+    cdef Sums** spare  # from `n_lent` to `n_made`
+
+    def __init__(self, Py_ssize_t histogram_size, Py_ssize_t max_nodes):
+        self.n_bytes = histogram_size * sizeof(Sums)
+        self.capacity = 3 + min(max_nodes, POOL_BYTES // self.n_bytes)
+        self.made = <Sums**>allocate(2 * self.capacity * sizeof(Sums*))
+        self.spare = self.made + self.capacity
+
+    def __dealloc__(self):
+        cdef Py_ssize_t i
+        for i in range(self.n_made):
+            free(self.made[i])
+        free(self.made)
+
+    cdef Sums* borrow(self) except NULL nogil:
+        if self.n_lent == self.n_made:
+            with gil:
+                self.made[self.n_made] = self.spare[self.n_made] = <Sums*>allocate(self.n_bytes)
+            self.n_made += 1
+        self.n_lent += 1
+        return self.spare[self.n_lent - 1]
+
+    cdef void give_back(self, Sums* histogram) noexcept nogil:
+        self.n_lent -= 1
+        self.spare[self.n_lent] = histogram
+
+    cdef void recall_all(self) noexcept nogil:
+        self.n_lent = 0
+        memcpy(self.spare, self.made, self.n_made * sizeof(Sums*))
+
+    cdef bint is_low(self) noexcept nogil:
+        """Whether a waiting leaf must give up its histogram, to leave two for the next split."""
+        return self.n_lent > self.capacity - 2
 
 
 @cython.final

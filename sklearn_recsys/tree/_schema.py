@@ -10,9 +10,9 @@ from uuid import UUID
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.frames import unsupported
 from .._core.stored import require
-from .._core.values import Category, category_of, factorize, key_of
+from .._data.frames import unsupported
+from .._data.values import Category, category_of, factorize, key_of
 from ._table import ColumnTable, Labels, by_columns
 
 MISSING, UNSEEN = -1, -2  # as codes

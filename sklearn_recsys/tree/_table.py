@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
-from .._core.columns import check_columns
-from .._core.frames import as_table, is_records, series_of, unsupported
-from .._core.sparse import canonical_csr
+from .._data.columns import check_columns
+from .._data.frames import as_table, is_records, series_of, unsupported
+from .._data.sparse import canonical_csr
 
 
 class Labels(NamedTuple):

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.metrics import log_loss
 
 import sklearn_recsys as sr
-from sklearn_recsys._core.tasks import Data
+from sklearn_recsys._base.supervised import Data
 from sklearn_recsys.boosting import _cross_fitting
 from sklearn_recsys.boosting._cells import cross
 from sklearn_recsys.boosting._cross_fitting import N_FOLDS, CrossFitter

@@ -10,7 +10,7 @@ from sklearn.datasets import load_svmlight_files
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
 import sklearn_recsys as sr
-from sklearn_recsys._core.objective import Objective
+from sklearn_recsys._loss.objective import Objective
 from sklearn_recsys.boosting._targets import Targets
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from sklearn_recsys._core.objective import Objective
+from sklearn_recsys._loss.objective import Objective
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from sklearn_recsys import CARTRegressor, CARTTree
-from sklearn_recsys._core.values import number_values
+from sklearn_recsys._data.values import number_values
 
 X = [[0], [1], [2]]
 

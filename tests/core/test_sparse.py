@@ -4,7 +4,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 from sklearn_recsys._core.scan import compressed_structure
-from sklearn_recsys._core.sparse import canonical_csr
+from sklearn_recsys._data.sparse import canonical_csr
 
 
 def test_structure_agrees_with_a_plain_loop():

@@ -11,9 +11,9 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 
 import sklearn_recsys as sr
-from sklearn_recsys._core.grouping import in_arrival_order
+from sklearn_recsys._base.supervised import Data
 from sklearn_recsys._core.rows import Rows
-from sklearn_recsys._core.tasks import Data
+from sklearn_recsys._data.duplicates import in_arrival_order
 
 pytest.importorskip("distributed")
 from sklearn_recsys.dask import _merging, fit

@@ -12,7 +12,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
-from .tasks import Data, PredictsClasses, Supervised
+from .supervised import Data, PredictsClasses, Supervised
 
 MANY_CLASSES = 100
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .limits import check_width
+from .._core.limits import check_width
 
 
 def _feature_names(X: Any) -> list[str] | None:

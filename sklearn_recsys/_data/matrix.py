@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
+from .._core.scan import all_finite
 from .columns import check_columns
 from .frames import is_records, refuse_empty_list
-from .scan import all_finite
 from .sparse import canonical_csr
 
 

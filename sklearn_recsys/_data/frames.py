@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
-from .arrow import TextStream
+from .._core.arrow import TextStream
 
 
 class Column(NamedTuple):

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .limits import check_width
-from .scan import compressed_structure
+from .._core.limits import check_width
+from .._core.scan import compressed_structure
 
 
 def canonical_csr(X: Any) -> Any:

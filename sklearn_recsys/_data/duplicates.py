@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .blocks import blocks
-from .rows import Rows
-from .tasks import Data
+from .._core.blocks import blocks
+from .._core.rows import Rows
+from .dataset import Data
 
 
 class Groups(NamedTuple):

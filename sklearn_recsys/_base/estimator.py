@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from .._core.parameters import Accepts
+from .._core.stored import FORMAT_VERSION, check_attributes, check_version
 from .callbacks import CallbackSupportMixin, attributes_to_store
-from .parameters import Accepts
-from .stored import FORMAT_VERSION, check_attributes, check_version
 
 
 class Estimator(CallbackSupportMixin, BaseEstimator):

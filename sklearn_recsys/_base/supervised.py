@@ -1,16 +1,15 @@
 """What classifiers and regressors do on either side of a model: read y, and read raw scores."""
 
 import warnings
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from .estimator import Estimator
-from .objective import Objective
-from .stored import require
-from .targets import (
+from .._core.stored import require
+from .._data.dataset import Data
+from .._data.targets import (
     check_amounts,
     check_vector,
     check_weights,
@@ -19,19 +18,8 @@ from .targets import (
     find_classes,
     require_weight,
 )
-
-
-class Data(NamedTuple):
-    """Checked input. Targets are float64: an amount, or the index of a class."""
-
-    X: Any
-    targets: np.ndarray
-    weights: np.ndarray | None
-
-    def targets_of(self, rows: np.ndarray) -> "Data":
-        """Some rows' targets and weights, beside the same X."""
-        weights = None if self.weights is None else self.weights[rows]
-        return Data(self.X, self.targets[rows], weights)
+from .._loss.objective import Objective
+from .estimator import Estimator
 
 
 class Supervised(Estimator):

@@ -1,0 +1,1 @@
+"""What all estimators share: checked parameters, stored state, tasks and callbacks."""

@@ -1,0 +1,1 @@
+"""From the input that users give to checked rows, and the ways to split them."""

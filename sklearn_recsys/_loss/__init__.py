@@ -1,0 +1,1 @@
+"""Every loss, and the link from raw scores to predictions."""
