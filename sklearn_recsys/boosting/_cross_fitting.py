@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
+from .._data.encoded import ColumnTable
 from .._loss.objective import Objective
-from ..tree._table import ColumnTable
 from ._cells import cross
 from ._statistics import CellTable, Group, Statistics
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from .._base.supervised import Data
 from .._core.threads import map_in_threads
+from .._data.encoded import ColumnTable
 from .._loss.objective import Objective
-from ..tree._table import ColumnTable
 from ._cross_fitting import MAX_CLASSES, N_FOLDS, Cells, CrossFitter, outcomes_of
 from ._groups import FEW_CATEGORIES, CrossSearch, Regression, is_informative
 from ._pilot import Pilot

@@ -16,8 +16,8 @@ from .._base.estimator import Estimator
 from .._core import parameters as accepts
 from .._core.blocks import blocks
 from .._core.stored import require
+from .._data.encoded import as_matrix
 from .._data.targets import check_weights
-from ..tree._table import as_matrix
 from ._booster import Booster
 from ._ranker import SecondOrderBoostingRanker
 from ._row_keys import row_keys_of

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._core.stored import require, stored_array
+from .._data.encoded import as_matrix
 from .._loss.objective import Objective
 from ..tree._forest import Forest, Tree
 from ..tree._prediction import run_in_blocks
 from ..tree._predictor import Predictor
 from ..tree._schema import Schema
-from ..tree._table import as_matrix
 from ._statistics import Statistics
 
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._data.encoded import ColumnTable
 from .._loss.objective import Objective
 from ..tree._binning import bin_table
 from ..tree._rules import GrowthRules
-from ..tree._table import ColumnTable
 from ._recipe import Method, Recipe
 from ._rounds import Rounds
 from ._targets import Targets

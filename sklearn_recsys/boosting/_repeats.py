@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._base.supervised import Data
-from ..tree._table import as_matrix
+from .._data.encoded import as_matrix
 from ._row_keys import row_keys_of
 from ._split import weighted_rows
 

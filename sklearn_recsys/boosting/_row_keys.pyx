@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.blocks import blocks
-from ..tree._table import as_matrix
+from .._data.encoded import as_matrix
 
 
 def row_keys_of(X, *, rounds):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._base.supervised import Data
-from ..tree._table import as_matrix
+from .._data.encoded import as_matrix
 
 
 def weighted_rows(data: Data) -> np.ndarray:

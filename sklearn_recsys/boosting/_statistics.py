@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.blocks import blocks
 from .._core.stored import require, stored_array
-from ..tree._table import ColumnTable
+from .._data.encoded import ColumnTable
 from ._cells import CellIndex
 
 Group = tuple[int, ...]

@@ -12,8 +12,8 @@ import numpy as np
 
 from .._base.callbacks import Reporter
 from .._base.stopping import Patience
+from .._data.encoded import as_matrix
 from ..tree._forest import Tree
-from ..tree._table import as_matrix
 from ._model import BoostedModel, add_trees
 from ._plan import FINISHING_SHARE, Plan
 from ._recipe import Method

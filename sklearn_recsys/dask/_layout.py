@@ -9,10 +9,10 @@ import scipy.sparse as sp
 from dask.delayed import Delayed, delayed
 from distributed import Client
 
+from .._data.encoded import ColumnTable
 from ..tree._binning import as_floats, hold_entries, lay_out_dense, sample_of
 from ..tree._bins import FEATURE, Bins
 from ..tree._cuts import assign_bins, bins_of_entries, bounds_of_tallies
-from ..tree._table import ColumnTable
 from ._census import Share
 from ._partitions import Batch, Partitions, reduced, shared
 from ._tally import Tally, merged

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from dask.delayed import delayed
 from distributed import Client
 
+from .._data.encoded import ColumnTable
 from .._data.values import Category
 from ..boosting._booster import Booster
 from ..tree._schema import Schema
-from ..tree._table import ColumnTable, Labels
+from ..tree._table import Labels
 from ._census import Count, count, find_all_classes, unfitted_copy
 from ._partitions import Batch, Partitions, reduced, shared
 

@@ -9,13 +9,13 @@ from distributed import get_worker
 from .._base.supervised import Data
 from .._core.limits import MAX_ROWS
 from .._core.threads import count_threads
+from .._data.encoded import as_matrix
 from .._loss.objective import Objective
 from ..boosting._leaves import add_leaf_values
 from ..boosting._model import add_trees
 from ..boosting._recipe import Recipe
 from ..boosting._targets import Targets
 from ..tree._forest import Tree
-from ..tree._table import as_matrix
 from ._census import Share
 from ._halves import Summer
 from ._layout import Layout

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._base.supervised import Data
 from .._core.rows import Rows
+from .._data.encoded import as_matrix
 from ..tree._binning import bin_table
-from ..tree._table import as_matrix
 from ._draft import Draft
 from ._grower import Grower
 from ._pessimistic import PessimisticPruner

@@ -7,10 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.rows import Rows
+from .._data.encoded import as_matrix
 from .._loss.objective import Objective
 from ..tree._prediction import run_in_blocks
 from ..tree._schema import Schema
-from ..tree._table import as_matrix
 from ._structure import SingleTree
 from ._walker import Walker
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from .._data.encoded import as_matrix
 from .._data.fields import attached_fields
 from .._data.frames import as_table, column_names, is_records
 from ..boosting import LeafEncoder
 from ..linear._model import LinearModel
 from ..preprocessing import FieldHasher
-from ..tree._table import as_matrix
 from ._pipelines import Input, Part
 from ._term_contributions import term_contributions
 from ._tree_contributions import Output, game_of

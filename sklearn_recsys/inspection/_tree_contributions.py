@@ -11,11 +11,11 @@ from .._core.blocks import blocks
 from .._core.memory import check_fits_in_memory
 from .._core.rows import Rows
 from .._core.threads import count_threads
+from .._data.encoded import ColumnTable
 from ..boosting._model import BoostedModel
 from ..boosting._statistics import Statistics, by_source
 from ..decision_tree._model import TreeModel
 from ..tree._prediction import MIN_STEPS_FOR_THREADS
-from ..tree._table import ColumnTable
 from ._shapley import Shapley
 from ._trees import end_to_end
 

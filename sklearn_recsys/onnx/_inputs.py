@@ -7,9 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 from onnx import ModelProto, helper
 
+from .._data.encoded import ColumnTable, as_matrix
 from .._data.values import category_of
 from ..tree._schema import Schema, _factorized, _numbers
-from ..tree._table import ColumnTable, as_matrix, by_columns, read_for
+from ..tree._table import by_columns, read_for
 from ._features import INTEGER_GAP, as_text, can_hold
 
 

@@ -10,13 +10,14 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from .._base.supervised import Supervised
 from .._core import parameters as accepts
+from .._data.encoded import ColumnTable
 from .._data.frames import is_records
 from .._data.targets import row_weights
 from .._data.values import key_of
 from .._loss.objective import Objective
 from ..fm import FMClassifier, FMRegressor
 from ..fm._positives import check_settings
-from ..tree._table import ColumnTable, read_for
+from ..tree._table import read_for
 from ._fold_in import Evidence, fold_in
 from ._log import Log, SideTable, by_name, read_side_table, without_library
 from ._model import Model, Pairs

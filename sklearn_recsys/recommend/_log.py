@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from ..tree._table import ColumnTable
+from .._data.encoded import ColumnTable
 from ._ids import Ids, id_cells, own_form
 from ._tables import as_column, cells_of, length, read_columns, take
 

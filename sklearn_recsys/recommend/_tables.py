@@ -10,9 +10,10 @@ import numpy as np
 import scipy.sparse as sp
 from narwhals.dependencies import get_pandas, is_polars_series, is_pyarrow_chunked_array
 
+from .._data.encoded import ColumnTable
 from .._data.frames import as_table, is_records
 from .._data.values import LISTS, factorize, key_of
-from ..tree._table import ColumnTable, Labels, by_columns, from_frame, read_series, read_table
+from ..tree._table import Labels, by_columns, from_frame, read_series, read_table
 
 
 class Cells(NamedTuple):

@@ -10,9 +10,9 @@ import scipy.sparse as sp
 
 from .._core.limits import check_height
 from .._core.threads import map_in_threads
+from .._data.encoded import ColumnTable
 from ._bins import EVEN_SPACING, FEATURE, Bins
 from ._cuts import assign_bins, bin_sparse_columns, bounds_of_sorted, rough_order
-from ._table import ColumnTable
 
 MAX_NARROW_BINS = 256
 SAMPLE_SIZE = 2**17  # rows that place the bins of a long column

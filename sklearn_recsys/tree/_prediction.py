@@ -8,7 +8,7 @@ import numpy as np
 from .._core.blocks import blocks
 from .._core.rows import Rows
 from .._core.threads import count_threads
-from ._table import ColumnTable
+from .._data.encoded import ColumnTable
 
 MIN_STEPS_FOR_THREADS = 100_000
 

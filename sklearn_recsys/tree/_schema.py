@@ -11,9 +11,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.stored import require
+from .._data.encoded import ColumnTable
 from .._data.frames import unsupported
 from .._data.values import Category, category_of, factorize, key_of
-from ._table import ColumnTable, Labels, by_columns
+from ._table import Labels, by_columns
 
 MISSING, UNSEEN = -1, -2  # as codes
 _USUAL = {str, int, float, bool, type(None)}

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 
 from .._data.columns import check_columns
+from .._data.encoded import ColumnTable
 from .._data.frames import as_table, is_records, series_of, unsupported
 from .._data.sparse import canonical_csr
 
@@ -19,25 +20,6 @@ class Labels(NamedTuple):
     values: Sequence[Any] | np.ndarray
     codes: np.ndarray | None = None
     is_declared: bool = False  # a category or string by its dtype, whatever it holds
-
-
-class ColumnTable(NamedTuple):
-    """Each column is a numeric array with NaN for gaps or, until it is encoded, `Labels`."""
-
-    columns: list[Any]
-    names: list[Any]
-    shape: tuple[int, int]
-
-    def matrix(self, rows: slice | np.ndarray) -> np.ndarray:
-        return np.array([column[rows] for column in self.columns], np.float64).T
-
-    def take(self, rows: np.ndarray) -> "ColumnTable":
-        columns = [column[rows] for column in self.columns]
-        return ColumnTable(columns, self.names, (len(columns[0]), len(columns)))
-
-    def with_columns(self, added: list[np.ndarray]) -> "ColumnTable":
-        columns, names = self.columns + added, self.names + [None] * len(added)
-        return ColumnTable(columns, names, (self.shape[0], len(columns)))
 
 
 def read_table(X: Any, keys: Sequence[str] | None) -> Any:
@@ -96,13 +78,6 @@ def by_columns(array: np.ndarray) -> ColumnTable:
         raise unsupported(0, f"has dtype {array.dtype}")
     columns = [values if array.dtype.kind in "biuf" else Labels(values) for values in array.T]
     return ColumnTable(columns, list(range(len(columns))), (len(array), len(columns)))
-
-
-def as_matrix(X: Any, rows: np.ndarray | None = None) -> Any:
-    """An encoded table, or some of its rows, as an array or CSR matrix."""
-    if isinstance(X, ColumnTable):
-        return X.matrix(slice(None) if rows is None else rows)
-    return X if rows is None else X[rows]
 
 
 def from_frame(frame: Any, read: Callable[[Any], Any]) -> ColumnTable:

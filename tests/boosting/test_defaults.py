@@ -13,12 +13,12 @@ from sklearn.metrics import log_loss
 
 import sklearn_recsys as sr
 from sklearn_recsys._base.supervised import Data
+from sklearn_recsys._data.encoded import ColumnTable
 from sklearn_recsys.boosting import _cross_fitting
 from sklearn_recsys.boosting._cells import cross
 from sklearn_recsys.boosting._cross_fitting import N_FOLDS, CrossFitter
 from sklearn_recsys.boosting._split import Split
 from sklearn_recsys.boosting._statistics import Statistics
-from sklearn_recsys.tree._table import ColumnTable
 
 from support import output, problem, snapshot
 
