@@ -6,7 +6,7 @@ import numpy as np
 
 
 class ColumnTable(NamedTuple):
-    """Each column is a numeric array with NaN for gaps or, until it is encoded, `Labels`."""
+    """Each column is a numeric array that holds numbers, with NaN where missing, or codes."""
 
     columns: list[Any]
     names: list[Any]

@@ -1,4 +1,4 @@
-"""Checks of X for the models that take numbers only."""
+"""X for the models that take numbers only, and the fields of a hashed matrix."""
 
 from typing import Any
 
@@ -8,9 +8,8 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 
 from .._core.scan import all_finite
-from .columns import check_columns
-from .frames import is_records, refuse_empty_list
 from .sparse import canonical_csr
+from .table import check_columns, is_records, names_of, refuse_empty_list
 
 
 def check_matrix(estimator: Any, X: Any, *, reset: bool) -> Any:
@@ -35,7 +34,7 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool) -> Any:
         matrix = canonical_csr(converted) if sp.issparse(converted) else converted
     if 0 in matrix.shape:
         check_array(matrix, accept_sparse=True, estimator=estimator)  # raises the usual error
-    check_columns(estimator, X, matrix.shape[1], reset=reset)
+    check_columns(estimator, names_of(X), matrix.shape[1], reset=reset)
     if isinstance(matrix, np.ndarray) and not matrix.flags.aligned:
         matrix = matrix.copy()
     if not _is_finite(matrix):
@@ -86,3 +85,18 @@ def _refuse_raw_columns(estimator: Any, X: Any) -> None:
             f"{name} takes numbers, but {cause}. Encode raw columns with FieldHasher: "
             f"make_pipeline(FieldHasher(), {name}())."
         )
+
+
+def attach_fields(matrix: Any, names: list[str], entry_fields: np.ndarray) -> None:
+    """Record which raw column each entry came from.
+
+    Hashing mixes the columns, and a Pipeline passes nothing but the matrix, so this rides on it.
+    SciPy drops the attribute from any matrix that it derives.
+    """
+    matrix._hashed_fields = names, entry_fields
+
+
+def attached_fields(matrix: Any) -> tuple[list[str], np.ndarray] | None:
+    """The names of the fields, and each entry's position among them."""
+    fields = getattr(matrix, "_hashed_fields", None)
+    return fields if fields and len(fields[1]) == matrix.nnz else None

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from itertools import count
 from numbers import Integral, Real
 from typing import Any
 from uuid import UUID
@@ -17,7 +18,7 @@ _INTEGER = re.compile("0|-?[1-9][0-9]{0,19}")
 
 
 def as_builtin(value: Any) -> Any:
-    """Text, a number or a gap as str, bytes, int, float or None. Anything else stays as it is."""
+    """Text, numbers and missing values as str, bytes, int, float or None. The rest is unchanged."""
     if isinstance(value, str):
         return str.__str__(value)  # the text itself, whatever a subclass prints
     if isinstance(value, Integral | np.bool_):
@@ -35,7 +36,7 @@ def as_builtin(value: Any) -> Any:
 
 
 def key_of(value: Any) -> Category | None:
-    """One form for all the ways to write a value, and None for a gap."""
+    """One form for all the ways to write a value, and None for a missing one."""
     if type(value) not in (int, str, float):
         value = as_builtin(value)
     if value is None or type(value) is int:
@@ -50,6 +51,39 @@ def category_of(value: Any) -> Category | None:
     """The key that a model keeps. Fractions are rounded, so that float32 and float64 agree."""
     key = key_of(value)
     return float(np.float32(key)) if isinstance(key, float) else key
+
+
+class Vocabulary:
+    """A code for each of some categories, counted from 0. Any form of a value finds its code."""
+
+    def __init__(self, categories: Iterable[Any] = ()) -> None:
+        self.codes: dict[Any, int] = {}
+        self.add(categories)
+
+    def add(self, categories: Iterable[Any]) -> None:
+        """The categories are new ones, in the form that `category_of` gives."""
+        self.codes.update(zip(categories, count(len(self.codes)), strict=False))
+
+    def new_among(self, values: Iterable[Any]) -> dict[Category, Any]:
+        """The categories that have no code, each with the first value that spells it.
+
+        Numbers come before text, and each are sorted, so the order of the rows does not matter.
+        """
+        found: dict[Any, Any] = {}
+        for value in values:
+            if (category := category_of(value)) is not None and category not in self.codes:
+                found.setdefault(category, value)
+        numbers = sorted(category for category in found if type(category) is not str)
+        texts = sorted(category for category in found if type(category) is str)
+        return {category: found[category] for category in numbers + texts}
+
+    def look_up(self, value: Any, missing: int, unknown: int) -> int:
+        category = category_of(value)
+        return missing if category is None else self.codes.get(category, unknown)
+
+    def encode(self, values: Iterable[Any], missing: int, unknown: int) -> list[int]:
+        known = self.codes  # most values are their own category, and so need no `look_up`
+        return [known[v] if v in known else self.look_up(v, missing, unknown) for v in values]
 
 
 def factorize(cells: Sequence[Any], name: Any) -> tuple[list[Any], np.ndarray]:

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 from distributed import Client, default_client
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from .._base.callbacks import Reporter
+from .._base.pipelines import steps_of
 from .._core import parameters as accepts
 from .._online.estimator import OnlineEstimator
 from ..boosting._booster import Booster
@@ -108,10 +108,7 @@ def fit(
 
 def _take_apart(estimator: Any) -> tuple[list[Any], Any]:
     """The transformers, and the estimator that learns."""
-    steps, final = [], estimator
-    while isinstance(final, Pipeline):
-        *front, (_, final) = final.steps
-        steps += [step for _, step in front if step is not None and step != "passthrough"]
+    *steps, final = steps_of(estimator)
     # A subclass that has its own `fit` does something that would be left out here.
     if getattr(type(final), "fit", None) not in (Booster.fit, OnlineEstimator.fit):
         raise TypeError(

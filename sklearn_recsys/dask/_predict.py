@@ -9,9 +9,9 @@ import dask.array as da
 import numpy as np
 from dask.delayed import delayed
 from dask.highlevelgraph import HighLevelGraph
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from .._base.pipelines import steps_of
 from .._base.supervised import Supervised
 from ._partitions import as_input, blocks_of, shared
 
@@ -91,8 +91,7 @@ def _lazily(estimator: Any, method: str, X: Any) -> da.Array:
 
 def _known_form(estimator: Any, method: str) -> np.ndarray | None:
     """The prediction for no rows, if it can be told without a trial."""
-    while isinstance(estimator, Pipeline):
-        estimator = estimator[-1]
+    estimator = steps_of(estimator)[-1]
     classes = getattr(estimator, "classes_", None)
     if not isinstance(estimator, Supervised):
         return None

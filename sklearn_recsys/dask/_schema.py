@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 from dask.delayed import delayed
 from distributed import Client
 
-from .._data.encoded import ColumnTable
 from .._data.values import Category
 from ..boosting._booster import Booster
 from ..tree._schema import Schema
-from ..tree._table import Labels
 from ._census import Count, count, find_all_classes, unfitted_copy
 from ._partitions import Batch, Partitions, reduced, shared
 
@@ -74,6 +72,4 @@ def learn_schema(
     else:
         booster.__dict__.update(columns.attributes)
         schema = Schema({j: [] for j in known})
-    width = max(known, default=-1) + 1
-    labels = [Labels(list(columns.categories.get(j, ()))) for j in range(width)]
-    return schema.extended(ColumnTable(labels, list(range(width)), (0, width))), counts
+    return schema.including(columns.categories), counts

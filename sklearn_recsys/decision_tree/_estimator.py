@@ -103,7 +103,7 @@ class DecisionTree(FlexibleTask, TreeEstimator):
                 'X_val would go unused. Set pruning="reduced_error" or early_stopping=True.'
             )
 
-    def _restated(self, schema: Schema, X: Any, data: Data) -> Schema:
+    def _restated(self, schema: Schema, table: Any, data: Data) -> Schema:
         """An algorithm's chance to change the categories that were found in X."""
         return schema
 
@@ -145,7 +145,7 @@ class DecisionTree(FlexibleTask, TreeEstimator):
             require_some_weight(data)
             if self.min_samples_leaf or self.min_samples_split or self.pruning == "pessimistic":
                 warn_if_light(given)
-            schema = self._restated(found, X, data)
+            schema = self._restated(found, table, data)
             if schema.categories != found.categories:
                 data = data._replace(X=schema.encode(table))
             self._model = Bunch(schema=schema)  # all that reading X_val needs

@@ -3,40 +3,30 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from .._base.docs import documented
 from .._base.supervised import Data
 from .._core import parameters as accepts
+from .._data.table import Table
 from .._data.values import category_of
 from ..tree._schema import Schema
 from ._docs import PARAGRAPHS
 from ._estimator import DecisionTree
 
 
-def _declared_values(X: Any) -> list[Any]:
-    """By column, the values that a pandas category or a polars Enum lists. Empty for no frame."""
-    if nw.dependencies.is_pandas_dataframe(X):
-        return [getattr(dtype, "categories", ()) for dtype in X.dtypes]
-    frame = nw.from_native(X, pass_through=True)
-    dtypes = frame.schema.dtypes() if isinstance(frame, nw.DataFrame) else []
-    return [dtype.categories if isinstance(dtype, nw.Enum) else () for dtype in dtypes]
-
-
 class MultiwayTree(ClassifierMixin, DecisionTree):
     _is_multiway: ClassVar = True
 
-    def _restated(self, schema: Schema, X: Any, data: Data) -> Schema:
+    def _restated(self, schema: Schema, table: Any, data: Data) -> Schema:
         """A value gets a branch if a row with weight holds it, or its column's dtype lists it."""
-        declared = _declared_values(X) if schema.categories else []
-        categories = {}
+        categories, is_raw = {}, isinstance(table, Table)
         for j, values in schema.categories.items():
             codes = data.X.columns[j]
             codes = codes if data.weights is None else codes[data.weights > 0]
             held = [values[code] for code in np.flatnonzero(np.bincount(codes + 1)[1:])]
-            listed = map(category_of, declared[j] if declared else ())
+            listed = map(category_of, table.columns[j].listed_categories if is_raw else ())
             categories[j] = [v for v in dict.fromkeys([*held, *listed]) if v is not None]
         return Schema(categories)
 

@@ -10,7 +10,7 @@ from .._core import parameters as accepts
 from .._core.rows import Rows
 from .._core.stored import require
 from .._data.duplicates import Groups
-from .._data.fields import attached_fields
+from .._data.matrix import attached_fields
 from .._loss.objective import Objective
 from .._online.estimator import OnlineClassifier
 from ._base import Factorization

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.rows import Rows
-from .._data.fields import attached_fields
+from .._data.matrix import attached_fields
 from ._sweep import exclusive_runs
 
 MAX_FIELDS = 255

@@ -16,7 +16,7 @@ from .._core.rows import Rows
 from .._core.stored import require
 from .._core.threads import count_threads
 from .._data.duplicates import Groups
-from .._data.fields import attached_fields
+from .._data.matrix import attached_fields
 from .._loss.objective import Objective
 from .._online.estimator import OnlineClassifier, OnlineRegressor
 from .._online.model import IterativeModel

@@ -4,9 +4,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import scipy.sparse as sp
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.pipeline import FeatureUnion
 
+from .._base.pipelines import steps_of, thawed
 from .._base.supervised import Supervised
 from ..boosting import LeafEncoder
 from ..fm._base import Factorization
@@ -31,20 +31,8 @@ class Input(NamedTuple):
     parts: list[Part]
 
 
-def _thawed(step: Any) -> Any:
-    return step.estimator if isinstance(step, FrozenEstimator) else step
-
-
-def _steps(estimator: Any) -> list[Any]:
-    estimator = _thawed(estimator)
-    if not isinstance(estimator, Pipeline):
-        return [estimator]
-    steps = [step for _, step in estimator.steps if step not in (None, "passthrough")]
-    return [inner for step in steps for inner in _steps(step)]
-
-
 def final_model(estimator: Any) -> Any:
-    model = _steps(estimator)[-1]
+    model = steps_of(estimator, thaw=True)[-1]
     if not isinstance(model, Supervised):
         raise TypeError(
             "Expected a model of sklearn_recsys, or a Pipeline that ends in one, but got "
@@ -56,7 +44,7 @@ def final_model(estimator: Any) -> Any:
 
 def input_names(estimator: Any) -> list[str] | None:
     """Of the columns that the model reads, if it or the steps before it know them."""
-    *transformers, model = _steps(estimator)
+    *transformers, model = steps_of(estimator, thaw=True)
     names = getattr(model, "feature_names_in_", None)
     if names is None:
         with suppress(AttributeError):  # how scikit-learn says that a step has no names
@@ -72,7 +60,7 @@ def _encoders(step: Any, model: Any) -> list[tuple[Any, float]]:
     found = [(step, 1.0)]
     if isinstance(step, FeatureUnion):
         weights, members = step.transformer_weights or {}, step.transformer_list
-        found = [(_thawed(m), weights.get(name, 1.0)) for name, m in members if m != "drop"]
+        found = [(thawed(m), weights.get(name, 1.0)) for name, m in members if m != "drop"]
     # Trees also credit the hashed columns that a row lacks, and nothing tells whose those are.
     leads_back = isinstance(model, Linear) or (
         isinstance(model, Factorization) and any(isinstance(m, FieldHasher) for m, _ in found)
@@ -82,7 +70,7 @@ def _encoders(step: Any, model: Any) -> list[tuple[Any, float]]:
 
 
 def model_input(estimator: Any, X: Any) -> Input:
-    *transformers, model = _steps(estimator)
+    *transformers, model = steps_of(estimator, thaw=True)
     encoders = _encoders(transformers[-1], model) if transformers else []
     for transformer in transformers[:-1] if encoders else transformers:
         X = transformer.transform(X)

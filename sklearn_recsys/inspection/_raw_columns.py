@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._data.encoded import as_matrix
-from .._data.fields import attached_fields
-from .._data.frames import as_table, column_names, is_records
+from .._data.matrix import attached_fields
+from .._data.table import is_records, read_columns
 from ..boosting import LeafEncoder
 from ..linear._model import LinearModel
 from ..preprocessing import FieldHasher
@@ -36,15 +36,13 @@ def hashed_fields(part: Part) -> tuple[list[list[str]], np.ndarray]:
 def raw_value(raw: Any, row: int, name: str) -> Any:
     if is_records(raw):
         return {str(key): value for key, value in raw[row].items()}[name]
-    table = as_table(raw)
-    column = column_names(table).index(name)
-    return getattr(table, "iloc", table)[row, column]
+    return next(c for c in read_columns(raw).columns if str(c.name) == name).cell(row)
 
 
 def _raw_names(given: Input) -> list[str] | None:
     """As FieldHasher knows them. A sparse matrix, which it never gets, may be too wide for any."""
     if not is_records(given.raw):
-        return None if sp.issparse(given.raw) else column_names(as_table(given.raw))
+        return None if sp.issparse(given.raw) else list(map(str, read_columns(given.raw).names))
     known = [
         name for part in given.parts for name in getattr(part.encoder, "feature_names_in_", ())
     ]

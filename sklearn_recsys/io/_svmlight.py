@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike
 
 from .._core import parameters as accepts
 from .._core.limits import MAX_FEATURES
-from .._data.fields import attach_fields
+from .._data.matrix import attach_fields
 from ._lines import Lines
 
 MAX_FIELDS = 2**16

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.metrics import make_scorer
-from sklearn.pipeline import Pipeline
 
+from .._base.pipelines import steps_of
 from .._core import parameters as accepts
-from .._data.frames import as_table, is_records
+from .._data.table import is_records, names_of, read_columns
 from ._checks import numbers
 from ._clicks import calibration_ratio, normalized_entropy
 from ._ranking import group_auc, map_at_k, ndcg_at_k, recall_at_k
@@ -54,16 +54,15 @@ class _ColumnScorer:
     def _groups(self, X: Any) -> Any:
         if is_records(X):
             return [record.get(self.column) for record in X]
-        table = as_table(X)
-        names = list(getattr(table, "columns", ()))
+        table, names = read_columns(X), names_of(X)
         position = names.index(self.column) if self.column in names else self.column
         if position not in range(table.shape[1]):
             raise ValueError(f"group={self.column!r} is not a column of X, which has {names[:20]}.")
-        return np.asarray(getattr(table, "iloc", table)[:, position])
+        return np.asarray(table.columns[int(position)].source)
 
 
 def get_scorer(name: str, *, group: str | int | None = None, **options: Any) -> Any:
-    """Return a scorer that judges an estimator's predictions for the held-out rows.
+    """Return a scorer that evaluates an estimator's predictions for the held-out rows.
 
     Parameters
     ----------
@@ -121,10 +120,10 @@ class _TopKScorer:
     min_support: float
 
     def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
-        if isinstance(estimator, Pipeline):
-            X = estimator[:-1].transform(X) if len(estimator) > 1 else X
-            estimator = estimator[-1]
-        if not hasattr(estimator, "_judge"):
+        *transformers, estimator = steps_of(estimator)
+        for transformer in transformers:
+            X = transformer.transform(X)
+        if not hasattr(estimator, "_evaluate"):
             raise TypeError("get_top_k_scorer is for a Recommender. For others, use get_scorer.")
         is_relevant = None
         if self.threshold is not None:
@@ -133,7 +132,7 @@ class _TopKScorer:
             is_relevant = np.asarray(y) == estimator.classes_[1]
         elif y is not None:
             raise ValueError("Set threshold, the lowest rating that makes an item relevant.")
-        lists = estimator._judge(X, is_relevant, self.k, self.exclude_seen, self.min_support)
+        lists = estimator._evaluate(X, is_relevant, self.k, self.exclude_seen, self.min_support)
         return AT_K[self.name](*lists, k=self.k)
 
 
@@ -145,12 +144,12 @@ def get_top_k_scorer(
     exclude_seen: bool = True,
     min_support: float = 0,
 ) -> Any:
-    """Return a scorer that judges a Recommender's lists, drawn from all its items.
+    """Return a scorer that evaluates a Recommender's lists, drawn from all its items.
 
     Parameters
     ----------
     name : {"recall_at_k", "ndcg_at_k", "map_at_k"}
-        The metric. A user's relevant items are those of the held-out positives or clicks.
+        The metric. A user's relevant items are those of the held-out interactions or clicks.
     k : int, default=10
         The length of a list.
     threshold : float, default=None

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
+from .._base.pipelines import steps_of
 from .._loss.losses import LARGEST_LOG_MEAN
 from ..boosting._booster import Booster
 from ..decision_tree import C45Classifier
@@ -49,10 +49,9 @@ def check_exportable(estimator: Any) -> None:
     if isinstance(estimator, tuple(SCORERS)) and not isinstance(estimator, C45Classifier):
         estimator._check_fitted()  # type: ignore[attr-defined]
         return
-    if isinstance(estimator, Pipeline):  # a step that skl2onnx would refuse too is the real cause
-        for _, step in estimator.steps:
-            if type(step).__name__ in CURES:
-                check_exportable(step)
+    for step in steps_of(estimator):  # a step that skl2onnx would refuse too is the real cause
+        if step is not estimator and type(step).__name__ in CURES:
+            check_exportable(step)
     cures = (CURES[base.__name__] for base in type(estimator).__mro__ if base.__name__ in CURES)
     raise TypeError(
         f"{type(estimator).__name__} cannot be exported to ONNX: {next(cures, OTHER_CURE)}"

@@ -9,8 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 from onnx import ModelProto, helper
 
+from .._data.column import Column
+from .._data.table import read_table
 from ..tree._estimator import TreeEstimator
-from ..tree._table import Labels, read_table
 from ._estimators import check_exportable, outputs_of, predictions
 from ._features import can_hold
 from ._graph import ML, ML_VERSION, Graph, Tensor
@@ -123,9 +124,9 @@ def _declare_rows(writer: _Writer, estimator: Any, X: Any) -> Rows:
     return DenseRows(blocks, names)
 
 
-def _category_type(categories: list[Any], column: Any) -> np.dtype:
+def _category_type(categories: list[Any], column: Column) -> np.dtype:
     """The model has forgotten whether its ids came as digits in strings, but X can tell."""
-    if isinstance(column, Labels) and any(isinstance(value, str) for value in column.values):
+    if column.array is None and any(isinstance(value, str) for value in column.cells.values):
         return STRING
     if all(can_hold(INTEGER, category) for category in categories):
         return INTEGER

@@ -7,10 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 from onnx import ModelProto, helper
 
-from .._data.encoded import ColumnTable, as_matrix
+from .._data.column import Column
+from .._data.encoded import as_matrix
+from .._data.table import Table, read_for
 from .._data.values import category_of
-from ..tree._schema import Schema, _factorized, _numbers
-from ..tree._table import by_columns, read_for
+from ..tree._schema import Schema, numbers_of, read_for_trees
 from ._features import INTEGER_GAP, as_text, can_hold
 
 
@@ -56,7 +57,8 @@ def to_inputs(exported: ModelProto, X: Any) -> dict[str, np.ndarray]:
     >>> session.run(["label"], to_inputs(exported, log))[0].tolist()
     ['no', 'yes']
     """
-    table, inputs = read_for(ExportedModel(exported), X, reset=False), exported.graph.input
+    table = read_for(ExportedModel(exported), X, read_for_trees, reset=False)
+    inputs = exported.graph.input
     width = inputs[0].type.tensor_type.shape.dim[1]
     if width.dim_param:  # only sparse rows have a free width
         return _padded(table if sp.issparse(table) else sp.csr_array(_matrix(table)))
@@ -66,7 +68,7 @@ def to_inputs(exported: ModelProto, X: Any) -> dict[str, np.ndarray]:
         )
     if width.dim_value > 1:
         return {"X": _matrix(table)}
-    columns = (table if isinstance(table, ColumnTable) else by_columns(table)).columns
+    columns = (table if isinstance(table, Table) else Table.of_array(table)).columns
     dtypes = [helper.tensor_dtype_to_np_dtype(info.type.tensor_type.elem_type) for info in inputs]
     return {
         info.name: _vector(column, dtype, info.name)[:, None]
@@ -86,12 +88,13 @@ def _padded(X: Any) -> dict[str, np.ndarray]:
     return {"indices": indices, "values": values}
 
 
-def _vector(column: Any, dtype: np.dtype, name: str) -> np.ndarray:
+def _vector(column: Column, dtype: np.dtype, name: str) -> np.ndarray:
+    column.name = name  # errors name the graph's input
     if dtype.kind == "f":
-        return np.array(_numbers(column, name), dtype)
-    values, codes = _factorized(column, name)
-    gap, convert = ("", as_text) if dtype.kind == "O" else (INTEGER_GAP, int)
-    cells = np.full(len(values) + 1, gap, dtype)
+        return np.array(numbers_of(column), dtype)
+    values, codes = column.factorize()
+    missing, convert = ("", as_text) if dtype.kind == "O" else (INTEGER_GAP, int)
+    cells = np.full(len(values) + 1, missing, dtype)
     for i in np.unique(codes[codes >= 0]).tolist():
         if (category := category_of(values[i])) is None:
             continue

@@ -16,9 +16,9 @@ from sklearn.utils import Tags
 from .._base.estimator import Estimator
 from .._core import parameters as accepts
 from .._core.scan import all_finite
-from .._data.columns import check_columns
-from .._data.fields import attach_fields
-from .._data.frames import as_table, column_names, columns_of, is_records
+from .._data.column import Buffers, Column, unsupported
+from .._data.matrix import attach_fields
+from .._data.table import check_columns, is_records, read_columns
 from ._encoder import Encoder, Field, Kind
 from ._readers import encode_columns, encode_records
 
@@ -46,6 +46,14 @@ CROSSES = accepts.NONE | accepts.Accepts(
 
 def _field(name: str, fields: dict[str, Field]) -> Field:
     return fields.setdefault(name, Field(name, Kind.AUTO))
+
+
+def _buffers(column: Column) -> Buffers:
+    """The encoder itself refuses the odd cells of an object column, one by one."""
+    buffers = column.buffers()
+    if isinstance(buffers.values, np.ndarray) and buffers.values.dtype.kind in "mMcV":
+        raise unsupported(str(column.name), f"has dtype {buffers.values.dtype}")
+    return buffers
 
 
 @lru_cache
@@ -80,7 +88,7 @@ class FieldHasher(TransformerMixin, Estimator):
     categorical_features : list of column names, default=None
         Columns whose numbers are ids. The columns of an array are named 0, 1, 2 and so on.
     binned_features : list of column names, default=None
-        Columns whose numbers are counts or amounts, to be binned.
+        Columns whose numbers are counts or measurements, to be binned.
     raw_features : list of column names, default=None
         Columns whose numbers pass through as the value of one feature. Scale them first.
     bins_per_octave : int, default=2
@@ -147,9 +155,9 @@ class FieldHasher(TransformerMixin, Estimator):
         with self._all_or_nothing():
             self._forget()
             if not is_records(X):
-                table = as_table(X)
-                self._check_names(column_names(table), fields)
-                check_columns(self, table, table.shape[1], reset=True)
+                table = read_columns(X)
+                self._check_names(list(map(str, table.names)), fields)
+                check_columns(self, table.names, table.shape[1], reset=True)
         return self
 
     def transform(self, X: Any) -> sp.csr_matrix:
@@ -173,14 +181,13 @@ class FieldHasher(TransformerMixin, Estimator):
             encode_records(encoder, fields, records)
             self._warn_if_no_key_is_known(records)
         else:
-            table = as_table(X)
-            shape, names = (len(table), table.shape[1]), column_names(table)
-            self._check_as_fitted(table)
+            table = read_columns(X)
+            shape, names = table.shape, list(map(str, table.names))
+            self._check_as_fitted(table.names)
             self._check_names(names, fields)
             encoder = Encoder(*shape, self.n_features, self.bins_per_octave, crosses)
-            encode_columns(
-                encoder, [_field(name, fields) for name in names], columns_of(table), shape[0]
-            )
+            buffers = [_buffers(column) for column in table.columns]
+            encode_columns(encoder, [_field(name, fields) for name in names], buffers, table.n_rows)
         if damaged := sorted(encoder.lost_digits):
             warnings.warn(
                 f"The columns {damaged} hold floats past 2**53. If those are ids, they have lost "
@@ -227,14 +234,14 @@ class FieldHasher(TransformerMixin, Estimator):
                 stacklevel=4,
             )
 
-    def _check_as_fitted(self, table: Any) -> None:
+    def _check_as_fitted(self, labels: list[Any]) -> None:
         if not hasattr(self, "n_features_in_"):
             return
         # scikit-learn only warns here, but under other names every feature would be a new one.
-        is_named = any(isinstance(name, str) for name in getattr(table, "columns", ()))
+        is_named = any(isinstance(label, str) for label in labels)
         if is_named != hasattr(self, "feature_names_in_"):
             raise ValueError(
                 "FieldHasher hashes column names, but only one of fit and transform was given "
                 "them. Pass named columns to both, or to neither."
             )
-        check_columns(self, table, table.shape[1], reset=False)
+        check_columns(self, labels, len(labels), reset=False)

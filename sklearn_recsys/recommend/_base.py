@@ -1,37 +1,23 @@
-"""The parameters of `Recommender`, and how it reads and checks what it is given."""
+"""What every top-k model shares: ids, seen items, candidates, lists and their score."""
 
-from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 
-from .._base.supervised import Supervised
+from .._base.estimator import Estimator
 from .._core import parameters as accepts
-from .._data.encoded import ColumnTable
-from .._data.frames import is_records
-from .._data.targets import row_weights
+from .._data.column import Column
+from .._data.table import Table, is_records, read_for
+from .._data.targets import check_vector, row_weights
 from .._data.values import key_of
-from .._loss.objective import Objective
-from ..fm import FMClassifier, FMRegressor
-from ..fm._positives import check_settings
-from ..tree._table import read_for
-from ._fold_in import Evidence, fold_in
-from ._log import Log, SideTable, by_name, read_side_table, without_library
-from ._model import Model, Pairs
-from ._tables import as_column, cells_of, length, read_columns, take
+from ..metrics import ndcg_at_k
+from ._evaluation import evaluate
+from ._interactions import Interactions, as_column, as_table, by_name
+from ._retriever import Best, top_k_for
 
-TABLES = "user_features", "item_features"
 COLUMN = accepts.integer(0) | accepts.instance("a column's name", str)
-TABLE = accepts.NONE | accepts.Accepts(
-    "a data frame, an array, a dict of columns or a list of dicts",
-    lambda v: (
-        isinstance(v, list | tuple | dict)
-        or (len(getattr(v, "shape", ())) == 2 and not sp.issparse(v))
-    ),
-)
 
 
 def _is_table(X: Any) -> bool:
@@ -40,88 +26,19 @@ def _is_table(X: Any) -> bool:
     return len(getattr(X, "shape", ())) == 2
 
 
-@dataclass(repr=False, eq=False)
-class BaseRecommender(Supervised):
-    estimator: Any = None
-    _: KW_ONLY
-    user: int | str = 0
-    item: int | str = 1
-    user_features: Any = None
-    item_features: Any = None
-    n_negatives: int = 32
-    random_state: int | np.random.RandomState | None = None
+class BaseRecommender(Estimator):
+    """A subclass has the parameters `user` and `item`, and fits a `Retriever` as its `_model`."""
 
-    _accepts: ClassVar = {
-        "estimator": accepts.NONE
-        | accepts.instance("an FMRegressor or FMClassifier", FMRegressor, FMClassifier),
-        "user": COLUMN,
-        "item": COLUMN,
-        "user_features": TABLE,
-        "item_features": TABLE,
-        "n_negatives": accepts.integer(1, 10_000),
-        "random_state": accepts.RANDOM_STATE,
-    }
+    user: int | str
+    item: int | str
+    n_features_in_: int
+
+    _accepts: ClassVar = {"user": COLUMN, "item": COLUMN}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        if self._classifies():
-            tags.estimator_type = "classifier"
-            tags.classifier_tags = ClassifierTags(multi_class=False)
-        elif isinstance(self.estimator, FMRegressor):
-            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-            tags.target_tags.required = True
-            tags.target_tags.positive_only = self.estimator.loss == "poisson"
         return tags
-
-    def _classifies(self) -> bool:
-        if self.__sklearn_is_fitted__():
-            return bool(self._model.objective.n_classes)
-        return isinstance(self.estimator, FMClassifier)
-
-    def _regression_hint(self) -> str:
-        return "Recommender(FMRegressor())"
-
-    def _new_objective(self) -> Objective:
-        if self.__sklearn_is_fitted__():
-            return self._model.objective
-        return Objective(getattr(self.estimator, "loss", "squared_error"))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A stored frame would tie the model to the release of pandas that wrote it."""
-        state = super().__getstate__()
-        if state["model"]:
-            for name, position in zip(TABLES, self._model.id_columns, strict=True):
-                table = without_library(getattr(self, name), self._id_name(position))
-                state["attributes"][name] = table
-        return state
-
-    def _load_model(self, state: dict[str, Any]) -> Model:
-        return Model.from_state(state, self._load_objective(state), self.n_features_in_)
-
-    def _new_machine(self, has_targets: bool) -> Any:
-        if self.estimator is not None:
-            fm = clone(self.estimator)
-        else:
-            fm = FMRegressor() if has_targets else FMClassifier(n_factors=64, max_iter=30)
-        if self.random_state is not None:
-            fm.random_state = self.random_state
-        fm._check_parameters()
-        if not has_targets and is_regressor(fm):
-            raise ValueError(
-                "Recommender(FMRegressor()) requires y to be passed, but the target y is None. "
-                "For positives alone, use Recommender() or Recommender(FMClassifier())."
-            )
-        if not has_targets:
-            check_settings(fm)
-        elif fm.degree != 2:
-            raise ValueError("Recommender needs degree=2, whose scores are one dot product.")
-        elif is_classifier(fm) and fm.solver == "mcmc":
-            raise ValueError(
-                'The probabilities of FMClassifier(solver="mcmc") do not follow one dot product, '
-                'which Recommender needs. Use solver="adagrad" or "als".'
-            )
-        return fm
 
     def _names(self) -> list[Any]:
         names = getattr(self, "feature_names_in_", np.arange(self.n_features_in_))
@@ -130,8 +47,8 @@ class BaseRecommender(Supervised):
     def _id_name(self, position: int) -> str | None:
         return self._names()[position] if hasattr(self, "feature_names_in_") else None
 
-    def _read(self, X: Any, *, reset: bool) -> ColumnTable:
-        return read_for(self, X, reset=reset, read=read_columns)
+    def _read(self, X: Any, *, reset: bool) -> Table:
+        return read_for(self, X, as_table, reset=reset)
 
     def _id_columns(self) -> tuple[int, int]:
         names = self._names()
@@ -150,52 +67,38 @@ class BaseRecommender(Supervised):
             )
         return positions[0], positions[1]
 
-    def _evidence(self, table: ColumnTable, y: Any, weights: Any, ids: tuple[int, int]) -> Evidence:
-        weights = row_weights(weights, table.shape[0])
-        targets = None if y is None else self._check_data(table, y, None).targets
-        return Evidence(Log.of(table.columns, self._names(), ids), targets, weights)
-
-    def _log(self, X: Any) -> Log:
-        return Log.of(self._read(X, reset=False).columns, self._names(), self._model.id_columns)
-
-    def _encode(self, log: Log) -> Pairs:
-        model = self._model
-        return Pairs(
-            model.users.ids.encode(log.users, "user"),
-            model.items.ids.encode(log.items, "item"),
-            model.context.encode(log.context, length(log.users)),
-        )
-
-    def _check_X(self, X: Any) -> Pairs:
-        return self._encode(self._log(X))
+    def _interactions(self, X: Any) -> Interactions:
+        return Interactions.of(self._read(X, reset=False), self._names(), self._model.id_columns)
 
     def _queries(self, users: Any) -> tuple[np.ndarray, Any]:
         """The codes and the context of a list of ids, or of a table with columns of X."""
         self._check_fitted()
-        model, columns = self._model, {}
+        model = self._model
+        columns: dict[Any, Column] = {}
         if not _is_table(users):
             column = as_column(users, "users")
         else:
-            names, table = self._names(), read_columns(users)
+            names, table = self._names(), as_table(users)
             user, item = (names[position] for position in model.id_columns)
-            if table.names == list(range(len(names) - 1)):
-                table = table._replace(names=[name for name in names if name != item])
-            elif table.names == list(range(len(names))):
-                table = table._replace(names=names)
-            columns = by_name(table, "users")
+            given = table.names
+            if given == list(range(len(names) - 1)):
+                given = [name for name in names if name != item]
+            elif given == list(range(len(names))):
+                given = names
+            columns = by_name(given, table.columns, "users")
             columns.pop(item, None)
             if user not in columns:
                 raise ValueError(f"users is a table without the column {user!r}. Add it.")
             column = columns.pop(user)
-        codes = model.users.ids.encode(column, "users")
-        return codes, model.context.encode(columns, len(codes))
+        codes = model.user_ids.encode(column, "users")
+        return codes, model.encode_context(columns, len(codes))
 
     def _known_items(self, items: Any, parameter: str) -> np.ndarray:
         self._check_fitted()
         column = as_column(items, parameter)
-        codes = self._model.items.ids.encode(column, parameter)
+        codes = self._model.item_ids.encode(column, parameter)
         if (codes < 0).any():
-            values = cells_of(take(column, codes.argmin(keepdims=True)), parameter).values
+            values = column.take(np.array([codes.argmin()])).entries(parameter).values
             raise ValueError(
                 f"{parameter} holds the unknown item {key_of((values or [None])[0])}. Add it "
                 "with fold_in_items, or keep to item_ids_."
@@ -205,29 +108,130 @@ class BaseRecommender(Supervised):
     def _candidates(self, k: int, min_support: float, candidates: Any) -> np.ndarray:
         accepts.integer(1).check("k", k)
         accepts.NON_NEGATIVE.check("min_support", min_support)
-        items = self._model.items
+        support = self._model.item_support
         if candidates is None:
-            return np.flatnonzero(items.support[: len(items.ids)] >= min_support)
+            return np.flatnonzero(support >= min_support)
         codes = np.unique(self._known_items(candidates, "candidates"))
-        return codes[items.support[codes] >= min_support]
+        return codes[support[codes] >= min_support]
 
-    def _fold_in(self, role: str, X: Any, y: Any, weights: Any, features: Any) -> None:
+    def _evaluate(
+        self, X: Any, is_relevant: Any, k: int, exclude_seen: bool, min_support: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What `metrics.get_top_k_scorer` hands to a ranking metric."""
         self._check_fitted()
-        TABLE.check("features", features)
-        model = self._model
-        if X is None and (features is None or y is not None or weights is not None):
-            raise ValueError("A fold-in needs rows in X, or a table in features and nothing else.")
-        if X is not None and (y is not None) != model.has_targets:
-            needs = "with y, so it needs" if model.has_targets else "on positives alone, so drop"
-            raise ValueError(f"This model was fitted {needs} y.")
-        evidence = Evidence(Log(np.empty(0), np.empty(0), {}), None, np.empty(0))
-        if X is not None:
-            evidence = self._evidence(self._read(X, reset=False), y, weights, model.id_columns)
-        name = self._id_name(model.id_columns[role == "item"])
-        fold_in(model, role, evidence, read_side_table(features, name, "features"))
+        rows = self._interactions(X)
+        if is_relevant is not None:
+            rows = rows.take(np.flatnonzero(check_vector(is_relevant, len(rows.users))))
+        candidates = self._candidates(k, min_support, None)
+        return evaluate(self._model, rows, k, candidates, exclude_seen)
 
-    def _side_tables(self, id_columns: tuple[int, int]) -> list[SideTable]:
-        return [
-            read_side_table(getattr(self, parameter), self._id_name(position), parameter)
-            for parameter, position in zip(TABLES, id_columns, strict=True)
-        ]
+    def recommend(
+        self,
+        users: Any,
+        k: int = 10,
+        exclude_seen: bool = True,
+        min_support: float = 0,
+        candidates: Any = None,
+        *,
+        return_scores: bool = False,
+    ) -> Any:
+        """Return each user's best items, as scoring every pair would find them.
+
+        Parameters
+        ----------
+        users : list of ids, or a table
+            A table has the user column of X and any of its context columns. Unknown users get
+            the popular items: the most chosen, the most clicked when shown, or the best rated.
+        k : int, default=10
+            The length of a list. It is shorter where fewer items are eligible.
+        exclude_seen : bool, default=True
+            Whether to skip the items that share a row with the user in `fit` or a fold-in.
+        min_support : float, default=0
+            Skip items that were learned from fewer rows than this.
+        candidates : list of ids, default=None
+            The items to choose from. None means all of `item_ids_`.
+        return_scores : bool, default=False
+            Whether to return the scores too.
+
+        Returns
+        -------
+        items : list of ndarray
+            For each user, the ids, best first. Ties go to the earlier one in `item_ids_`.
+        scores : list of ndarray
+            Only with `return_scores`: what `predict` gives or, for clicks, the probability.
+        """
+        accepts.BOOLEAN.check("exclude_seen", exclude_seen)
+        queries = self._queries(users)
+        codes = self._candidates(k, min_support, candidates)
+        best = top_k_for(self._model, *queries, k, codes, exclude_seen)
+        if return_scores:
+            best = best._replace(scores=self._reported(best.scores))
+        return self._lists(best, return_scores)
+
+    def similar_items(
+        self,
+        items: Any,
+        k: int = 10,
+        min_support: float = 0,
+        candidates: Any = None,
+        *,
+        return_scores: bool = False,
+    ) -> Any:
+        """Return the items that appeal to the same users as each of some items.
+
+        Parameters
+        ----------
+        items : list of ids
+            Known items. None is listed as similar to itself.
+        k, min_support, candidates, return_scores
+            As in `recommend`.
+
+        Returns
+        -------
+        items : list of ndarray
+            For each item, the ids, most similar first.
+        scores : list of ndarray
+            Only with `return_scores`: the cosine of the factors, taken about the average item's.
+        """
+        codes = self._known_items(items, "items")
+        best = self._model.similar(codes, k, self._candidates(k, min_support, candidates))
+        return self._lists(best, return_scores)
+
+    def _reported(self, scores: np.ndarray) -> np.ndarray:
+        """The scores that `recommend` returns, from those that the items were ranked by."""
+        return scores
+
+    def _lists(self, best: Best, return_scores: bool) -> Any:
+        lengths = np.count_nonzero(best.items >= 0, axis=1).tolist()
+
+        def cut(rows: np.ndarray) -> list[np.ndarray]:
+            return [row[:n] for row, n in zip(rows, lengths, strict=True)]
+
+        items = cut(self.item_ids_[best.items])
+        return (items, cut(best.scores)) if return_scores else items
+
+    def score(
+        self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the lists' NDCG at 10 against the held-out pairs in X that have some weight."""
+        self._check_fitted()
+        is_relevant = None if sample_weight is None else row_weights(sample_weight, len(X)) > 0
+        return ndcg_at_k(*self._evaluate(X, is_relevant, 10, True, 0), k=10)
+
+    @property
+    def user_ids_(self) -> np.ndarray:
+        """The known users."""
+        self._check_fitted()
+        return self._model.user_ids.array()
+
+    @property
+    def item_ids_(self) -> np.ndarray:
+        """The known items."""
+        self._check_fitted()
+        return self._model.item_ids.array()
+
+    @property
+    def item_support_(self) -> np.ndarray:
+        """The weight of the rows behind each item."""
+        self._check_fitted()
+        return self._model.item_support.copy()

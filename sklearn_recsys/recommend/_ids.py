@@ -7,30 +7,31 @@ from uuid import UUID
 import numpy as np
 
 from .._core.stored import require
-from .._data.values import category_of
-from ._tables import Cells, cells_of, length
+from .._data.column import Column, Entries
+from .._data.values import Vocabulary, category_of
 
 
-def id_cells(column: Any, name: Any) -> Cells:
-    cells = cells_of(column, name)
-    if cells.has_lists:
+def id_entries(column: Column, name: Any) -> Entries:
+    entries = column.entries(name)
+    if entries.has_lists:
         raise TypeError(f"{name!r} holds a list where an id belongs. Give each id its own row.")
-    if isinstance(column, np.ndarray) and column.dtype.kind == "f":
-        n_bits = np.finfo(column.dtype).nmant + 1
-        if (np.abs(column) > np.ldexp(np.longdouble(1), n_bits)).any():
+    if (array := column.array) is not None and array.dtype.kind == "f":
+        n_bits = np.finfo(array.dtype).nmant + 1
+        if (np.abs(array) > np.ldexp(np.longdouble(1), n_bits)).any():
             warnings.warn(
-                f"{name!r} holds {column.dtype} ids past 2**{n_bits}, which have lost digits and "
+                f"{name!r} holds {array.dtype} ids past 2**{n_bits}, which have lost digits and "
                 "may have merged. Read them as strings or Int64.",
                 stacklevel=2,
             )
-    return cells
+    return entries
 
 
-def has_id(column: Any, name: Any) -> np.ndarray:
-    if isinstance(column, np.ndarray):
-        return column == column
-    cells, found = id_cells(column, name), np.zeros(length(column), bool)
-    found[cells.rows] = np.array([category_of(v) is not None for v in cells.values])[cells.codes]
+def has_id(column: Column, name: Any) -> np.ndarray:
+    if column.array is not None:
+        return column.array == column.array
+    entries, found = id_entries(column, name), np.zeros(len(column), bool)
+    is_id = np.array([category_of(value) is not None for value in entries.values])
+    found[entries.rows] = is_id[entries.codes]
     return found
 
 
@@ -49,7 +50,7 @@ class Ids:
 
     def __init__(self, values: list[Any]) -> None:
         self.values: list[Any] = []
-        self._codes: dict[Any, int] = {}
+        self._vocabulary = Vocabulary()
         self._array: np.ndarray | None = None
         self.extend(values)
 
@@ -61,27 +62,20 @@ class Ids:
         return len(self.values)
 
     def extend(self, new: list[Any]) -> None:
-        self._codes.update((category_of(value), code) for code, value in enumerate(new, len(self)))
+        self._vocabulary.add(map(category_of, new))
         self.values += new
         self._array = None
 
     def unknown_among(self, values: list[Any]) -> list[Any]:
-        """Numbers and then text, sorted, so that the order of the rows does not matter."""
-        found: dict[Any, Any] = {}
-        for value in values:
-            if (key := category_of(value)) is not None and key not in self._codes:
-                found.setdefault(key, own_form(value))
-        return [found[key] for key in sorted(found, key=lambda key: (isinstance(key, str), key))]
+        return [own_form(value) for value in self._vocabulary.new_among(values).values()]
 
     def codes_of(self, values: list[Any]) -> np.ndarray:
-        known = self._codes
-        codes = [known[v] if v in known else known.get(category_of(v), -1) for v in values]
-        return np.array(codes, np.int64)
+        return np.array(self._vocabulary.encode(values, missing=-1, unknown=-1), np.int64)
 
-    def encode(self, column: Any, name: Any) -> np.ndarray:
-        cells = id_cells(column, name)
-        codes = np.full(length(column), -1, np.int64)
-        codes[cells.rows] = self.codes_of(cells.values)[cells.codes]
+    def encode(self, column: Column, name: Any) -> np.ndarray:
+        entries = id_entries(column, name)
+        codes = np.full(len(column), -1, np.int64)
+        codes[entries.rows] = self.codes_of(entries.values)[entries.codes]
         return codes
 
     def array(self) -> np.ndarray:
@@ -107,5 +101,6 @@ class Ids:
             require(0 <= code < len(values), "a UUID is out of range")
             values[code] = UUID(values[code])
         ids = cls(values)
-        require(len(ids._codes) == len(ids) and None not in ids._codes, "ids repeat or are missing")
+        codes = ids._vocabulary.codes
+        require(len(codes) == len(ids) and None not in codes, "ids repeat or are missing")
         return ids

@@ -1,31 +1,49 @@
-"""The public face of the package."""
+"""`Recommender`: a factorization machine behind the interface of `BaseRecommender`."""
 
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from scipy.special import expit
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
 from .._base.callbacks import Reporter
-from .._base.supervised import PredictsClasses
+from .._base.supervised import PredictsClasses, Supervised
 from .._core import parameters as accepts
-from .._data.targets import check_vector, row_weights
-from ..metrics import ndcg_at_k
+from .._data.column import Column
+from .._data.table import Table
+from .._data.targets import row_weights
+from .._loss.objective import Objective
+from ..fm import FMClassifier, FMRegressor
+from ..fm._implicit import check_settings
 from ._base import BaseRecommender
-from ._fitting import Training
-from ._held_out import judge
+from ._fm.fitting import Training
+from ._fm.fold_in import Evidence, fold_in
+from ._fm.model import Model
 from ._ids import has_id
-from ._log import warn_of_rows
-from ._search import Best
-from ._tables import length
+from ._interactions import Interactions, Pairs, warn_of_rows
+from ._side_tables import SideTable, read_side_table, without_library
+
+TABLES = "user_features", "item_features"
+TABLE = accepts.NONE | accepts.Accepts(
+    "a data frame, an array, a dict of columns or a list of dicts",
+    lambda v: (
+        isinstance(v, list | tuple | dict)
+        or (len(getattr(v, "shape", ())) == 2 and not sp.issparse(v))
+    ),
+)
 
 if_clicks = available_if(lambda recommender: recommender._classifies())
 
 
-class Recommender(BaseRecommender):
-    """Lists of items for users, from ratings, clicks or positives alone.
+@dataclass(repr=False, eq=False)
+class Recommender(BaseRecommender, Supervised):
+    """Lists of items for users, from ratings, clicks or implicit feedback.
 
     It encodes ids and tables for a factorization machine, fits it, and keeps a vector for each user
     and item. Ids are matched by value, so 3, 3.0 and "3" are one, and come back as they were given.
@@ -33,8 +51,8 @@ class Recommender(BaseRecommender):
     Parameters
     ----------
     estimator : FMRegressor, FMClassifier or None, default=None
-        The machine, of degree 2: a regressor for ratings, or a classifier for clicks and for
-        positives alone. None is ``FMRegressor()`` if `fit` gets y, and otherwise
+        The FM, of degree 2: a regressor for ratings, or a classifier for clicks and for
+        implicit feedback. None is ``FMRegressor()`` if `fit` gets y, and otherwise
         ``FMClassifier(n_factors=64, max_iter=30)``.
     user : str or int, default=0
         The name or position of the column of X that holds the users.
@@ -42,11 +60,11 @@ class Recommender(BaseRecommender):
         The same for the items. All other columns of X are features of the context.
     user_features : data frame, array, dict of columns or list of dicts, default=None
         A row for each user. Its id column has the same name as in X or, if X has no names, comes
-        first. The others may hold text, numbers, lists and gaps.
+        first. The others may hold text, numbers, lists and missing values.
     item_features : data frame, array, dict of columns or list of dicts, default=None
         The same for the items. Those that X lacks are recommended by their features.
     n_negatives : int, default=32
-        With positives alone, how many sampled items each one competes with. 1 is BPR.
+        With implicit feedback, how many negatives are sampled for each row. 1 is BPR.
     random_state : int, RandomState or None, default=None
         If it is set, it replaces that of `estimator`.
 
@@ -59,9 +77,9 @@ class Recommender(BaseRecommender):
     classes_ : ndarray of shape (2,)
         For clicks, the labels. Items are ranked by the probability of the second.
     n_iter_ : int
-        The number of passes that the machine made.
+        The number of epochs that the FM was trained for.
     train_loss_, validation_loss_ : ndarray
-        The machine's loss after each pass.
+        The FM's loss after each epoch.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (`n_features_in_`,)
@@ -79,6 +97,24 @@ class Recommender(BaseRecommender):
     [array(['pen'], dtype=object)]
     """
 
+    estimator: Any = None
+    _: KW_ONLY
+    user: int | str = 0
+    item: int | str = 1
+    user_features: Any = None
+    item_features: Any = None
+    n_negatives: int = 32
+    random_state: int | np.random.RandomState | None = None
+
+    _accepts: ClassVar = {
+        "estimator": accepts.NONE
+        | accepts.instance("an FMRegressor or FMClassifier", FMRegressor, FMClassifier),
+        "user_features": TABLE,
+        "item_features": TABLE,
+        "n_negatives": accepts.integer(1, 10_000),
+        "random_state": accepts.RANDOM_STATE,
+    }
+
     decision_function = if_clicks(PredictsClasses.decision_function)
     predict_proba = if_clicks(PredictsClasses.predict_proba)
 
@@ -92,7 +128,7 @@ class Recommender(BaseRecommender):
         X : data frame, array-like or list of dicts
             The users, the items, and any context. Rows that lack an id are left out.
         y : array-like of shape (n_samples,), default=None
-            Ratings or clicks. None means that each row is a positive.
+            Ratings or clicks. None means implicit feedback: each row is a positive.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of 3 is the same as three copies of the row.
 
@@ -102,28 +138,28 @@ class Recommender(BaseRecommender):
             The fitted estimator. After an error, it is as it was before the call.
         """
         self._check_parameters()
-        fm = self._new_machine(y is not None)
+        fm = self._new_fm(y is not None)
         with self._all_or_nothing():
             self._forget()
             table, reporter = self._read(X, reset=True), Reporter(self, X, y, sample_weight)
             id_columns = self._id_columns()
-            log, targets, weights = self._evidence(table, y, sample_weight, id_columns)
+            pairs, targets, weights = self._evidence(table, y, sample_weight, id_columns)
             if len(getattr(self, "classes_", ())) > 2:
                 raise ValueError(
                     f"Only binary classification is supported, and y has {len(self.classes_)} "
                     "classes. For ratings, use Recommender(FMRegressor())."
                 )
-            has_ids = has_id(log.users, "user") & has_id(log.items, "item")
+            has_ids = has_id(pairs.users, "user") & has_id(pairs.items, "item")
             rows = np.flatnonzero(has_ids & (weights > 0))
             if not len(rows):
                 raise ValueError("No row of X has a user and an item. Check those two parameters.")
             warn_of_rows(~has_ids, "they lack a user or an item.")
             tables = self._side_tables(id_columns)
-            training = Training(log.take(rows), weights[rows], tables, id_columns)
+            training = Training(pairs.take(rows), weights[rows], tables, id_columns)
             n_tasks = fm.max_iter if targets is None else 1
             with reporter.task("fit", n_tasks):
                 if targets is None:
-                    self._model, self.train_loss_ = training.with_positives(
+                    self._model, self.train_loss_ = training.with_implicit_feedback(
                         fm, self.n_negatives, reporter
                     )
                     self.validation_loss_ = np.empty(0)
@@ -136,7 +172,7 @@ class Recommender(BaseRecommender):
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the rating, the more probable class or, for positives alone, a ranking score.
+        """Return the rating, the more probable class or, for implicit feedback, a ranking score.
 
         Parameters
         ----------
@@ -160,7 +196,7 @@ class Recommender(BaseRecommender):
         X : data frame, array-like or list of dicts
             Held-out pairs.
         y : array-like of shape (n_samples,), default=None
-            Their ratings or clicks. None means that each row is a positive.
+            Their ratings or clicks. None means implicit feedback: each row is a positive.
         sample_weight : array-like of shape (n_samples,), default=None
             The weight of each row. NDCG counts a row of any positive weight once.
 
@@ -171,106 +207,11 @@ class Recommender(BaseRecommender):
         """
         self._check_fitted()
         if y is None:
-            is_relevant = None if sample_weight is None else row_weights(sample_weight, len(X)) > 0
-            return ndcg_at_k(*self._judge(X, is_relevant, 10, True, 0), k=10)
+            return super().score(X, sample_weight=sample_weight)
         if not self._model.has_targets:
             raise ValueError("This model was fitted on positives alone, so drop y.")
         metric = accuracy_score if self._classifies() else r2_score
         return metric(y, self.predict(X), sample_weight=sample_weight)
-
-    def _judge(
-        self, X: Any, is_relevant: Any, k: int, exclude_seen: bool, min_support: float
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """What `metrics.get_top_k_scorer` hands to a ranking metric."""
-        self._check_fitted()
-        log = self._log(X)
-        if is_relevant is not None:
-            log = log.take(np.flatnonzero(check_vector(is_relevant, length(log.users))))
-        candidates = self._candidates(k, min_support, None)
-        return judge(self._model, log, self._encode(log), k, candidates, exclude_seen)
-
-    def recommend(
-        self,
-        users: Any,
-        k: int = 10,
-        exclude_seen: bool = True,
-        min_support: float = 0,
-        candidates: Any = None,
-        *,
-        return_scores: bool = False,
-    ) -> Any:
-        """Return each user's best items, as scoring every pair would find them.
-
-        Parameters
-        ----------
-        users : list of ids, or a table
-            A table has the user column of X and any of its context columns. Unknown users get
-            the popular items: the most chosen, the most clicked when shown, or the best rated.
-        k : int, default=10
-            The length of a list. It is shorter where fewer items are eligible.
-        exclude_seen : bool, default=True
-            Whether to skip the items that share a row with the user in `fit` or a fold-in.
-        min_support : float, default=0
-            Skip items that were learned from fewer rows than this.
-        candidates : list of ids, default=None
-            The items to choose from. None means all of `item_ids_`.
-        return_scores : bool, default=False
-            Whether to return the scores too.
-
-        Returns
-        -------
-        items : list of ndarray
-            For each user, the ids, best first. Ties go to the earlier one in `item_ids_`.
-        scores : list of ndarray
-            Only with `return_scores`: what `predict` gives or, for clicks, the probability.
-        """
-        accepts.BOOLEAN.check("exclude_seen", exclude_seen)
-        queries = self._queries(users)
-        codes = self._candidates(k, min_support, candidates)
-        best = self._model.recommend(*queries, k, codes, exclude_seen)
-        if return_scores:
-            raw, objective = best.scores.reshape(-1, 1), self._model.objective
-            scores = expit(raw) if objective.n_classes else objective.values(raw)
-            best = best._replace(scores=scores.reshape(best.items.shape))
-        return self._lists(best, return_scores)
-
-    def similar_items(
-        self,
-        items: Any,
-        k: int = 10,
-        min_support: float = 0,
-        candidates: Any = None,
-        *,
-        return_scores: bool = False,
-    ) -> Any:
-        """Return the items that appeal to the same users as each of some items.
-
-        Parameters
-        ----------
-        items : list of ids
-            Known items. None is listed as similar to itself.
-        k, min_support, candidates, return_scores
-            As in `recommend`.
-
-        Returns
-        -------
-        items : list of ndarray
-            For each item, the ids, most similar first.
-        scores : list of ndarray
-            Only with `return_scores`: the cosine of the factors, taken about the average item's.
-        """
-        codes = self._known_items(items, "items")
-        best = self._model.similar_items(codes, k, self._candidates(k, min_support, candidates))
-        return self._lists(best, return_scores)
-
-    def _lists(self, best: Best, return_scores: bool) -> Any:
-        lengths = np.count_nonzero(best.items >= 0, axis=1).tolist()
-
-        def cut(rows: np.ndarray) -> list[np.ndarray]:
-            return [row[:n] for row, n in zip(rows, lengths, strict=True)]
-
-        items = cut(self.item_ids_[best.items])
-        return (items, cut(best.scores)) if return_scores else items
 
     def fold_in_users(
         self,
@@ -356,20 +297,96 @@ class Recommender(BaseRecommender):
         codes = self._known_items(self.item_ids_ if items is None else items, "items")
         return self._model.item_vectors(codes)
 
-    @property
-    def user_ids_(self) -> np.ndarray:
-        """The known users."""
-        self._check_fitted()
-        return self._model.users.ids.array()
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if self._classifies():
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = ClassifierTags(multi_class=False)
+        elif isinstance(self.estimator, FMRegressor):
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+            tags.target_tags.required = True
+            tags.target_tags.positive_only = self.estimator.loss == "poisson"
+        return tags
 
-    @property
-    def item_ids_(self) -> np.ndarray:
-        """The known items."""
-        self._check_fitted()
-        return self._model.items.ids.array()
+    def _classifies(self) -> bool:
+        if self.__sklearn_is_fitted__():
+            return bool(self._model.objective.n_classes)
+        return isinstance(self.estimator, FMClassifier)
 
-    @property
-    def item_support_(self) -> np.ndarray:
-        """The weight of the rows behind each item."""
-        n_items = len(self.item_ids_)
-        return self._model.items.support[:n_items].copy()
+    def _regression_hint(self) -> str:
+        return "Recommender(FMRegressor())"
+
+    def _new_objective(self) -> Objective:
+        if self.__sklearn_is_fitted__():
+            return self._model.objective
+        return Objective(getattr(self.estimator, "loss", "squared_error"))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A stored frame would tie the model to the release of pandas that wrote it."""
+        state = super().__getstate__()
+        if state["model"]:
+            for name, position in zip(TABLES, self._model.id_columns, strict=True):
+                table = without_library(getattr(self, name), self._id_name(position))
+                state["attributes"][name] = table
+        return state
+
+    def _load_model(self, state: dict[str, Any]) -> Model:
+        return Model.from_state(state, self._load_objective(state), self.n_features_in_)
+
+    def _new_fm(self, has_targets: bool) -> Any:
+        if self.estimator is not None:
+            fm = clone(self.estimator)
+        else:
+            fm = FMRegressor() if has_targets else FMClassifier(n_factors=64, max_iter=30)
+        if self.random_state is not None:
+            fm.random_state = self.random_state
+        fm._check_parameters()
+        if not has_targets and is_regressor(fm):
+            raise ValueError(
+                "Recommender(FMRegressor()) requires y to be passed, but the target y is None. "
+                "For positives alone, use Recommender() or Recommender(FMClassifier())."
+            )
+        if not has_targets:
+            check_settings(fm)
+        elif fm.degree != 2:
+            raise ValueError("Recommender needs degree=2, whose scores are one dot product.")
+        elif is_classifier(fm) and fm.solver == "mcmc":
+            raise ValueError(
+                'The probabilities of FMClassifier(solver="mcmc") do not follow one dot product, '
+                'which Recommender needs. Use solver="adagrad" or "als".'
+            )
+        return fm
+
+    def _evidence(self, table: Table, y: Any, weights: Any, ids: tuple[int, int]) -> Evidence:
+        weights = row_weights(weights, table.shape[0])
+        targets = None if y is None else self._check_data(table, y, None).targets
+        return Evidence(Interactions.of(table, self._names(), ids), targets, weights)
+
+    def _check_X(self, X: Any) -> Pairs:
+        return self._interactions(X).encode(self._model)
+
+    def _reported(self, scores: np.ndarray) -> np.ndarray:
+        raw, objective = scores.reshape(-1, 1), self._model.objective
+        return (expit(raw) if objective.n_classes else objective.values(raw)).reshape(scores.shape)
+
+    def _fold_in(self, role: str, X: Any, y: Any, weights: Any, features: Any) -> None:
+        self._check_fitted()
+        TABLE.check("features", features)
+        model = self._model
+        if X is None and (features is None or y is not None or weights is not None):
+            raise ValueError("A fold-in needs rows in X, or a table in features and nothing else.")
+        if X is not None and (y is not None) != model.has_targets:
+            needs = "with y, so it needs" if model.has_targets else "on positives alone, so drop"
+            raise ValueError(f"This model was fitted {needs} y.")
+        no_ids = Column(role, np.empty(0))
+        evidence = Evidence(Interactions(no_ids, no_ids, {}), None, np.empty(0))
+        if X is not None:
+            evidence = self._evidence(self._read(X, reset=False), y, weights, model.id_columns)
+        name = self._id_name(model.id_columns[role == "item"])
+        fold_in(model, role, evidence, read_side_table(features, name, "features"))
+
+    def _side_tables(self, id_columns: tuple[int, int]) -> list[SideTable]:
+        return [
+            read_side_table(getattr(self, parameter), self._id_name(position), parameter)
+            for parameter, position in zip(TABLES, id_columns, strict=True)
+        ]

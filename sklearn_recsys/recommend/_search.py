@@ -5,21 +5,15 @@ may be among the best is scored again in float64.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._core.memory import check_fits_in_memory
 from ._heaps import keep_best, sort_heaps
+from ._retriever import Best
 
 QUERIES_PER_TILE, SCORES_PER_TILE = 256, 2**18
-
-
-class Best(NamedTuple):
-    """By query and rank. Where the candidates run out, the item is -1."""
-
-    items: np.ndarray
-    scores: np.ndarray
 
 
 class Index:

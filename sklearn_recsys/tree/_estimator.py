@@ -9,10 +9,8 @@ from sklearn.utils import Tags
 from .._base.supervised import Supervised
 from .._core import parameters as accepts
 from .._core.limits import check_height
-from .._data.columns import check_columns
-from .._data.frames import is_records
-from ._schema import Schema
-from ._table import read_for, single_row
+from .._data.table import check_columns, is_records, names_of, read_for, single_row
+from ._schema import Schema, read_for_trees
 
 MAX_BINS = 65_535
 
@@ -33,7 +31,7 @@ class TreeEstimator(Supervised):
         return tags
 
     def _read(self, X: Any, *, reset: bool) -> Any:
-        table = read_for(self, X, reset=reset)
+        table = read_for(self, X, read_for_trees, reset=reset)
         if reset:
             check_height(table.shape[0])
         return table
@@ -46,7 +44,7 @@ class TreeEstimator(Supervised):
         values = single_row(X, None if names is None else names.tolist())
         if values and (row := schema.encode_row(values)) is not None:
             if not is_records(X):
-                check_columns(self, X, len(values), reset=False)
+                check_columns(self, names_of(X), len(values), reset=False)
             return row
         return schema.encode(self._read(X, reset=False))
 

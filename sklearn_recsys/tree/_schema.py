@@ -1,7 +1,7 @@
 """Which columns are categories, and the code of each category."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -11,66 +11,59 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.stored import require
+from .._data.column import Column, Kind, unsupported
 from .._data.encoded import ColumnTable
-from .._data.frames import unsupported
-from .._data.values import Category, category_of, factorize, key_of
-from ._table import Labels, by_columns
+from .._data.table import Table, read_table
+from .._data.values import Category, Vocabulary, key_of
 
+KINDS: tuple[Kind, ...] = "number", "text", "category", "object"
 MISSING, UNSEEN = -1, -2  # as codes
 _USUAL = {str, int, float, bool, type(None)}
 
 
-def _code_of(value: Any, known: dict[Any, int]) -> int:
-    category = category_of(value)
-    return MISSING if category is None else known.get(category, UNSEEN)
+def read_for_trees(X: Any, names: Sequence[str] | None) -> Any:
+    table = read_table(X, names)
+    return table.require(KINDS) if isinstance(table, Table) else table
 
 
-def _as_list(values: Any) -> list[Any]:
-    return values if isinstance(values, list) else values.tolist()
-
-
-def _factorized(column: Any, name: Any) -> tuple[list[Any], np.ndarray]:
-    """Some values, and for each row the position of its value among them, or -1."""
-    if not isinstance(column, Labels):
-        values, codes = np.unique(column, return_inverse=True)
-        return values.tolist(), codes
-    if column.codes is None:
-        return factorize(_as_list(column.values), name)
-    if len(column.values) > len(column.codes):  # a few rows of a large category dtype
-        codes = np.where(column.codes < 0, -1, np.arange(len(column.codes)))
-        return _as_list(np.take(column.values, np.maximum(column.codes, 0))), codes
-    return _as_list(column.values), column.codes
-
-
-def _numbers(column: Any, name: Any) -> np.ndarray:
-    if not isinstance(column, Labels):
-        return column
-    values, codes = _factorized(column, name)
+def numbers_of(column: Column) -> np.ndarray:
     try:
-        numbers = [np.nan if (key := key_of(v)) is None else float(key) for v in values]
+        return column.numbers()
     except ValueError as error:
         raise ValueError(
-            f"Column {name!r} held numbers or only gaps in training, but now holds text "
+            f"Column {column.name!r} held numbers or only gaps in training, but now holds text "
             f"({error}). Convert it with pandas.to_numeric, or list it in categorical_features."
         ) from error
-    return np.array([*numbers, np.nan])[codes]
 
 
-def _holds_categories(column: Any, name: Any) -> bool:
-    if not isinstance(column, Labels):
-        return False
-    if column.is_declared:
+def _holds_categories(column: Column) -> bool:
+    if column.is_categorical:
         return True
-    values = [value for value in _factorized(column, name)[0] if key_of(value) is not None]
+    if column.array is not None:
+        return False
+    values = [value for value in column.factorize()[0] if key_of(value) is not None]
     words = [value for value in values if not isinstance(value, Real | Decimal | np.bool_)]
-    if strangers := [word for word in words if not isinstance(word, str | bytes | UUID)]:
-        raise unsupported(name, f"holds a {type(strangers[0]).__name__}")
+    if others := [word for word in words if not isinstance(word, str | bytes | UUID)]:
+        raise unsupported(column.name, f"holds a {type(others[0]).__name__}")
     if words and any(isinstance(key_of(value), float) for value in values):
         raise ValueError(
-            f"Column {name!r} mixes fractions with text such as {words[0]!r}. Clean it with "
+            f"Column {column.name!r} mixes fractions with text such as {words[0]!r}. Clean it with "
             "pandas.to_numeric, or list it in categorical_features."
         )
     return bool(words)
+
+
+def _by_columns(table: Any) -> Table:
+    if sp.issparse(table):
+        raise ValueError(
+            "A sparse matrix cannot have categorical columns. Pass a frame or a dense array."
+        )
+    return table if isinstance(table, Table) else Table.of_array(table)
+
+
+def _occurring(column: Column) -> list[Any]:
+    values, codes = column.factorize()
+    return [values[i] for i in np.flatnonzero(np.bincount(codes[codes >= 0])).tolist()]
 
 
 class Schema:
@@ -78,75 +71,59 @@ class Schema:
 
     def __init__(self, categories: dict[int, list[Category]]) -> None:
         self.categories = categories
-        self._codes = {
-            j: {value: code for code, value in enumerate(values)}
-            for j, values in categories.items()
-        }
+        self._vocabularies = {j: Vocabulary(values) for j, values in categories.items()}
 
     @classmethod
     def empty_for(cls, table: Any, declared: Iterable[int]) -> "Schema":
         positions = set(declared)
-        if isinstance(table, ColumnTable):
-            pairs = enumerate(zip(table.columns, table.names, strict=True))
-            positions.update(
-                j for j, pair in pairs if j not in positions and _holds_categories(*pair)
-            )
+        for j, column in enumerate(table.columns if isinstance(table, Table) else ()):
+            if j not in positions and _holds_categories(column):
+                positions.add(j)
         return cls({j: [] for j in sorted(positions)})
 
     @property
     def sizes(self) -> dict[int, int]:
         return {j: len(values) for j, values in self.categories.items()}
 
-    def _by_columns(self, table: Any) -> ColumnTable:
-        if sp.issparse(table):
-            raise ValueError(
-                "A sparse matrix cannot have categorical columns. Pass a frame or a dense array."
-            )
-        return table if isinstance(table, ColumnTable) else by_columns(table)
-
     def extended(self, table: Any) -> "Schema":
-        """With the table's new categories added in sorted order, so row order does not matter."""
-        categories = {}
-        for j, known in self.categories.items():
-            table = self._by_columns(table)
-            values, codes = _factorized(table.columns[j], table.names[j])
-            occurring = np.flatnonzero(np.bincount(codes[codes >= 0]))
-            found: set[Any] = {category_of(values[i]) for i in occurring.tolist()}
-            found -= {None, *known}
-            texts = {value for value in found if type(value) is str}
-            categories[j] = known + sorted(found - texts) + sorted(texts)
-        return Schema(categories)
+        """With the table's new categories added."""
+        columns = _by_columns(table).columns if self.categories else []
+        return self.including({j: _occurring(columns[j]) for j in self.categories})
+
+    def including(self, values: Mapping[int, Iterable[Any]]) -> "Schema":
+        """With the new ones among each categorical column's `values` added, in sorted order."""
+        new = {j: known.new_among(values[j]) for j, known in self._vocabularies.items()}
+        return Schema({j: [*known, *new[j]] for j, known in self.categories.items()})
 
     def encode(self, table: Any) -> Any:
         """Categories become codes, negative for missing and unseen ones, and the rest numbers."""
-        if not (self.categories or isinstance(table, ColumnTable)):
+        if not (self.categories or isinstance(table, Table)):
             return table
-        table = self._by_columns(table)
-        columns = [
-            self._encode_column(j, column, name) if j in self._codes else _numbers(column, name)
-            for j, (column, name) in enumerate(zip(table.columns, table.names, strict=True))
-        ]
-        return table._replace(columns=columns)
+        table = _by_columns(table)
+        columns = [self._encode_column(j, column) for j, column in enumerate(table.columns)]
+        return ColumnTable(columns, table.names, table.shape)
 
     def encode_row(self, values: list[Any]) -> np.ndarray | None:
         """As `encode`, without an array for each column. None leaves anything unusual to that."""
         encoded: list[Any] = []
         for j, value in enumerate(values):
-            known: dict[Any, int] | None = self._codes.get(j)
+            known = self._vocabularies.get(j)
             if not (type(value) in _USUAL or isinstance(value, np.floating | np.signedinteger)):
                 return None
             if known is not None:
-                encoded.append(known[value] if value in known else _code_of(value, known))
+                code = known.codes.get(value)
+                encoded.append(known.look_up(value, MISSING, UNSEEN) if code is None else code)
             elif isinstance(value, str | np.timedelta64):
                 return None
             else:
                 encoded.append(math.nan if value is None else value)
         return np.array([encoded], np.float64)
 
-    def _encode_column(self, j: int, column: Any, name: Any) -> np.ndarray:
-        known: dict[Any, int] = self._codes[j]
-        values, codes = _factorized(column, name)
-        found = [known[v] if v in known else _code_of(v, known) for v in values]
+    def _encode_column(self, j: int, column: Column) -> np.ndarray:
+        if j not in self._vocabularies:
+            return numbers_of(column)
+        values, codes = column.factorize()
+        found = self._vocabularies[j].encode(values, MISSING, UNSEEN)
         return np.array([*found, MISSING], np.int32)[codes]
 
     def to_state(self) -> list[list[Any]]:

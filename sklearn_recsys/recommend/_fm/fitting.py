@@ -1,4 +1,4 @@
-"""From raw columns to a `Model`: encode them, train the machine, and reduce it to terms."""
+"""From raw columns to a `Model`: encode them, train the FM, and reduce it to embeddings."""
 
 from typing import Any, NamedTuple
 
@@ -6,36 +6,38 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import logsumexp
 
-from .._base.callbacks import Reporter
-from .._core.rows import Rows
-from .._data.duplicates import Groups, fingerprints, merge_repeats
-from .._data.targets import class_factors
-from .._loss.objective import Objective
-from ..fm._positives import fit_positives, l2_factors_of
-from ._features import Features
-from ._ids import Ids, id_cells
-from ._lists import Lists
-from ._log import Log, SideTable
-from ._model import POSITIVES, Model, Pairs
-from ._side import Side, join, terms_of
+from ..._base.callbacks import Reporter
+from ..._core.rows import Rows
+from ..._data.column import Column
+from ..._data.duplicates import Groups, fingerprints, merge_repeats
+from ..._data.targets import class_factors
+from ..._loss.objective import Objective
+from ...fm._implicit import fit_implicit, l2_factors_of
+from .._ids import Ids, id_entries
+from .._interactions import Interactions, Pairs
+from .._lists import Lists
+from .._side_tables import SideTable
+from .features import Features
+from .model import IMPLICIT, Model
+from .side import Side, embed, join
 
 MAX_IDS_FOR_PRIOR = 20_000
 MAX_BACKGROUND = 2048
-FEATURE_SCALE = 0.5  # with positives alone; at 1, shared features drown what the ids learn
+FEATURE_SCALE = 0.5  # with implicit feedback; at 1, shared features drown what the ids learn
 
 
 class Encoded(NamedTuple):
-    """One side before training. `described` has the features of each id."""
+    """One side before training. `side_features` has a row for each id."""
 
     ids: Ids
     codes: np.ndarray  # by row of X
     support: np.ndarray
     features: Features
-    described: Any
+    side_features: Any
 
     @classmethod
-    def of(cls, column: Any, table: SideTable, weights: np.ndarray, role: str) -> "Encoded":
-        ids = Ids.among(id_cells(column, role).values)
+    def of(cls, column: Column, table: SideTable, weights: np.ndarray, role: str) -> "Encoded":
+        ids = Ids.among(id_entries(column, role).values)
         if table.ids and ids.codes_of(table.ids).max() < 0:
             raise ValueError(
                 f"No id of {role}_features is in X. They look like {table.ids[0]!r}, and those of "
@@ -47,15 +49,17 @@ class Encoded(NamedTuple):
         features = Features.learn(table.columns, np.ones(n_rows), min_rows=2)
         rows = np.full(len(ids), -1)
         rows[ids.codes_of(table.ids)] = np.arange(n_rows)
-        described = Lists(features.encode(table.columns, n_rows)).take(rows, sum(features.widths))
-        return cls(ids, codes, np.bincount(codes, weights, len(ids)), features, described)
+        side_features = Lists(features.encode(table.columns, n_rows)).take(
+            rows, sum(features.widths)
+        )
+        return cls(ids, codes, np.bincount(codes, weights, len(ids)), features, side_features)
 
     @property
     def widths(self) -> list[int]:
         return [len(self.ids), *self.features.widths]
 
     def design(self) -> Any:
-        return _beside(sp.identity(len(self.ids), format="csr"), self.described)
+        return _beside(sp.identity(len(self.ids), format="csr"), self.side_features)
 
     def side(self, parameters: np.ndarray, interacts: bool) -> Side:
         own = parameters[: len(self.ids)]
@@ -69,14 +73,16 @@ class Encoded(NamedTuple):
             [(own[sample] - mean) * np.sqrt(shares)[:, None], mean / len(sample)]
         )
         own[self.support == 0] = mean
-        terms = join(own, terms_of(self.described, self.features.parameters, interacts), interacts)
+        embeddings = join(
+            own, embed(self.side_features, self.features.parameters, interacts), interacts
+        )
         return Side(
             self.ids,
-            terms,
+            embeddings,
             self.support,
             self.features,
-            Lists(self.described),
-            stranger=terms[sample].mean(axis=0),
+            Lists(self.side_features),
+            cold_start=embeddings[sample].mean(axis=0),
             prior_mean=mean,
             prior_root=np.array(np.linalg.qr(deviations, "r")).T.copy(),
             background=np.empty((0, len(mean))),
@@ -84,22 +90,26 @@ class Encoded(NamedTuple):
 
 
 class Training:
-    """The machine's columns are the users, their features, the context, and then the items'."""
+    """The FM's columns are the users, their features, the context, and then the items'."""
 
     def __init__(
-        self, log: Log, weights: np.ndarray, tables: list[SideTable], id_columns: tuple[int, int]
+        self,
+        raw: Interactions,
+        weights: np.ndarray,
+        tables: list[SideTable],
+        id_columns: tuple[int, int],
     ) -> None:
         self.weights, self.id_columns = weights, id_columns
-        self.users = Encoded.of(log.users, tables[0], weights, "user")
-        self.items = Encoded.of(log.items, tables[1], weights, "item")
-        self.context = Features.learn(log.context, weights, min_rows=1)
-        context = self.context.encode(log.context, len(weights))
+        self.users = Encoded.of(raw.users, tables[0], weights, "user")
+        self.items = Encoded.of(raw.items, tables[1], weights, "item")
+        self.context = Features.learn(raw.context, weights, min_rows=1)
+        context = self.context.encode(raw.context, len(weights))
         self.pairs = Pairs(self.users.codes, self.items.codes, context)
 
     def with_targets(
         self, fm: Any, y: np.ndarray, targets: np.ndarray, reporter: Reporter
     ) -> Model:
-        """`y` is as the user gave it, and `targets` holds amounts or the codes of classes."""
+        """`y` is as the user gave it, and `targets` holds numbers or the codes of classes."""
         users, items, context = self.pairs
         if fm.solver == "mcmc" and isinstance(fm.feature_groups, str):
             widths = self.users.widths + self.context.widths + self.items.widths
@@ -127,9 +137,9 @@ class Training:
         if objective.name == "huber":
             errors = errors.clip(-(objective.huber_delta or 1), objective.huber_delta)
         left, total = np.average(errors**2, axis=1, weights=self.weights)
-        return max(left, total / 100) or 1.0  # a machine that fits its rows exactly is not exact
+        return max(left, total / 100) or 1.0  # an FM that fits its rows exactly is not exact
 
-    def with_positives(
+    def with_implicit_feedback(
         self, fm: Any, n_negatives: int, reporter: Reporter
     ) -> tuple[Model, np.ndarray]:
         users, items, context = self.pairs
@@ -139,17 +149,19 @@ class Training:
         first_item = queries.shape[1]
         catalogue = _widened(self.items.design(), first_item, 0)
         queries = _widened(queries, 0, sum(self.items.widths))
-        choices = Groups(asking, items, self.weights)
-        choices = merge_repeats(choices, fingerprints(Rows(queries), choices))[0]
+        interactions = Groups(asking, items, self.weights)
+        interactions = merge_repeats(interactions, fingerprints(Rows(queries), interactions))[0]
         scales = np.full(queries.shape[1], FEATURE_SCALE)
         scales[: len(self.users.ids)] = scales[first_item:][: len(self.items.ids)] = 1
         scaled = [_scaled(matrix, scales) for matrix in (queries, catalogue)]
-        parameters, losses = fit_positives(fm, scaled[0], scaled[1], choices, n_negatives, reporter)
+        parameters, losses = fit_implicit(
+            fm, scaled[0], scaled[1], interactions, n_negatives, reporter
+        )
         parameters *= scales[:, None]
         rng = np.random.default_rng(fm._draw_seed())
-        rows, counts = _sample(choices.weights, rng)
-        sampled = queries[choices.rows[rows]] @ parameters
-        model = self._model(POSITIVES, parameters, 0.0)
+        rows, counts = _sample(interactions.weights, rng)
+        sampled = queries[interactions.rows[rows]] @ parameters
+        model = self._model(IMPLICIT, parameters, 0.0)
         model.precisions *= l2_factors_of(fm, n_negatives)
         _set_backgrounds(model, sampled, counts, rng)
         return model, losses
@@ -158,8 +170,8 @@ class Training:
         bounds = np.cumsum([sum(self.users.widths), sum(self.context.widths)])
         of_users, of_context, of_items = np.split(parameters, bounds)
         self.context.parameters = of_context.copy()
-        users = self.users.side(of_users, objective != POSITIVES)
-        items = self.items.side(of_items, objective != POSITIVES)
+        users = self.users.side(of_users, objective != IMPLICIT)
+        items = self.items.side(of_items, objective != IMPLICIT)
         shape = len(users.ids), len(items.ids)
         seen = sp.csr_array((np.ones(len(self.weights), bool), self.pairs[:2]), shape)
         return Model(
@@ -175,7 +187,7 @@ class Training:
 
 
 def _set_backgrounds(
-    model: Model, queries: np.ndarray, n_choices: np.ndarray, rng: np.random.Generator
+    model: Model, queries: np.ndarray, n_interactions: np.ndarray, rng: np.random.Generator
 ) -> None:
     """A fold-in weighs its positives against these samples, in place of every user or item.
 
@@ -183,12 +195,14 @@ def _set_backgrounds(
     background, it estimates how often an item would have been chosen.
     """
     items, counts = _sample(model.items.support, rng)
-    rivals = model.items.terms[items]
-    rivals[:, 0] += np.log(counts / model.items.support[items])
+    negatives = model.items.embeddings[items]
+    negatives[:, 0] += np.log(counts / model.items.support[items])
     parts = np.array_split(queries[:, 1:], 1 + len(queries) // 16)  # that stay in the cache
-    totals = np.hstack([logsumexp(part @ rivals[:, 1:].T + rivals[:, 0], axis=1) for part in parts])
-    queries[:, 0] = np.log(n_choices) - totals
-    model.users.background, model.items.background = queries, rivals
+    totals = np.hstack(
+        [logsumexp(part @ negatives[:, 1:].T + negatives[:, 0], axis=1) for part in parts]
+    )
+    queries[:, 0] = np.log(n_interactions) - totals
+    model.users.background, model.items.background = queries, negatives
 
 
 def _sample(weights: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

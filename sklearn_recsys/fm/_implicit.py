@@ -1,4 +1,4 @@
-"""A factorization machine that learns from positives alone, against sampled negatives.
+"""A factorization machine that learns from implicit feedback, against sampled negatives.
 
 Only pairs of a query's feature and an item's feature interact: others could not change a query's
 ranking, or would repeat the item's weight.
@@ -14,11 +14,17 @@ from .._core.blocks import blocks
 from .._core.memory import aligned_zeros
 from .._data.duplicates import Groups
 from .._online.visits import shuffled, split_into_visits
-from ._choices import learn_choices
 from ._fm import FMClassifier
 from ._machine import check_model_fits
+from ._sampled_softmax import learn_interactions
 
-WEIGHT, SQUARES, FACTOR_SQUARES, PENALTY, FACTORS = 0, 1, 2, 3, 8  # `Feature` in _choices.pyx
+WEIGHT, SQUARES, FACTOR_SQUARES, PENALTY, FACTORS = (
+    0,
+    1,
+    2,
+    3,
+    8,
+)  # `Feature` in _sampled_softmax.pyx
 AUTO_LEARNING_RATE, AUTO_L2_FACTORS = 0.5, 0.33
 USED = (
     "n_factors",
@@ -42,7 +48,7 @@ def check_settings(fm: FMClassifier) -> None:
 
 
 def l2_factors_of(fm: FMClassifier, n_negatives: int) -> float:
-    if isinstance(fm.l2_factors, str):  # fewer rivals give smaller gradients
+    if isinstance(fm.l2_factors, str):  # fewer negatives give smaller gradients
         return AUTO_L2_FACTORS * (n_negatives / (n_negatives + 1)) ** 2
     return float(fm.l2_factors)
 
@@ -52,39 +58,40 @@ def penalty_of(l2_factors: float, counts: Any) -> Any:
     return l2_factors / np.maximum(counts, 1) ** 0.25
 
 
-def fit_positives(
+def fit_implicit(
     fm: FMClassifier,
     queries: Any,
     items: Any,
-    choices: Groups,
+    interactions: Groups,
     n_negatives: int,
     reporter: Reporter,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each column's weight and factors side by side, and the loss of each pass.
+    """Return each column's weight and factors side by side, and the loss of each epoch.
 
     `queries` and `items` are CSR matrices without an empty row, which use different columns of
-    the same width. The rows of `choices` point into the first, and its targets into the second.
+    the same width. The rows of `interactions` point into the first, and its targets into the
+    second.
     """
     seed = fm._draw_seed()
     rng = np.random.default_rng(seed)
-    visits = split_into_visits(choices._replace(targets=choices.targets.astype(np.int32)))
+    visits = split_into_visits(interactions._replace(targets=interactions.targets.astype(np.int32)))
     visits = visits._replace(weights=visits.weights / visits.weights.mean())
     popularity = np.bincount(visits.targets, visits.weights, items.shape[0])
     activity = np.bincount(visits.rows, visits.weights, queries.shape[0])
     counts = activity @ queries + popularity @ items
     entries = _first_entries(fm, counts > 0, rng)
     entries[:, PENALTY] = penalty_of(l2_factors_of(fm, n_negatives), counts)
-    # Popular items are the harder rivals, and so teach more.
-    tickets = np.ceil(np.sqrt(popularity)).astype(np.int64)
-    pool = np.repeat(np.arange(len(tickets), dtype=np.int32), tickets)
-    log_chances = np.log(np.maximum(tickets, 1)).astype(np.float32)
+    # Popular items are the harder negatives, and so teach more.
+    sampling_weights = np.ceil(np.sqrt(popularity)).astype(np.int64)
+    pool = np.repeat(np.arange(len(sampling_weights), dtype=np.int32), sampling_weights)
+    log_chances = np.log(np.maximum(sampling_weights, 1)).astype(np.float32)
     rate = AUTO_LEARNING_RATE if isinstance(fm.learning_rate, str) else fm.learning_rate
-    learn = partial(learn_choices, entries, _arrays(queries), _arrays(items))
+    learn = partial(learn_interactions, entries, _arrays(queries), _arrays(items))
     n_entries = np.diff(queries.indptr).max() + (1 + n_negatives) * items.nnz / items.shape[0]
-    # The mean of the later passes has less of the sampling's noise than the last one.
+    # The mean of the later epochs has less of the sampling's noise than the last one.
     losses, total, first_averaged = [], np.zeros(entries.shape), fm.max_iter // 2
-    for n_passes in reporter.steps("pass", range(fm.max_iter), None):
-        order, loss = shuffled(visits, seed, n_passes), 0.0
+    for epoch in reporter.steps("pass", range(fm.max_iter), None):
+        order, loss = shuffled(visits, seed, epoch), 0.0
         for block in blocks(len(order.rows), n_entries * entries.shape[1] / 8):
             asking, chosen, weights = order.take(block)
             draws = pool, log_chances, n_negatives, rate, int(rng.integers(2**63))
@@ -92,10 +99,10 @@ def fit_positives(
         if not (np.isfinite(loss) and np.isfinite(entries).all()):
             raise ValueError("Training diverged. Lower learning_rate.")
         losses.append(loss / len(order.rows))
-        if n_passes >= first_averaged:
+        if epoch >= first_averaged:
             total += entries
         if fm.verbose:
-            print(f"pass {n_passes + 1}: training loss {losses[-1]:.6g}")
+            print(f"pass {epoch + 1}: training loss {losses[-1]:.6g}")
     n_averaged = len(losses) - first_averaged  # none, if a callback stopped it early
     total = total / n_averaged if n_averaged > 0 else entries.astype(np.float64)
     return total.take([WEIGHT, *range(FACTORS, FACTORS + fm.n_factors)], axis=1), np.array(losses)

@@ -1,77 +1,85 @@
-"""A fitted recommender: a factorization machine reduced to a term for each user and item."""
+"""A fitted recommender: an FM reduced to a bias and an embedding for each user and item."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.blocks import blocks
-from .._core.stored import require, stored_array
-from .._loss.objective import Objective
-from ._features import Features
-from ._lists import Lists
-from ._search import Best, Index
-from ._side import Side, dots, join, terms_of
+from ..._core.blocks import blocks
+from ..._core.stored import require, stored_array
+from ..._data.column import Column
+from ..._loss.objective import Objective
+from .._ids import Ids
+from .._interactions import Pairs
+from .._lists import Lists
+from .._retriever import Best, ItemsOf, Queries, Retriever
+from .._search import Index
+from .features import Features
+from .side import Side, dots, embed, join
 
-POSITIVES = Objective("softmax")
+IMPLICIT = Objective("softmax")
 LOSSES = "softmax", "log_loss", "squared_error", "huber", "poisson"
 
 
-class Pairs(NamedTuple):
-    """Encoded rows of X: the codes of users and items, and a CSR matrix of the context."""
-
-    users: np.ndarray
-    items: np.ndarray
-    context: Any
-
-    def take(self, rows: np.ndarray | slice) -> "Pairs":
-        return Pairs(self.users[rows], self.items[rows], self.context[rows])
-
-
 @dataclass
-class Model:
+class Model(Retriever):
     objective: Objective
-    id_columns: tuple[int, int]  # the positions in X of the user and the item
+    id_columns: tuple[int, int]
     users: Side
     items: Side
     context: Features
     seen: Lists  # the items of each user
     intercept: float
-    precisions: np.ndarray  # for fold-ins: of a row, by class; with positives alone, l2_factors
+    precisions: np.ndarray  # for fold-ins: of a row, by class; with implicit feedback, l2_factors
     indexes: dict[str, Index] = field(default_factory=dict)  # kept until an item changes
 
     @property
     def has_targets(self) -> bool:
         """If so, all pairs of features interact. Otherwise only those of a query and an item."""
-        return self.objective != POSITIVES
+        return self.objective != IMPLICIT
 
-    def context_terms(self, context: Any) -> np.ndarray:
-        return terms_of(context, self.context.parameters, self.has_targets)
+    @property
+    def user_ids(self) -> Ids:
+        return self.users.ids
 
-    def query_terms(self, users: np.ndarray, context: Any) -> np.ndarray:
-        terms = self.users.terms_at(users)
-        return join(terms, self.context_terms(context), self.has_targets) if context.nnz else terms
+    @property
+    def item_ids(self) -> Ids:
+        return self.items.ids
+
+    @property
+    def item_support(self) -> np.ndarray:
+        return self.items.support[: len(self.items.ids)]
+
+    def encode_context(self, columns: dict[Any, Column], n_rows: int) -> Any:
+        return self.context.encode(columns, n_rows)
+
+    def embed_context(self, context: Any) -> np.ndarray:
+        return embed(context, self.context.parameters, self.has_targets)
 
     def query_vectors(self, users: np.ndarray, context: Any) -> np.ndarray:
         """Their dot product with `item_vectors` is the raw score."""
-        terms = self.query_terms(users, context)
-        vectors = np.column_stack([terms[:, 1:], np.ones(len(terms)), terms[:, 0] + self.intercept])
-        if not self.has_targets:  # the last column then asks for popularity, for strangers alone
-            vectors[:, -1] = is_stranger = users < 0
-            vectors[is_stranger, :-1] = 0
+        embeddings = self.users.embeddings_at(users)
+        if context.nnz:
+            embeddings = join(embeddings, self.embed_context(context), self.has_targets)
+        vectors = np.column_stack(
+            [embeddings[:, 1:], np.ones(len(embeddings)), embeddings[:, 0] + self.intercept]
+        )
+        if not self.has_targets:  # the last column then asks for popularity, for unknown users only
+            vectors[:, -1] = is_unknown = users < 0
+            vectors[is_unknown, :-1] = 0
         return vectors
 
     def item_vectors(self, items: np.ndarray) -> np.ndarray:
-        terms, last = self.items.terms_at(items), np.ones(len(items))
+        embeddings, last = self.items.embeddings_at(items), np.ones(len(items))
         if not self.has_targets:
             last = np.log1p(self.items.support[items] * (items >= 0))
-        return np.column_stack([terms[:, 1:], terms[:, 0], last])
+        return np.column_stack([embeddings[:, 1:], embeddings[:, 0], last])
 
     def scores(self, pairs: Pairs) -> np.ndarray:
         scores = np.empty((len(pairs.users), 1))
-        for block in blocks(len(scores), 64 * self.items.terms.shape[1]):
+        for block in blocks(len(scores), 64 * self.items.embeddings.shape[1]):
             users, items, context = pairs.take(block)
             vectors = self.query_vectors(users, context), self.item_vectors(items)
             scores[block, 0] = np.einsum("if,if->i", *vectors)
@@ -80,16 +88,15 @@ class Model:
     def seen_by(self, users: np.ndarray) -> Any:
         return self.seen.take(users, len(self.items.ids))
 
-    def recommend(
-        self, users: np.ndarray, context: Any, k: int, candidates: np.ndarray, exclude_seen: bool
-    ) -> Best:
+    def top_k(self, queries: Queries, k: int, candidates: np.ndarray, excluded: ItemsOf) -> Best:
+        users, context, _ = queries
+
         def queries_of(rows: slice) -> tuple[np.ndarray, Any]:
-            excluded = self.seen_by(users[rows] if exclude_seen else np.full_like(users[rows], -1))
-            return self.query_vectors(users[rows], context[rows]), excluded
+            return self.query_vectors(users[rows], context[rows]), excluded(rows)
 
         return self._index(self.item_vectors).search(len(users), queries_of, candidates, k)
 
-    def similar_items(self, items: np.ndarray, k: int, candidates: np.ndarray) -> Best:
+    def similar(self, items: np.ndarray, k: int, candidates: np.ndarray) -> Best:
         def queries_of(rows: slice) -> tuple[np.ndarray, Any]:
             own = items[rows]
             themselves = sp.csr_array((np.ones(len(own)), own, np.arange(len(own) + 1)))
@@ -104,8 +111,12 @@ class Model:
         return self.indexes[name]
 
     def _directions(self, items: np.ndarray) -> np.ndarray:
-        terms = self.items.terms[items] - self.items.stranger  # what all items share says nothing
-        return terms[:, 1:] / np.maximum(np.sqrt(dots(terms, terms)), 1e-100)[:, None]
+        embeddings = (
+            self.items.embeddings[items] - self.items.cold_start
+        )  # remove what all items share
+        return (
+            embeddings[:, 1:] / np.maximum(np.sqrt(dots(embeddings, embeddings)), 1e-100)[:, None]
+        )
 
     def to_state(self) -> dict[str, Any]:
         return {
@@ -128,7 +139,7 @@ class Model:
         require(width and np.isfinite(intercept) and precisions.min() >= 0, "a scale is wrong")
         users, items = (Side.from_state(state[name], width) for name in ("users", "items"))
         has_background = len(users.background) and len(items.background)
-        require(objective != POSITIVES or has_background, "a background is empty")
+        require(objective != IMPLICIT or has_background, "a background is empty")
         context = Features.from_state(state["context"], width)
         user, item = map(int, state["id_columns"])
         others = set(range(n_columns)) - {user, item}

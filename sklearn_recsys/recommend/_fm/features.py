@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.stored import require, stored_array
-from .._data.values import category_of
-from ..tree._table import Labels
-from ._ids import Ids
-from ._tables import cells_of, length
+from ..._core.stored import require, stored_array
+from ..._data.column import Column
+from ..._data.values import category_of
+from .._ids import Ids
 
 N_BINS = 10
 
@@ -27,53 +26,55 @@ class Field(NamedTuple):
         return len(self.cuts) + 1 if self.categories is None else len(self.categories)
 
     @classmethod
-    def learn(cls, name: Any, column: Any, weights: np.ndarray, min_rows: int) -> "Field":
+    def learn(cls, name: Any, column: Column, weights: np.ndarray, min_rows: int) -> "Field":
         if _holds_numbers(column, name):
             return cls(name, None, _cuts(_numbers(column, name), weights))
-        cells = cells_of(column, name)
-        found = Ids.among(cells.values)
-        codes = found.codes_of(cells.values)[cells.codes]
+        entries = column.entries(name)
+        found = Ids.among(entries.values)
+        codes = found.codes_of(entries.values)[entries.codes]
         common = np.flatnonzero(np.bincount(codes[codes >= 0]) >= min_rows)
         return cls(name, Ids([found.values[code] for code in common]), np.empty(0))
 
-    def encode(self, column: Any, n_rows: int) -> Any:
+    def encode(self, column: Column, n_rows: int) -> Any:
         """The values of a list share one unit, so that a long list has no more say."""
         if self.categories is None:
             numbers = _numbers(column, self.name)
             rows = np.flatnonzero(~np.isnan(numbers))
             codes = np.searchsorted(self.cuts, numbers[rows])
         else:
-            cells = cells_of(column, self.name)
-            codes = self.categories.codes_of(cells.values)[cells.codes]
-            rows, codes = cells.rows[codes >= 0], codes[codes >= 0]
+            entries = column.entries(self.name)
+            codes = self.categories.codes_of(entries.values)[entries.codes]
+            rows, codes = entries.rows[codes >= 0], codes[codes >= 0]
         matrix = sp.csr_array((np.ones(len(rows)), (rows, codes)), (n_rows, self.width))
         lengths = np.diff(matrix.indptr)
         matrix.data = 1 / np.repeat(lengths, lengths)
         return matrix
 
 
-def _holds_numbers(column: Any, name: Any) -> bool:
-    if not isinstance(column, Labels):
+def _holds_numbers(column: Column, name: Any) -> bool:
+    if column.array is not None:
         return True
-    cells = cells_of(column, name)
-    return not (column.is_declared or cells.has_lists) and all(
-        isinstance(value, Number) or category_of(value) is None for value in cells.values
+    entries = column.entries(name)
+    return not (column.is_categorical or entries.has_lists) and all(
+        isinstance(value, Number) or category_of(value) is None for value in entries.values
     )
 
 
-def _numbers(column: Any, name: Any) -> np.ndarray:
-    if not isinstance(column, Labels):
-        return column.astype(np.float64)
-    cells = cells_of(column, name)
+def _numbers(column: Column, name: Any) -> np.ndarray:
+    if column.array is not None:
+        return column.array.astype(np.float64)
+    entries = column.entries(name)
     cure = f"Column {name!r} held numbers or only gaps in training, but now holds"
-    if cells.has_lists:
+    if entries.has_lists:
         raise ValueError(f"{cure} lists. Give each row one number.")
     try:
-        values = [np.nan if category_of(value) is None else float(value) for value in cells.values]
+        values = [
+            np.nan if category_of(value) is None else float(value) for value in entries.values
+        ]
     except ValueError as error:
         raise ValueError(f"{cure} text ({error}). Convert it with pandas.to_numeric.") from error
-    numbers = np.full(length(column), np.nan)
-    numbers[cells.rows] = np.array(values)[cells.codes]
+    numbers = np.full(len(column), np.nan)
+    numbers[entries.rows] = np.array(values)[entries.codes]
     return numbers
 
 
@@ -98,15 +99,15 @@ class Features:
         self.parameters = np.zeros((sum(self.widths), 1)) if parameters is None else parameters
 
     @classmethod
-    def learn(cls, columns: dict[Any, Any], weights: np.ndarray, min_rows: int) -> "Features":
+    def learn(cls, columns: dict[Any, Column], weights: np.ndarray, min_rows: int) -> "Features":
         return cls([Field.learn(*named, weights, min_rows) for named in columns.items()])
 
-    def encode(self, columns: dict[Any, Any], n_rows: int) -> Any:
+    def encode(self, columns: dict[Any, Column], n_rows: int) -> Any:
         """A column that is not given counts as missing values."""
         names = [field.name for field in self.fields]
-        if strangers := sorted(columns.keys() - set(names), key=str):
+        if unknown := sorted(columns.keys() - set(names), key=str):
             raise ValueError(
-                f"The columns {strangers} were not there in fit, which had {names}. Drop them."
+                f"The columns {unknown} were not there in fit, which had {names}. Drop them."
             )
         if not columns:
             return sp.csr_array((n_rows, sum(self.widths)))

@@ -12,30 +12,31 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit, logsumexp
 
-from .._loss.objective import Objective
-from ..fm._positives import penalty_of
-from ._ids import Ids, id_cells
-from ._log import Log, SideTable, warn_of_rows
-from ._model import Model
-from ._side import Side, dots, join, terms_of
+from ..._loss.objective import Objective
+from ...fm._implicit import penalty_of
+from .._ids import Ids, id_entries
+from .._interactions import Interactions, warn_of_rows
+from .._side_tables import SideTable
+from .model import Model
+from .side import Side, dots, embed, join
 
 OVERFLOWED = "The fold-in overflowed. Scale y and the weights as they were in fit."
 MAX_STEPS = 50
 EXTRA_ROWS = 5  # the penalty of training alone lets a few positives say too much
-# From scores to each row's loss, slope and curvature.
+# From scores to each row's loss, gradient and Hessian.
 Loss = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
 
 
 class Evidence(NamedTuple):
-    """Rows to learn from. Without targets, they are positives."""
+    """Rows to learn from. Without targets, they are implicit feedback."""
 
-    log: Log
+    interactions: Interactions
     targets: np.ndarray | None
     weights: np.ndarray
 
 
 class _Rows(NamedTuple):
-    """The rows of one id: the terms of the other side and of the context."""
+    """The rows of one id: the embeddings of the other side and of the context."""
 
     partners: np.ndarray
     context: np.ndarray
@@ -45,11 +46,11 @@ class _Rows(NamedTuple):
 
 def fold_in(model: Model, role: str, evidence: Evidence, table: SideTable) -> None:
     """Nothing in the model changes until all is computed."""
-    is_user, (log, targets, weights) = role == "user", evidence
+    is_user, (raw, targets, weights) = role == "user", evidence
     side, other = (model.users, model.items) if is_user else (model.items, model.users)
-    column, partner_column = log[:2] if is_user else log[1::-1]
+    column, partner_column = raw[:2] if is_user else raw[1::-1]
     other_role = "item" if is_user else "user"
-    batch = Ids.among(id_cells(column, role).values + table.ids)
+    batch = Ids.among(id_entries(column, role).values + table.ids)
     owners, partners = batch.encode(column, role), other.ids.encode(partner_column, other_role)
     is_left_out = (owners < 0) | (partners < 0)
     warn_of_rows(
@@ -59,29 +60,29 @@ def fold_in(model: Model, role: str, evidence: Evidence, table: SideTable) -> No
     rows = np.flatnonzero(~is_left_out & (weights > 0))
     rows = rows[np.argsort(owners[rows], kind="stable")]
     bounds = np.searchsorted(owners[rows], np.arange(len(batch) + 1))
-    context = model.context.encode(log.context, len(weights))
+    context = model.context.encode(raw.context, len(weights))
 
     codes = side.ids.codes_of(batch.values)
     own = _own_parameters(side, codes, model.has_targets)
-    described = _described(side, codes, batch.codes_of(table.ids), table)
-    features = terms_of(described, side.features.parameters, model.has_targets)
+    side_features = _side_features(side, codes, batch.codes_of(table.ids), table)
+    features = embed(side_features, side.features.parameters, model.has_targets)
     support = side.support[codes] * (codes >= 0)
     targets = np.ones(len(weights)) if targets is None else targets
-    solve = partial(_solve, model, side) if model.has_targets else partial(_choose, model, side)
+    solve = partial(_solve if model.has_targets else _solve_implicit, model, side)
     for owner in np.flatnonzero(np.diff(bounds)):
         part = rows[bounds[owner] : bounds[owner + 1]]
-        terms = other.terms[partners[part]], model.context_terms(context[part])
-        own[owner] = solve(features[owner], _Rows(*terms, targets[part], weights[part]))
+        embeddings = other.embeddings[partners[part]], model.embed_context(context[part])
+        own[owner] = solve(features[owner], _Rows(*embeddings, targets[part], weights[part]))
         support[owner] = weights[part].sum()
-    terms_now = join(own, features, model.has_targets)
-    if not np.isfinite(terms_now).all():
+    updated = join(own, features, model.has_targets)
+    if not np.isfinite(updated).all():
         raise ValueError(OVERFLOWED)
 
     new = np.flatnonzero(codes < 0)
     codes[new] = len(side.ids) + np.arange(len(new))
     side.add([batch.values[position] for position in new])
-    side.terms[codes], side.support[codes] = terms_now, support
-    side.described.replace(codes, described)
+    side.embeddings[codes], side.support[codes] = updated, support
+    side.side_features.replace(codes, side_features)
     if not is_user:
         model.indexes.clear()
     pairs = codes[owners[rows]], partners[rows]
@@ -89,15 +90,15 @@ def fold_in(model: Model, role: str, evidence: Evidence, table: SideTable) -> No
 
 
 def _own_parameters(side: Side, codes: np.ndarray, interacts: bool) -> np.ndarray:
-    """What is left of each term without its features."""
-    features = terms_of(side.features_at(codes), side.features.parameters, interacts)
-    own = side.terms[codes] - features
+    """What is left of each embedding without its features."""
+    features = embed(side.features_at(codes), side.features.parameters, interacts)
+    own = side.embeddings[codes] - features
     own[:, 0] -= interacts * dots(own, features)
     own[codes < 0] = side.prior_mean
     return own
 
 
-def _described(side: Side, codes: np.ndarray, listed: np.ndarray, table: SideTable) -> Any:
+def _side_features(side: Side, codes: np.ndarray, listed: np.ndarray, table: SideTable) -> Any:
     """The features of a batch: from the table for the `listed` ones, and otherwise as they were."""
     sources = np.arange(len(codes))
     sources[listed] = len(codes) + np.arange(len(listed))
@@ -120,8 +121,8 @@ def _solve(model: Model, side: Side, features: np.ndarray, rows: _Rows) -> np.nd
     return _minimize(loss, rest[:, 0] + model.intercept, rest, side.prior_mean, side.prior_root)
 
 
-def _choose(model: Model, side: Side, features: np.ndarray, rows: _Rows) -> np.ndarray:
-    """An id's own parameters, from positives.
+def _solve_implicit(model: Model, side: Side, features: np.ndarray, rows: _Rows) -> np.ndarray:
+    """An id's own parameters, from implicit feedback.
 
     The softmax loss is a Poisson loss in two parts: the positives raise their scores, and the
     background pays exp(score).
@@ -132,8 +133,8 @@ def _choose(model: Model, side: Side, features: np.ndarray, rows: _Rows) -> np.n
         chosen, background = rows.partners, model.items.background
         features = features + np.average(rows.context, axis=0, weights=rows.weights)
     total = rows.weights.sum()
-    terms = np.vstack([np.average(chosen, axis=0, weights=rows.weights), background])
-    offsets = join(terms, features)[:, 0]
+    embeddings = np.vstack([np.average(chosen, axis=0, weights=rows.weights), background])
+    offsets = join(embeddings, features)[:, 0]
     mean = np.zeros(len(features))
     mean[0] = np.log(total) - logsumexp(offsets[1:])
     # As in training, the weight is free and the factors are not.
@@ -145,7 +146,7 @@ def _choose(model: Model, side: Side, features: np.ndarray, rows: _Rows) -> np.n
         means = np.exp(np.minimum(scores[1:], 300))
         return np.append(-total * scores[0], means), np.append(-total, means), np.append(0, means)
 
-    own = _minimize(loss, offsets, terms, mean, root)
+    own = _minimize(loss, offsets, embeddings, mean, root)
     own[0] *= side is model.items  # a user's only normalizes the softmax
     return own
 
@@ -168,16 +169,16 @@ def _loss(
 
 
 def _minimize(
-    loss: Loss, offsets: np.ndarray, terms: np.ndarray, mean: np.ndarray, root: np.ndarray
+    loss: Loss, offsets: np.ndarray, embeddings: np.ndarray, mean: np.ndarray, root: np.ndarray
 ) -> np.ndarray:
-    """Newton's method. Parameters p give the scores `offsets + p[0] + dots(terms, p)`."""
-    offsets = offsets + mean[0] + dots(terms, mean)
-    design = root[0] + terms[:, 1:] @ root[1:]  # by the prior's own coordinates
+    """Newton's method. Parameters p give the scores `offsets + p[0] + dots(embeddings, p)`."""
+    offsets = offsets + mean[0] + dots(embeddings, mean)
+    design = root[0] + embeddings[:, 1:] @ root[1:]  # by the prior's own coordinates
     point = np.zeros(root.shape[1])
     for _ in range(MAX_STEPS):
-        losses, slopes, curvatures = loss(offsets + design @ point)
-        gradient = slopes @ design + point
-        scaled = design * np.sqrt(curvatures)[:, None]
+        losses, gradients, hessians = loss(offsets + design @ point)
+        gradient = gradients @ design + point
+        scaled = design * np.sqrt(hessians)[:, None]
         try:
             step = np.linalg.solve(scaled.T @ scaled + np.eye(len(point)), gradient)
         except np.linalg.LinAlgError as error:  # the rows outweigh the prior beyond all digits

@@ -1,6 +1,6 @@
 import numpy as np
 
-def learn_choices(
+def learn_interactions(
     entries: np.ndarray,
     queries: tuple[np.ndarray, ...],
     items: tuple[np.ndarray, ...],

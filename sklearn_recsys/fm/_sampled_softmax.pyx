@@ -1,10 +1,10 @@
-"""AdaGrad on the sampled softmax loss (Bengio and Senecal 2008) of a query's choice of an item.
+"""AdaGrad on the sampled softmax loss (Bengio and Senecal 2008) for implicit feedback.
 
 An item scores w.x + <sum of the query's factors, sum of the item's factors>. The chosen item
 competes with a few drawn from `pool`, and each score is lowered by the log of the item's chance to
-be drawn. With one rival, this is the pairwise loss of BPR (Rendle et al. 2009).
+be drawn. With one negative, this is the pairwise loss of BPR (Rendle et al. 2009).
 
-A few choices in a row meet the same rivals, which are then read and stepped only once.
+A few interactions in a row share their negatives, which are then read and stepped only once.
 """
 
 from libc.math cimport expf, logf, sqrtf
@@ -19,8 +19,8 @@ import numpy as np
 from sklearn_recsys._core.memory import aligned_zeros
 
 cdef enum:
-    MAX_CHOICES_PER_DRAW = 8
-    RIVALS_PER_CHOICE = 4  # the least; with few rivals, sharing saves little and adds noise
+    MAX_ROWS_PER_DRAW = 8
+    NEGATIVES_PER_ROW = 4  # the least; with few negatives, sharing saves little and adds noise
 
 
 cdef struct Matrix:
@@ -40,14 +40,14 @@ cdef struct Table:
     float learning_rate
 
 
-cdef struct Contest:  # slot 0 holds the chosen item, and the others its rivals
+cdef struct Contest:  # slot 0 holds the chosen item, and the others the negatives
     Py_ssize_t size
     int32_t* items
     float* offsets  # the part of each score that is the same for all queries
     float* odds
-    float* slopes  # of the loss by each offset, over the choices so far
+    float* slopes  # the loss's gradient by each offset, over the rows so far
     Lanes* sums  # of each item's factors
-    Lanes* gradients  # of the loss by those sums, likewise
+    Lanes* gradients  # its gradient by those sums, likewise
 
 
 cdef inline Feature* feature_of(const Table* table, Py_ssize_t column) noexcept nogil:
@@ -145,18 +145,18 @@ cdef inline float compete(Contest* contest, Py_ssize_t n, const Lanes* query, fl
 
 cdef vectorized_void learn_draw(const Table* table, const Matrix* queries, const Matrix* items,
                                 const int64_t* asking, const int32_t* chosen, const double* weights,
-                                Py_ssize_t n_choices, const float* log_chances, Contest* contest,
+                                Py_ssize_t n_rows, const float* log_chances, Contest* contest,
                                 Lanes* query, double* loss) noexcept nogil:
-    """Some choices against the rivals in `contest.items`. `query` has room for two vectors."""
+    """Some rows against the negatives in `contest.items`. `query` has room for two vectors."""
     cdef Py_ssize_t r, i, n = table.n_lanes
     for r in range(1, contest.size):
         prefetch_id(table, items, contest.items[r])
-    for i in range(n_choices):
+    for i in range(n_rows):
         prefetch_id(table, items, chosen[i])
         prefetch_id(table, queries, asking[i])
     for r in range(1, contest.size):
         enter(table, items, log_chances, contest, r)
-    for i in range(n_choices):
+    for i in range(n_rows):
         contest.items[0] = chosen[i]
         enter(table, items, log_chances, contest, 0)
         add_up(table, queries, asking[i], query)
@@ -172,10 +172,10 @@ cdef Matrix matrix_of(const int64_t[::1] starts, const int32_t[::1] columns,
     return Matrix(&starts[0], &columns[0], &values[0])
 
 
-def learn_choices(float[:, ::1] entries, queries, items, const int64_t[::1] asking,
-                  const int32_t[::1] chosen, const double[::1] weights, const int32_t[::1] pool,
-                  const float[::1] log_chances, Py_ssize_t n_negatives, float learning_rate,
-                  uint64_t seed):
+def learn_interactions(float[:, ::1] entries, queries, items, const int64_t[::1] asking,
+                       const int32_t[::1] chosen, const double[::1] weights,
+                       const int32_t[::1] pool, const float[::1] log_chances,
+                       Py_ssize_t n_negatives, float learning_rate, uint64_t seed):
     """Learn that each query in `asking` took its `chosen` item. Return the summed loss.
 
     `queries` and `items` are the indptr, indices and data of CSR matrices.
@@ -192,7 +192,7 @@ def learn_choices(float[:, ::1] entries, queries, items, const int64_t[::1] aski
     cdef float[:, ::1] vectors = aligned_zeros((3, size * width + N_LANES), np.float32)
     cdef Contest contest = Contest(size, &slots[0], &numbers[0, 0], &numbers[1, 0], &numbers[2, 0],
                                    <Lanes*>&vectors[0, 0], <Lanes*>&vectors[1, 0])
-    cdef Py_ssize_t per_draw = min(max(n_negatives // RIVALS_PER_CHOICE, 1), MAX_CHOICES_PER_DRAW)
+    cdef Py_ssize_t per_draw = min(max(n_negatives // NEGATIVES_PER_ROW, 1), MAX_ROWS_PER_DRAW)
     cdef Py_ssize_t r, first = 0
     cdef uint64_t n_pooled = pool.shape[0]
     cdef double loss = 0

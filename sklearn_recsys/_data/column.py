@@ -1,0 +1,301 @@
+"""One raw column from pandas, polars, Arrow, NumPy or a list, converted only when it is asked."""
+
+from collections.abc import Collection, Mapping, Sequence
+from numbers import Number
+from typing import Any, Literal, NamedTuple
+from uuid import UUID
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.dependencies import get_pandas, is_polars_series, is_pyarrow_chunked_array
+
+from .._core.arrow import TextStream
+from .values import LISTS, factorize, key_of
+
+# What the dtype says. The cells of an "object" column may be anything. "other" is for the dtypes
+# that no estimator reads, such as complex numbers.
+Kind = Literal["number", "text", "category", "list", "time", "object", "other"]
+_NUMPY_KINDS: dict[str, Kind] = {"m": "time", "M": "time", "c": "other", "V": "other"}
+_NUMPY_KINDS |= dict.fromkeys("biuf", "number")
+
+
+class Cells(NamedTuple):
+    """The cells are `values[codes]`, where -1 is a missing one. Without codes they are `values`."""
+
+    values: Any
+    codes: np.ndarray | None = None
+
+
+class Entries(NamedTuple):
+    """The row `rows[j]` holds `values[codes[j]]`. A list cell gives its row several entries."""
+
+    values: list[Any]
+    codes: np.ndarray
+    rows: np.ndarray
+    has_lists: bool = False
+
+
+class Buffers(NamedTuple):
+    """A mask marks the missing values, so that integer ids never pass through floats.
+
+    Floats may also hold NaN, and objects None.
+    """
+
+    values: np.ndarray | TextStream
+    missing: np.ndarray | None = None
+
+
+def unsupported(name: Any, fault: str) -> TypeError:
+    return TypeError(
+        f"Column {name!r} {fault}, which is not supported. Turn it into numbers or strings; for a "
+        "time, columns such as the hour and the weekday."
+    )
+
+
+class Column:
+    """A list or a NumPy vector. The subclasses wrap the series of the frame libraries."""
+
+    def __init__(self, name: Any, source: Any) -> None:
+        self.name, self.source = name, source
+        self.dtype: Any = getattr(source, "dtype", None)
+        self._cells: Cells | None = None
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    @property
+    def kind(self) -> Kind:
+        return "object" if self.dtype is None else _NUMPY_KINDS.get(self.dtype.kind, "object")
+
+    @property
+    def is_categorical(self) -> bool:
+        """Whether the dtype makes the values categories, even if they look like numbers."""
+        return self.kind in ("text", "category")
+
+    @property
+    def listed_categories(self) -> Any:
+        """The values that a pandas category or a polars Enum lists, whether or not they occur."""
+        return ()
+
+    def require(self, kinds: Collection[Kind]) -> "Column":
+        if self.kind not in kinds:
+            raise unsupported(self.name, f"has dtype {self.dtype}")
+        return self
+
+    def cell(self, row: int) -> Any:
+        return self.source[row]
+
+    def buffers(self) -> Buffers:
+        """The column for a kernel, which reads Arrow's text in place."""
+        return Buffers(self.source)
+
+    def _convert(self) -> Cells:
+        return Cells(self.source)
+
+    @property
+    def cells(self) -> Cells:
+        if self._cells is None:
+            self._cells = self._convert()
+        return self._cells
+
+    @property
+    def array(self) -> np.ndarray | None:
+        """The column as a numeric array with NaN where missing, if its dtype allows that."""
+        values, codes = self.cells
+        is_numeric = isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
+        return values if is_numeric and codes is None else None
+
+    def take(self, rows: np.ndarray) -> "Column":
+        values, codes = self.cells
+        if codes is not None:
+            return _TakenColumn(self, Cells(values, codes[rows]))
+        if isinstance(values, np.ndarray):
+            return _TakenColumn(self, Cells(values[rows]))
+        return _TakenColumn(self, Cells([values[row] for row in rows.tolist()]))
+
+    def numbers(self) -> np.ndarray:
+        """NaN where missing. Text that spells no number raises ValueError."""
+        if (array := self.array) is not None:
+            return array
+        values, codes = self.factorize()
+        numbers = [np.nan if (key := key_of(value)) is None else float(key) for value in values]
+        return np.array([*numbers, np.nan])[codes]
+
+    def factorize(self) -> tuple[list[Any], np.ndarray]:
+        """Some values, and for each row the position of its value among them, or -1."""
+        if (array := self.array) is not None:
+            distinct, positions = np.unique(array, return_inverse=True)
+            return distinct.tolist(), positions
+        values, codes = self.cells
+        if codes is None:
+            return factorize(_as_list(values), self.name)
+        if len(values) > len(codes):  # a few rows of a large category dtype
+            positions = np.where(codes < 0, -1, np.arange(len(codes)))
+            return _as_list(np.take(values, np.maximum(codes, 0))), positions
+        return _as_list(values), codes
+
+    def entries(self, name: Any) -> Entries:
+        """As `factorize`, but a cell may be a list, and every value occurs.
+
+        Errors call the column `name`.
+        """
+        if self.array is not None:
+            return Entries(*self.factorize(), np.arange(len(self)))
+        values, codes = self.cells
+        if codes is not None:
+            rows = np.flatnonzero(codes >= 0)
+            used, codes = np.unique(codes[rows], return_inverse=True)
+            return Entries(_check_scalars(np.take(values, used).tolist(), name), codes, rows)
+        values, rows = _as_list(values), np.arange(len(values))
+        if has_lists := any(issubclass(kind, LISTS) for kind in set(map(type, values))):
+            lists = [cell if isinstance(cell, LISTS) else [cell] for cell in values]
+            rows = np.repeat(rows, [len(items) for items in lists])
+            values = [item for items in lists for item in items]
+        return Entries(*factorize(_check_scalars(values, name), name), rows, has_lists)
+
+
+class _TakenColumn(Column):
+    """Some rows of a column that has been converted."""
+
+    def __init__(self, whole: Column, cells: Cells) -> None:
+        super().__init__(whole.name, cells.values if cells.codes is None else cells.codes)
+        self._cells, self._kind = cells, whole.kind
+
+    @property
+    def kind(self) -> Kind:
+        return self._kind
+
+
+class PandasColumn(Column):
+    @property
+    def kind(self) -> Kind:
+        dtype = self.dtype
+        if isinstance(dtype, np.dtype) or dtype.kind in _NUMPY_KINDS:
+            return super().kind
+        if dtype.type in (list, dict):
+            return "list" if dtype.type is list else "other"
+        if dtype.name == "category" or "dictionary" in dtype.name:
+            return "category"
+        return "text" if dtype.type is str else "object"
+
+    @property
+    def listed_categories(self) -> Any:
+        return getattr(self.dtype, "categories", ())
+
+    def cell(self, row: int) -> Any:
+        return self.source.iloc[row]
+
+    def buffers(self) -> Buffers:
+        series, dtype = self.source, self.dtype
+        if isinstance(dtype, np.dtype):
+            return Buffers(series.to_numpy())
+        if dtype.name == "category":
+            codes = series.array.codes
+            if len(dtype.categories) == 0:
+                return Buffers(np.full(len(series), np.nan))
+            values = dtype.categories.take(np.maximum(codes, 0)).to_series(index=series.index)
+            return Buffers(PandasColumn(self.name, values).buffers().values, codes < 0)
+        if getattr(dtype, "storage", "").startswith("pyarrow"):
+            pyarrow = nw.dependencies.get_pyarrow()
+            arrow = pyarrow.array(series.array)
+            if not isinstance(arrow, pyarrow.ChunkedArray):
+                arrow = pyarrow.chunked_array([arrow])
+            return NarwhalsColumn(self.name, nw.from_native(arrow, series_only=True)).buffers()
+        missing = series.isna().to_numpy(bool)
+        if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
+            return Buffers(series.to_numpy(dtype.numpy_dtype, na_value=0), missing)
+        return Buffers(series.to_numpy(object), missing)
+
+    def _convert(self) -> Cells:
+        series, dtype = self.source, self.dtype
+        if isinstance(dtype, np.dtype):
+            return Cells(series.to_numpy())
+        if dtype.name == "category":
+            return Cells(dtype.categories, series.array.codes)
+        if dtype.type is list:
+            return Cells(series.to_list())
+        if dtype.kind in "biuf":
+            numbers = series.to_numpy(np.float64, na_value=np.nan)
+            if dtype.kind not in "iu" or not (np.abs(numbers) >= 2**53).any():
+                return Cells(numbers)
+        codes, values = series.factorize()
+        return Cells(values, codes)
+
+
+class NarwhalsColumn(Column):
+    """A series of polars or Arrow."""
+
+    @property
+    def kind(self) -> Kind:
+        dtype = self.dtype
+        if dtype.is_numeric() or dtype == nw.Boolean:
+            return "number"
+        if dtype == nw.String:
+            return "text"
+        if dtype in (nw.Categorical, nw.Enum):
+            return "category"
+        if dtype.is_temporal():
+            return "time"
+        return "list" if dtype.is_nested() else "object"
+
+    @property
+    def listed_categories(self) -> Any:
+        return self.dtype.categories if isinstance(self.dtype, nw.Enum) else ()
+
+    def _is_numpy_integer(self) -> bool:
+        return self.dtype.is_integer() and self.dtype not in (nw.Int128, nw.UInt128)
+
+    def buffers(self) -> Buffers:
+        series, dtype, native = self.source, self.dtype, self.source.to_native()
+        if dtype == nw.String:
+            return Buffers(TextStream(native))
+        if dtype.is_float():
+            return Buffers(series.to_numpy())
+        if dtype == nw.Boolean or self._is_numpy_integer():
+            series = series.cast(nw.UInt8) if dtype == nw.Boolean else series
+            return Buffers(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
+        if dtype not in (nw.Categorical, nw.Enum):
+            return Buffers(np.fromiter(series.to_list(), object, len(series)))
+        if series.implementation.is_pyarrow():  # its dictionaries may hold any type
+            plain = nw.from_native(native.cast(native.type.value_type), series_only=True)
+        else:
+            plain = series.cast(nw.String)
+        return NarwhalsColumn(self.name, plain).buffers()
+
+    def _convert(self) -> Cells:
+        series = self.source
+        if self.dtype.is_float():
+            return Cells(series.to_numpy())
+        is_whole = self._is_numpy_integer() or self.dtype == nw.Boolean
+        return Cells(
+            series.to_numpy() if is_whole and not series.null_count() else series.to_list()
+        )
+
+
+def read_column(values: Any, name: str) -> Column:
+    """A list, an array or a series that is given outside of any table."""
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
+        return Column(name, values)
+    pandas = get_pandas()
+    if pandas and isinstance(values, pandas.Series | pandas.CategoricalIndex | pandas.Categorical):
+        return PandasColumn(name, pandas.Series(values))
+    if is_polars_series(values) or is_pyarrow_chunked_array(values):
+        return NarwhalsColumn(name, nw.from_native(values, series_only=True))
+    if isinstance(values, str | bytes | Mapping) or not np.iterable(values):
+        raise TypeError(f"{name} must be a list. For one value, pass [{values!r:.80}].")
+    return Column(name, values.to_pylist() if hasattr(values, "to_pylist") else list(values))
+
+
+def _as_list(values: Any) -> list[Any]:
+    return values if isinstance(values, list) else values.tolist()
+
+
+def _check_scalars(values: Sequence[Any], name: Any) -> Any:
+    for kind, value in dict(zip(map(type, values), values, strict=True)).items():
+        is_plain = issubclass(kind, str | bytes | UUID | Number | np.bool_)
+        if not (is_plain or key_of(value) is None):
+            raise TypeError(
+                f"Column {name!r} holds a {kind.__name__}, but each argument must be a string, a "
+                "number or a flat list of these. Turn a time into columns such as the weekday."
+            )
+    return values

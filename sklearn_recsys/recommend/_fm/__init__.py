@@ -1,0 +1,1 @@
+"""What only `Recommender` needs: side features, fitting its FM, and fold-in."""
