@@ -1,61 +1,12 @@
-"""Which estimators can be exported, and how their scores become outputs."""
+"""How an estimator's raw scores become the graph's outputs."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.pipelines import steps_of
 from .._loss.losses import LARGEST_LOG_MEAN
-from ..boosting._booster import Booster
-from ..decision_tree import C45Classifier
 from ..decision_tree._estimator import DecisionTree
-from ..fm._base import Factorization
-from ..linear._base import Linear
 from ._graph import Tensor
-from ._machines import fm_scores, linear_scores
-from ._rows import Rows
-from ._trees import booster_scores, tree_values
-
-SCORERS: dict[type, Any] = {
-    Linear: linear_scores,
-    Factorization: fm_scores,
-    Booster: booster_scores,
-    DecisionTree: tree_values,
-}
-_EXPORT_THE_REST = (
-    "Run it before the graph, and export the model that follows it with "
-    "sklearn_recsys.onnx.to_onnx(pipeline[-1], pipeline[:-1].transform(X))."
-)
-CURES = {
-    "FieldHasher": f"ONNX has no operator that hashes text. {_EXPORT_THE_REST}",
-    "LeafEncoder": f"its output is sparse, and an ONNX tensor is not. {_EXPORT_THE_REST}",
-    "C45Classifier": (
-        "it sends fractions of a row with a missing value down every branch, and ONNX's trees "
-        "take one. Fit CARTClassifier or ID3Classifier instead."
-    ),
-    "Recommender": (
-        "it joins tables and searches a catalogue. Serve it from Python, or fit a factorization "
-        "machine on encoded rows and export that."
-    ),
-    "Pipeline": "use skl2onnx.to_onnx(pipeline, X), after importing sklearn_recsys.onnx.",
-}
-OTHER_CURE = (
-    "only the linear models, factorization machines, CART, ID3 and boosters of sklearn_recsys "
-    "can be. If it wraps one of those, export that one, or try skl2onnx.to_onnx."
-)
-
-
-def check_exportable(estimator: Any) -> None:
-    if isinstance(estimator, tuple(SCORERS)) and not isinstance(estimator, C45Classifier):
-        estimator._check_fitted()  # type: ignore[attr-defined]
-        return
-    for step in steps_of(estimator):  # a step that skl2onnx would refuse too is the real cause
-        if step is not estimator and type(step).__name__ in CURES:
-            check_exportable(step)
-    cures = (CURES[base.__name__] for base in type(estimator).__mro__ if base.__name__ in CURES)
-    raise TypeError(
-        f"{type(estimator).__name__} cannot be exported to ONNX: {next(cures, OTHER_CURE)}"
-    )
 
 
 def labels_of(estimator: Any) -> np.ndarray:
@@ -88,10 +39,9 @@ def outputs_of(estimator: Any) -> list[Output]:
     return [Output("label", labels.dtype, [None]), probabilities]
 
 
-def predictions(estimator: Any, rows: Rows, raw_scores: bool = False) -> list[Tensor]:
+def predictions(estimator: Any, scores: Tensor, raw_scores: bool = False) -> list[Tensor]:
     """A tensor for each of `outputs_of`. `raw_scores` leaves out a classifier's last step."""
-    scorer = next(scorer for base, scorer in SCORERS.items() if isinstance(estimator, base))
-    scores, objective = scorer(estimator._model, rows), estimator._model.objective
+    objective = estimator._model.objective
     if objective.name == "poisson":
         return [(scores >= LARGEST_LOG_MEAN).where(LARGEST_LOG_MEAN, scores).apply("Exp")]
     if not objective.n_classes:

@@ -1,7 +1,8 @@
-"""One estimator as a whole ONNX model."""
+"""Which estimators can be exported, and one of them as a whole ONNX model."""
 
 import json
 from collections import Counter
+from collections.abc import Callable
 from itertools import count
 from typing import Any
 
@@ -9,16 +10,70 @@ import numpy as np
 import scipy.sparse as sp
 from onnx import ModelProto, helper
 
+from .._base.pipelines import steps_of
 from .._data.column import Column
 from .._data.table import read_table
+from ..boosting._booster import Booster
+from ..decision_tree import C45Classifier
+from ..decision_tree._estimator import DecisionTree
+from ..fm._base import Factorization
+from ..linear._base import Linear
 from ..tree._estimator import TreeEstimator
-from ._estimators import check_exportable, outputs_of, predictions
+from ._estimators import outputs_of, predictions
 from ._features import can_hold
 from ._graph import ML, ML_VERSION, Graph, Tensor
+from ._machines import fm_scores, linear_scores
 from ._rows import Block, DenseRows, Rows, SparseRows
+from ._trees import booster_scores, tree_values
 
 OPSET, IR_VERSION = 17, 8
 STRING, INTEGER, NUMBER = np.dtype(object), np.dtype(np.int64), np.dtype(np.float64)
+
+# `convert(step, rows)` writes a fitted step into the graph. A model gives its raw scores.
+CONVERTERS: dict[type, Callable[[Any, Rows], Tensor]] = {
+    Linear: lambda step, rows: linear_scores(step._model, rows),
+    Factorization: lambda step, rows: fm_scores(step._model, rows),
+    Booster: lambda step, rows: booster_scores(step._model, rows),
+    DecisionTree: lambda step, rows: tree_values(step._model, rows),
+}
+_EXPORT_THE_REST = (
+    "Run it before the graph, and export the model that follows it with "
+    "sklearn_recsys.onnx.to_onnx(pipeline[-1], pipeline[:-1].transform(X))."
+)
+CURES = {
+    "FieldHasher": f"ONNX has no operator that hashes text. {_EXPORT_THE_REST}",
+    "LeafEncoder": f"its output is sparse, and an ONNX tensor is not. {_EXPORT_THE_REST}",
+    "C45Classifier": (
+        "it sends fractions of a row with a missing value down every branch, and ONNX's trees "
+        "take one. Fit CARTClassifier or ID3Classifier instead."
+    ),
+    "Recommender": (
+        "it joins tables and searches a catalogue. Serve it from Python, or fit a factorization "
+        "machine on encoded rows and export that."
+    ),
+    "Pipeline": "use skl2onnx.to_onnx(pipeline, X), after importing sklearn_recsys.onnx.",
+}
+OTHER_CURE = (
+    "only the linear models, factorization machines, CART, ID3 and boosters of sklearn_recsys "
+    "can be. If it wraps one of those, export that one, or try skl2onnx.to_onnx."
+)
+
+
+def check_exportable(estimator: Any) -> None:
+    if isinstance(estimator, tuple(CONVERTERS)) and not isinstance(estimator, C45Classifier):
+        estimator._check_fitted()  # type: ignore[attr-defined]
+        return
+    for step in steps_of(estimator):  # a step that skl2onnx would refuse too is the real cause
+        if step is not estimator and type(step).__name__ in CURES:
+            check_exportable(step)
+    cures = (CURES[base.__name__] for base in type(estimator).__mro__ if base.__name__ in CURES)
+    raise TypeError(
+        f"{type(estimator).__name__} cannot be exported to ONNX: {next(cures, OTHER_CURE)}"
+    )
+
+
+def convert(step: Any, rows: Rows) -> Tensor:
+    return next(CONVERTERS[base] for base in type(step).__mro__ if base in CONVERTERS)(step, rows)
 
 
 def to_onnx(estimator: Any, X: Any) -> ModelProto:
@@ -58,7 +113,7 @@ def to_onnx(estimator: Any, X: Any) -> ModelProto:
     check_exportable(estimator)
     estimator._check_X(X)
     writer = _Writer()
-    results = predictions(estimator, _declare_rows(writer, estimator, X))
+    results = predictions(estimator, convert(estimator, _declare_rows(writer, estimator, X)))
     for (name, dtype, shape), result in zip(outputs_of(estimator), results, strict=True):
         result.apply("Identity", outputs=[writer.declare("output", name, dtype, shape[1:]).name])
     writer.model.graph.name = type(estimator).__name__

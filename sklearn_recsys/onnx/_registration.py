@@ -8,7 +8,8 @@ from onnx import helper
 from skl2onnx import get_model_alias, update_registered_converter
 from skl2onnx.common import data_types as types
 
-from ._estimators import check_exportable, labels_of, outputs_of, predictions
+from ._estimators import labels_of, outputs_of, predictions
+from ._export import check_exportable, convert
 from ._graph import ML, ML_VERSION, Graph, Tensor
 from ._rows import Block, DenseRows
 
@@ -87,7 +88,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
 
     rows = _rows(Graph(write, scope.get_unique_variable_name), estimator, operator.inputs)
     raw_scores = container.get_options(estimator, {"raw_scores": False})["raw_scores"]
-    results = predictions(estimator, rows, raw_scores)
+    results = predictions(estimator, convert(estimator, rows), raw_scores)
     for variable, result in zip(operator.outputs, results, strict=True):
         outputs = [variable.full_name]
         if isinstance(variable.type, types.SequenceType):
