@@ -17,6 +17,8 @@ from .._core.limits import check_width
 from .column import Column, Kind, NarwhalsColumn, PandasColumn
 from .sparse import canonical_csr
 
+is_frame = is_into_dataframe  # of pandas, polars or Arrow
+
 
 class Table(NamedTuple):
     """Raw columns. Those of an array are named 0, 1, 2 and so on."""
@@ -57,11 +59,6 @@ def refuse_empty_list(X: Any) -> None:
         raise ValueError("X is an empty list. Pass at least one row.")
 
 
-def is_frame(X: Any) -> bool:
-    """Whether X is a frame of pandas, polars or Arrow."""
-    return is_into_dataframe(X)
-
-
 def read_table(X: Any, names: Sequence[str] | None = None) -> Any:
     """A `Table`, except that float arrays and sparse matrices pass through, the latter as CSR.
 
@@ -96,7 +93,7 @@ def _read(X: Any, names: Sequence[str] | None) -> Table | np.ndarray:
         raise TypeError("X is a lazy frame. Call X.collect() first.")
     if (pyarrow := get_pyarrow()) and isinstance(X, pyarrow.RecordBatch):
         X = pyarrow.Table.from_batches([X])
-    if is_into_dataframe(X):
+    if is_frame(X):
         frame = nw.from_native(X, eager_only=True)
         return Table(list(map(NarwhalsColumn, frame.columns, frame.iter_columns())), len(frame))
     if sp.issparse(X):

@@ -35,6 +35,21 @@ def as_builtin(value: Any) -> Any:
     return None if pandas and (value is pandas.NA or value is pandas.NaT) else value
 
 
+def plain_value(value: Any, column: str, in_list: bool) -> str | bytes | int | float | list | None:
+    """Reduce a cell of a less common type to one of the few that the hasher knows."""
+    if not isinstance(value, np.timedelta64):  # which passes for an integer
+        plain = as_builtin(value)
+        if plain is None or type(plain) in (str, bytes, int, float):
+            return plain
+    if isinstance(value, LISTS) and not in_list:
+        return list(value)
+    raise TypeError(
+        f"Column {column!r} holds a {type(value).__name__}{' inside a list' if in_list else ''}. "
+        "Each argument must be a string, a number, a bool, a missing value or a flat list of "
+        "these. Flatten nested values, and turn times into columns such as the hour or weekday."
+    )
+
+
 def key_of(value: Any) -> Category | None:
     """One form for all the ways to write a value, and None for a missing one."""
     if type(value) not in (int, str, float):

@@ -16,7 +16,7 @@ from sklearn_recsys.preprocessing._tokens cimport spells_integer, text_token
 
 import numpy as np
 
-from ._values import plain_value
+from sklearn_recsys._data.values import plain_value
 
 cdef enum:
     # Tags keep apart tokens that are made from the same bits.
