@@ -1,4 +1,4 @@
-"""Recall and NDCG at 10 from positives alone, against implicit's ALS and popularity.
+"""Recall and NDCG at 10 from implicit feedback, against implicit's ALS and popularity.
 
     python benchmarks/top_k.py path/to/ml-100k
 

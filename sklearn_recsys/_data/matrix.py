@@ -62,7 +62,7 @@ def _holds_text(values: np.ndarray) -> bool:
 def _first_raw_part(X: Any) -> str | None:
     if nw.dependencies.is_pandas_dataframe(X):
         for position, (name, dtype) in enumerate(X.dtypes.items()):
-            # Categories and digits in strings would convert, and ids be read as amounts.
+            # Categories and digits in strings would convert, and ids be read as quantities.
             if dtype.kind not in "biufc" and (
                 dtype != np.dtype(object) or _holds_text(X.iloc[:, position].to_numpy())
             ):

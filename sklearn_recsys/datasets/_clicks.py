@@ -17,7 +17,7 @@ def make_clicks(
     as_frame: bool = False,
     random_state: int | np.random.RandomState | None = None,
 ) -> tuple[Any, np.ndarray]:
-    """Make a synthetic click log with strings, integer ids, counts, amounts and gaps.
+    """Make a synthetic click log with strings, integer ids, counts, prices and missing values.
 
     Ids have long-tailed frequencies. The log-odds of a click add an effect for each id, smooth
     effects of the numbers, and an affinity between the ad and the site and between the ad and

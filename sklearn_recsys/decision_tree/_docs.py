@@ -9,7 +9,7 @@ min_samples_leaf : float, default=0
     rows and never a share of them. A split with more branches needs two that reach it.
 pruning : "pessimistic", "reduced_error" or None, default=None
     After growing, "pessimistic" prunes by C4.5's estimate of the wrong labels, and
-    "reduced_error" by the errors, or the squared error, on held-out rows.
+    "reduced_error" by the errors, or the squared error, on validation rows.
 """,
     "growth": """
 max_depth : int, default=None
@@ -23,7 +23,8 @@ min_weight_fraction_leaf : float, default=0.0
 min_impurity_decrease : float, default=0.0
     The least gain of a split: the fall in impurity, times the node's share of the weight.
 early_stopping : bool, default=False
-    Split a node only if that at once lowers the errors, or the squared error, on held-out rows.
+    Split a node only if that at once lowers the errors, or the squared error, on validation
+    rows.
 confidence : float, default=0.25
     Of pessimistic pruning, up to 0.5. The lower, the smaller the tree.
 subtree_raising : bool, default=True
@@ -43,7 +44,7 @@ n_jobs : int, default=None
     The number of threads, which never changes the model. None uses the cores that OpenMP,
     threadpoolctl and joblib allow.
 random_state : int, RandomState or None, default=None
-    Seeds the choice of held-out rows. Nothing else is random.
+    Seeds the choice of validation rows. Nothing else is random.
 """,
     "fitted": """
 feature_importances_ : ndarray of shape (`n_features_in_`,)

@@ -122,7 +122,8 @@ class DecisionTree(FlexibleTask, TreeEstimator):
         Parameters
         ----------
         X : data frame, array-like, sparse matrix or list of dicts
-            Numbers, strings, categories, bools and gaps. In a sparse matrix, an absent entry is 0.
+            Numbers, strings, categories, bools and missing values. In a sparse matrix, an absent
+            entry is 0.
         y : array-like of shape (n_samples,)
             The targets.
         sample_weight : array-like of shape (n_samples,), default=None

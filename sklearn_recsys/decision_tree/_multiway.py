@@ -25,9 +25,9 @@ class MultiwayTree(ClassifierMixin, DecisionTree):
         for j, values in schema.categories.items():
             codes = data.X.columns[j]
             codes = codes if data.weights is None else codes[data.weights > 0]
-            held = [values[code] for code in np.flatnonzero(np.bincount(codes + 1)[1:])]
+            present = [values[code] for code in np.flatnonzero(np.bincount(codes + 1)[1:])]
             listed = map(category_of, table.columns[j].listed_categories if is_raw else ())
-            categories[j] = [v for v in dict.fromkeys([*held, *listed]) if v is not None]
+            categories[j] = [v for v in dict.fromkeys([*present, *listed]) if v is not None]
         return Schema(categories)
 
 
@@ -76,7 +76,7 @@ class C45Classifier(MultiwayTree):
     min_samples_leaf : float, default=2
         The weight that at least two branches of a split must reach, in rows with a known value.
     pruning : "pessimistic", "reduced_error" or None, default="pessimistic"
-        After growing, prune by an estimate of the wrong labels, or by the errors on held-out rows.
+        After growing, prune by an estimate of the wrong labels, or by the errors on present-out rows.
     $growth
 
     Attributes

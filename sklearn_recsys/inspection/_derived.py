@@ -1,4 +1,4 @@
-"""A split on a target statistic, as rules about the user's own values."""
+"""A split on a target encoding, as rules about the user's own values."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple

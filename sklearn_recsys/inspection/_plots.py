@@ -34,7 +34,7 @@ def _new_axes(height: float) -> "Axes":
 
 
 def plot_loss_history(estimator: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """Draw the training loss, and any held-out loss, after each round or pass of `fit`.
+    """Draw the training loss, and any validation loss, after each round or epoch of `fit`.
 
     Needs matplotlib: ``pip install "sklearn-recsys[plot]"``.
 

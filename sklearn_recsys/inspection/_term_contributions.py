@@ -37,7 +37,7 @@ def term_contributions(estimator: Any, X: Any) -> Iterator[Output]:
 
 
 def _stretch(baselines: np.ndarray, amounts: Any, scores: np.ndarray, middle: float) -> None:
-    """MCMC's score is a rising curve of the machine's sum, and `middle` where that is 0."""
+    """MCMC's score is a rising curve of the FM's sum, and `middle` where that is 0."""
     sums = baselines + amounts.sum(axis=1)
     factors = np.divide(scores - middle, sums, out=np.ones(len(sums)), where=abs(sums) > 1e-12)
     amounts.data *= np.repeat(factors, np.diff(amounts.indptr))

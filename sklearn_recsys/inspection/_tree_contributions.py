@@ -23,7 +23,7 @@ Output = tuple[np.ndarray, Any]  # for one score: each row's baseline, and the c
 
 
 class TreeGame:
-    """The players are X's columns, each with its own statistics, and the crosses."""
+    """The players are X's columns, each with its own target encodings, and the crosses."""
 
     def __init__(self, model: BoostedModel | TreeModel, n_columns: int) -> None:
         if isinstance(model, TreeModel):

@@ -22,7 +22,7 @@ class NamedTree(NamedTuple):
     tree: SingleTree
     names: dict[int, str]  # of the columns that it splits on
     categories: dict[int, list[Category]]
-    derived: dict[int, Derived]  # the target statistics that it splits on
+    derived: dict[int, Derived]  # the target encodings that it splits on
     classes: list[str]  # empty if a node's value is a number
     spreads: bool  # a missing value goes down every branch
     is_boosted: bool  # only leaves have values, and weights are sums of Hessians

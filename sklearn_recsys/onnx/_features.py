@@ -1,4 +1,4 @@
-"""From raw columns to what trees split on: numbers, codes of categories and target statistics."""
+"""From raw columns to what trees split on: numbers, codes of categories and target encodings."""
 
 from functools import cache
 from typing import Any
@@ -11,7 +11,7 @@ from ..tree._schema import MISSING, UNSEEN, Schema
 from ._graph import Tensor
 from ._rows import Block, DenseRows
 
-INTEGER_GAP = -(2**63)
+MISSING_INTEGER = -(2**63)
 MAX_KEY = 2**63 - 1
 
 
@@ -30,10 +30,10 @@ def can_hold(dtype: np.dtype, category: Category) -> bool:
 
 @cache
 def _integers(dtype: np.dtype) -> range:
-    """Those that the type shares with int64, without the one that stands for a gap."""
+    """Those that the type shares with int64, without the one that marks a missing value."""
     if dtype.kind == "b":
         return range(2)
-    return range(max(np.iinfo(dtype).min, INTEGER_GAP + 1), min(np.iinfo(dtype).max + 1, 2**63))
+    return range(max(np.iinfo(dtype).min, MISSING_INTEGER + 1), min(np.iinfo(dtype).max + 1, 2**63))
 
 
 def as_text(category: Category) -> str:
@@ -54,7 +54,7 @@ def _codes(column: Block, categories: list[Any], name: Any) -> Tensor:
     if dtype.kind == "O":
         return values.look_up(np.array(["", *map(as_text, categories)], object), codes, UNSEEN)
     if dtype.kind != "f":
-        keys = np.array([INTEGER_GAP, *map(int, categories)])
+        keys = np.array([MISSING_INTEGER, *map(int, categories)])
         return values.cast(np.int64).look_up(keys, codes, UNSEEN)
     exact, rounded = values.cast(np.float64), values.cast(np.float32).cast(np.float64)
     values = exact.equals(exact.apply("Floor")).where(exact, rounded)  # as `category_of` does

@@ -12,7 +12,7 @@ from .._data.encoded import as_matrix
 from .._data.table import Table, read_for
 from .._data.values import category_of
 from ..tree._schema import Schema, numbers_of, read_for_trees
-from ._features import INTEGER_GAP, as_text, can_hold
+from ._features import MISSING_INTEGER, as_text, can_hold
 
 
 class ExportedModel:
@@ -93,7 +93,7 @@ def _vector(column: Column, dtype: np.dtype, name: str) -> np.ndarray:
     if dtype.kind == "f":
         return np.array(numbers_of(column), dtype)
     values, codes = column.factorize()
-    missing, convert = ("", as_text) if dtype.kind == "O" else (INTEGER_GAP, int)
+    missing, convert = ("", as_text) if dtype.kind == "O" else (MISSING_INTEGER, int)
     cells = np.full(len(values) + 1, missing, dtype)
     for i in np.unique(codes[codes >= 0]).tolist():
         if (category := category_of(values[i])) is None:

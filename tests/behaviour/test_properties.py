@@ -30,7 +30,7 @@ OTHERS = [
     sr.SecondOrderBoostingRanker(**WITH_IDS),
     sr.LeafEncoder(sr.SecondOrderBoosting(**WITH_IDS)),
     sr.FieldHasher(n_features=64),
-    sr.Recommender(sr.FMClassifier(max_iter=3), n_negatives=3),  # learns from positives alone
+    sr.Recommender(sr.FMClassifier(max_iter=3), n_negatives=3),  # implicit feedback
     sr.Recommender(sr.FMRegressor(max_iter=3)),
     sr.Recommender(sr.FMClassifier(max_iter=3)),
 ]

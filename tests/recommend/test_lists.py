@@ -105,7 +105,7 @@ def test_tastes_are_found_and_carry_over_to_ids_without_rows(fitted):
 
 
 @pytest.mark.parametrize("n_negatives", [1, 13, 100])
-def test_tastes_are_found_however_many_positives_share_their_rivals(n_negatives):
+def test_tastes_are_found_however_many_positives_share_their_negatives(n_negatives):
     pairs = np.argwhere(np.random.default_rng(0).random((60, 42)) < 0.5)
     pairs = pairs[pairs[:, 0] % 3 == pairs[:, 1] % 3]
     model = Recommender(n_negatives=n_negatives, random_state=0).fit(pairs)

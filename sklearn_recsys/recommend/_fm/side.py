@@ -57,7 +57,7 @@ class Side:
     support: np.ndarray  # the weight of the rows that each id was learned from
     features: Features
     side_features: Lists  # encoded, for each id
-    cold_start: np.ndarray  # the embedding of an unknown id
+    cold_start: np.ndarray  # the embedding of an id that is unknown
     prior_mean: np.ndarray  # an id's own parameters are about this + prior_root @ a unit normal
     prior_root: np.ndarray
     background: np.ndarray  # with implicit feedback, embeddings that stand for the whole side
