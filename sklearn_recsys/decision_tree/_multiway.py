@@ -76,7 +76,7 @@ class C45Classifier(MultiwayTree):
     min_samples_leaf : float, default=2
         The weight that at least two branches of a split must reach, in rows with a known value.
     pruning : "pessimistic", "reduced_error" or None, default="pessimistic"
-        After growing, prune by an estimate of the wrong labels, or by the errors on present-out rows.
+        After growing, prune by an estimate of the wrong labels, or by the validation errors.
     $growth
 
     Attributes
