@@ -3,8 +3,7 @@
 The task is never guessed from y, because a grid search chooses its folds before any fit.
 """
 
-import warnings
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +11,9 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
-from .supervised import Data, PredictsClasses, Supervised
+from .._core.warn import warn
+from .._data.dataset import Dataset
+from .supervised import PredictsClasses, Supervised
 
 MANY_CLASSES = 100
 
@@ -41,16 +42,15 @@ class FlexibleTask(Supervised):
         name = type(self).__name__.removesuffix("Classifier")
         return f'{name}({self._task_parameter}="squared_error")'
 
-    def _check_data(self, X: Any, y: Any, weights: Any) -> Data:
+    def _check_data(self, given: Dataset) -> Dataset:
         if not self._classifies() and getattr(self, "class_weight", None) is not None:
             raise ValueError("class_weight is for classification. Use sample_weight instead.")
         finds_classes = self._classifies() and not hasattr(self, "classes_")
-        data = super()._check_data(X, y, weights)
-        if finds_classes and len(self.classes_) > min(MANY_CLASSES, max(20, len(data.targets) / 2)):
-            warnings.warn(
+        data = super()._check_data(given)
+        if finds_classes and len(self.classes_) > min(MANY_CLASSES, max(20, len(data.y) / 2)):
+            warn(
                 f"y has {len(self.classes_):,} classes. If they are amounts, use "
-                f"{self._regression_hint()}.",
-                stacklevel=3,
+                f"{self._regression_hint()}."
             )
         return data
 

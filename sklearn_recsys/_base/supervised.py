@@ -1,6 +1,5 @@
 """What classifiers and regressors do on either side of a model: read y, and read raw scores."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,9 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from .._core.stored import require
-from .._data.dataset import Data
+from .._data.dataset import Dataset
 from .._data.targets import (
-    check_amounts,
+    check_numeric_target,
     check_vector,
     check_weights,
     class_factors,
@@ -46,47 +45,57 @@ class Supervised(Estimator):
     def _regression_hint(self) -> str:
         return "a regressor"
 
-    def _check_data(self, X: Any, y: Any, weights: Any) -> Data:
+    def _check_data(self, given: Dataset) -> Dataset:
         """X has been checked. The classes are recorded, unless they are known."""
-        y = check_vector(y, X.shape[0])
-        weights = None if weights is None else check_weights(weights, len(y))
+        y = check_vector(given.y, given.X.shape[0])
+        weights = None if given.weights is None else check_weights(given.weights, len(y))
         if not self._classifies():
-            return Data(X, check_amounts(y, self._new_objective().name), weights)
+            y = check_numeric_target(y)
+            self._new_objective().check_targets(y)
+            return Dataset(given.X, y, weights)
         if not hasattr(self, "classes_"):
             self.classes_ = find_classes(y, self._regression_hint())
-        return Data(X, encode_labels(y, self.classes_), weights)
+        return Dataset(given.X, encode_labels(y, self.classes_), weights)
 
-    def _weigh_classes(self, data: Data, training: Data) -> Data:
+    def _weigh_classes(self, data: Dataset, training: Dataset) -> Dataset:
         """Fold `class_weight` into the weights of `data`. "balanced" balances `training`."""
         class_weight = getattr(self, "class_weight", None)
         if class_weight is None:
             return data
         factors = class_factors(
-            class_weight, self.classes_, training.targets.astype(np.intp), training.weights
-        )[data.targets.astype(np.intp)]
-        return data._replace(weights=factors if data.weights is None else factors * data.weights)
+            class_weight, self.classes_, training.y.astype(np.intp), training.weights
+        )[data.y.astype(np.intp)]
+        return data.replace(weights=factors if data.weights is None else factors * data.weights)
+
+    def _checked(self, given: Dataset) -> Dataset:
+        """For an estimator that knows its columns and classes."""
+        data = self._check_data(given.replace(X=self._check_X(given.X)))
+        return self._weigh_classes(data, data)
 
     def _require_use_for_validation(self) -> None:
         if not self.early_stopping:
             raise ValueError("X_val is only used for early stopping. Set early_stopping=True.")
 
-    def _check_validation_data(
-        self, X_val: Any, y_val: Any, weights: Any, training: Data
-    ) -> Data | None:
-        if X_val is None and y_val is None and weights is None:
-            return None
-        if X_val is None or y_val is None:
+    def _has_validation(self, given: Dataset) -> bool:
+        if given.X is None and given.y is None and given.weights is None:
+            return False
+        if given.X is None or given.y is None:
             raise ValueError("Validation rows need both X_val and y_val.")
         self._require_use_for_validation()
+        return True
+
+    def _check_validation_data(self, given: Dataset, training: Dataset) -> Dataset | None:
+        if not self._has_validation(given):
+            return None
         try:
-            data = self._check_data(self._check_X(X_val), y_val, weights)
+            data = self._check_data(given.replace(X=self._check_X(given.X)))
         except ValueError as error:
             raise ValueError(
                 f"In X_val or y_val: {error}\nA Pipeline transforms X_val only when it is given "
                 'transform_input=["X_val"].'
             ) from error
         data = self._weigh_classes(data, training)
-        require_some_weight(data, "sample_weight_val")
+        require_weight(data.weights, "sample_weight_val")
         return data
 
     def _scores(self, X: Any) -> np.ndarray:
@@ -103,21 +112,9 @@ class Supervised(Estimator):
         objective = Objective(**state["objective"])
         n_classes = len(getattr(self, "classes_", ()))
         require(objective.n_classes == n_classes, "classes_ does not match the model")
-        require((objective.name == "log_loss") == (n_classes > 1), "the loss does not fit the task")
+        is_for_classes = objective.kind.link in ("logit", "softmax")
+        require(is_for_classes == (n_classes > 1), "the loss does not fit the task")
         return objective
-
-
-def require_some_weight(data: Data, name: str = "sample_weight") -> None:
-    require_weight(data.weights, name)
-
-
-def warn_if_light(data: Data) -> None:
-    if data.weights is not None and data.weights.sum() < 0.05 * np.count_nonzero(data.weights):
-        warnings.warn(
-            f"A weight counts as that many rows, and these add up to {data.weights.sum():.3g}, so "
-            "the model will learn little. Scale sample_weight to a mean of 1.",
-            stacklevel=3,
-        )
 
 
 class PredictsClasses(Supervised):

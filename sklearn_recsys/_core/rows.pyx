@@ -190,7 +190,7 @@ cdef class Rows:
             for i in range(0, len(columns), COHORT)
         ]
 
-    def fingerprints(self, const int64_t[::1] order):
+    def row_hashes(self, const int64_t[::1] order):
         """A 64-bit hash of the content of each given row."""
         cdef RowReader reader = RowReader(self, order)
         cdef Row* row

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array, column_or_1d
 
+from .._core.warn import warn
+
 MAX_CLASSES = 10_000
 LARGEST_VALUE = 1e100  # of a target or weight, so that squares and sums stay finite
 
@@ -89,7 +91,7 @@ def _for_kernels(values: np.ndarray) -> np.ndarray:
     return values if values.flags.aligned else values.copy()
 
 
-def check_amounts(y: np.ndarray, loss: str) -> np.ndarray:
+def check_numeric_target(y: np.ndarray) -> np.ndarray:
     """A regression target as float64."""
     if y.dtype.kind in "mM":  # NaT would become -2**63
         y = np.where(np.isnat(y), np.nan, y.astype(np.float64))
@@ -101,8 +103,6 @@ def check_amounts(y: np.ndarray, loss: str) -> np.ndarray:
         raise ValueError(
             f"y contains NaN, infinity or a value past {LARGEST_VALUE}. Drop or rescale those rows."
         )
-    if loss == "poisson" and y.min() < 0:
-        raise ValueError("loss='poisson' needs y >= 0. Use another loss for negative targets.")
     return y
 
 
@@ -143,9 +143,17 @@ def class_factors(
         totals = np.bincount(codes, weights, len(classes))
         return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
     labels = classes.tolist()
-    strangers = class_weight.keys() - set(labels)
+    unknown = class_weight.keys() - set(labels)
     # A fold may lack a class, so extra keys only count as typos when a class is left without one.
-    if strangers and any(label not in class_weight for label in labels):
-        raise ValueError(f"class_weight names {strangers}, but the classes are {labels}.")
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(f"class_weight names {unknown}, but the classes are {labels}.")
     factors = [class_weight.get(label, 1.0) for label in labels]
     return check_weights(factors, len(labels), "class_weight")
+
+
+def warn_if_light(total_weight: float, n_rows: int) -> None:
+    if total_weight < 0.05 * n_rows:
+        warn(
+            f"A weight counts as that many rows, and these add up to {total_weight:.3g}, so "
+            "the model will learn little. Scale sample_weight to a mean of 1."
+        )

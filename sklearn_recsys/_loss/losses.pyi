@@ -1,23 +1,8 @@
-import numpy as np
+from .base import Loss
 
-LARGEST_LOG_MEAN: float
-
-class Loss:
-    n_outputs: int
-    largest_score: float
-    def per_row(self, scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
-    def mean(
-        self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray | None
-    ) -> float: ...
-
-class BinaryLogLoss(Loss): ...
+LOSSES: dict[str, type[Loss]]
 
 class MultinomialLogLoss(Loss):
-    def __init__(self, n_classes: int) -> None: ...
+    hessian_factor: float
 
-class SquaredError(Loss): ...
-
-class HuberLoss(Loss):
-    def __init__(self, delta: float) -> None: ...
-
-class PoissonLoss(Loss): ...
+def names_for(family: str, *, classifies: bool) -> list[str]: ...

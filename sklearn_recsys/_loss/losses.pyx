@@ -1,96 +1,335 @@
-"""Losses of one row, as functions of a model's raw scores."""
+"""Every loss, a class each. Online models call `row`, and boosters its vectorized twins."""
 
 from libc.math cimport INFINITY, exp, fabs, log, log1p
 
+from sklearn_recsys._core.simd cimport vector_exp, vector_log1p, vectorized_void
+from sklearn_recsys._loss.base cimport BLOCK, Block, Loss, sum_weighted
+
 import numpy as np
+from scipy.special import expit
 
-LARGEST_LOG_MEAN = 300.0
+from .base import LARGEST_LOG_MEAN, ratios
 
-
-cdef class Loss:
-    """A score past `largest_score` would overflow the loss."""
-
-    def __cinit__(self):
-        self.n_outputs = 1
-        self.largest_score = INFINITY
-
-    cdef double evaluate(self, const double* scores, double target, double* slopes) noexcept nogil:
-        """Return the loss, and write its derivative with respect to each score."""
-        return 0
-
-    def per_row(self, const double[:, ::1] scores, const double[::1] targets):
-        """The loss of each row, and its derivatives."""
-        cdef Py_ssize_t i
-        result = np.empty(targets.shape[0]), np.empty((targets.shape[0], self.n_outputs))
-        cdef double[::1] losses = result[0]
-        cdef double[:, ::1] slopes = result[1]
-        with nogil:
-            for i in range(targets.shape[0]):
-                losses[i] = self.evaluate(&scores[i, 0], targets[i], &slopes[i, 0])
-        return result
-
-    def mean(self, scores, targets, weights):
-        """The weighted mean loss."""
-        return float(np.average(self.per_row(scores, targets)[0], weights=weights))
+cdef double LARGEST = LARGEST_LOG_MEAN
+LEAST_CURVATURE = 1e-5  # of the log loss; Newton's step knows no bounds as a leaf nears certainty
+LOWEST_LOG_STEP = -5.0  # the best step of a leaf without counts would be minus infinity
+OUTLIERS_START_AT = 0.9  # the quantile of the residuals that Friedman's Huber loss takes as delta
+MANY_EXACT = 0.1  # as a share of the rows
 
 
-cdef class BinaryLogLoss(Loss):
+cdef vectorized_void sum_log_loss(const Block* block, double* total) noexcept nogil:
+    """log(1 + a) + log(1 + b) = log(1 + (a + b + a b)), so eight rows need one logarithm."""
+    cdef double[BLOCK] tails
+    cdef double[BLOCK] losses
+    cdef Py_ssize_t i, _, half, n = block.size
+    for i in range(n):
+        tails[i] = vector_exp(-fabs(block.scores[i]))
+        losses[i] = max(block.scores[i], 0.0) - block.targets[i] * block.scores[i]
+    for _ in range(3):
+        half = n // 2
+        n -= half
+        for i in range(half):
+            tails[i] += tails[n + i] + tails[i] * tails[n + i]
+    for i in range(n):
+        losses[i] += vector_log1p(tails[i])
+    sum_weighted(losses, NULL, block.size, total)
+
+
+cdef class LogLoss(Loss):
     """The score is the log-odds of target 1."""
 
-    cdef double evaluate(self, const double* scores, double target, double* slopes) noexcept nogil:
+    name = "log_loss"
+    link = "logit"
+    families = ("boosting", "online")
+
+    @staticmethod
+    def typical_hessian(mean):
+        return mean * (1 - mean)
+
+    def leaf_step(self, gradients, hessians, weights):
+        return -ratios(gradients, np.maximum(hessians, LEAST_CURVATURE * weights))
+
+    def newton_terms(self, scores, targets):
+        means = expit(scores)
+        return np.logaddexp(0, scores) - targets * scores, means - targets, means * (1 - means)
+
+    cdef double row(self, const double* scores, double y, double* gradients,
+                    double* hessian) noexcept nogil:
         cdef double score = scores[0], tail = exp(-fabs(score))
-        slopes[0] = (1 if score > 0 else tail) / (1 + tail) - target
-        return max(score, 0) - target * score + log1p(tail)
+        cdef double chance = (1 if score > 0 else tail) / (1 + tail)
+        gradients[0], hessian[0] = chance - y, chance * (1 - chance)
+        return max(score, 0) - y * score + log1p(tail)
+
+    cdef void sum_block(self, Block block, const double* weights, double* total) noexcept nogil:
+        if weights == NULL:
+            sum_log_loss(&block, total)
+        else:
+            Loss.sum_block(self, block, weights, total)
+
+    cdef vectorized_void evaluate(self, const Block* block, double* losses) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(block.size):  # two loops, as each has a long chain of dependencies
+            losses[i] = vector_exp(-fabs(block.scores[i]))
+        for i in range(block.size):
+            losses[i] = vector_log1p(losses[i]) + (
+                max(block.scores[i], 0.0) - block.targets[i] * block.scores[i]
+            )
+
+    cdef vectorized_void differentiate(self, const Block* block, double* gradients,
+                                       double* hessians) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double likely, unlikely, target
+        for i in range(block.size):
+            hessians[i] = vector_exp(-fabs(block.scores[i]))
+        for i in range(block.size):
+            likely = 1 / (1 + hessians[i])
+            unlikely, target = hessians[i] * likely, block.targets[i]
+            gradients[i] = (1 - target) - unlikely if block.scores[i] > 0 else unlikely - target
+            hessians[i] = max(likely * unlikely, 1e-16)
 
 
-cdef class MultinomialLogLoss(Loss):
-    """A score per class, through the softmax. The target is the index of a class."""
+cdef class MultinomialLogLoss(LogLoss):
+    """A score per class. The Hessian is the diagonal, times `hessian_factor`.
 
-    def __init__(self, Py_ssize_t n_classes):
-        self.n_outputs = n_classes
+    `total` keeps each row's normalizer, so all trees of a round see the same probabilities.
+    """
 
-    cdef double evaluate(self, const double* scores, double target, double* slopes) noexcept nogil:
+    link = "softmax"
+
+    cdef public double hessian_factor
+    cdef double[::1] normalizers
+
+    def __init__(self, objective):
+        self.n_outputs, self.hessian_factor = objective.n_classes, 1
+
+    def total(self, scores, targets, weights, n_threads):
+        self.normalizers = np.empty(len(targets))
+        return Loss.total(self, scores, targets, weights, n_threads)
+
+    cdef double row(self, const double* scores, double y, double* gradients,
+                    double* hessian) noexcept nogil:
         cdef Py_ssize_t k
         cdef double highest = scores[0], total = 0
         for k in range(1, self.n_outputs):
             highest = max(highest, scores[k])
         for k in range(self.n_outputs):
-            slopes[k] = exp(scores[k] - highest)
-            total += slopes[k]
+            gradients[k] = exp(scores[k] - highest)
+            total += gradients[k]
         for k in range(self.n_outputs):
-            slopes[k] /= total
-        slopes[<Py_ssize_t>target] -= 1
-        return log(total) + (highest - scores[<Py_ssize_t>target])
+            gradients[k] /= total
+        gradients[<Py_ssize_t>y] -= 1
+        return log(total) + (highest - scores[<Py_ssize_t>y])
+
+    cdef void sum_block(self, Block block, const double* weights, double* total) noexcept nogil:
+        Loss.sum_block(self, block, weights, total)
+
+    cdef vectorized_void evaluate(self, const Block* block, double* losses) noexcept nogil:
+        cdef double* normalizers = &self.normalizers[block.start]
+        cdef const double* scores = block.scores
+        cdef Py_ssize_t i, k, stride = block.stride
+        for i in range(block.size):
+            normalizers[i], losses[i] = scores[i], 0
+        for k in range(1, self.n_outputs):
+            for i in range(block.size):
+                normalizers[i] = max(normalizers[i], scores[k * stride + i])
+        for k in range(self.n_outputs):
+            for i in range(block.size):
+                losses[i] += vector_exp(scores[k * stride + i] - normalizers[i])
+        for i in range(block.size):
+            normalizers[i] += vector_log1p(losses[i] - 1)
+            losses[i] = normalizers[i] - scores[<Py_ssize_t>block.targets[i] * stride + i]
+
+    cdef vectorized_void differentiate(self, const Block* block, double* gradients,
+                                       double* hessians) noexcept nogil:
+        cdef const double* normalizers = &self.normalizers[block.start]
+        cdef const double* scores = block.scores + block.output * block.stride
+        cdef double p, output = block.output, factor = self.hessian_factor
+        cdef Py_ssize_t i
+        for i in range(block.size):
+            p = vector_exp(scores[i] - normalizers[i])
+            gradients[i] = p - (1.0 if block.targets[i] == output else 0.0)
+            hessians[i] = max(factor * p * (1 - p), 1e-16)
 
 
 cdef class SquaredError(Loss):
-    """Half the squared residual."""
+    """Half the squared residual up to `delta`, which is infinite here, and linear beyond.
 
-    cdef double evaluate(self, const double* scores, double target, double* slopes) noexcept nogil:
-        slopes[0] = scores[0] - target
-        return 0.5 * slopes[0] * slopes[0]
+    Past `delta` the true Hessian is zero. This is that of the tightest parabola above the loss.
+    """
+
+    name = "squared_error"
+    families = ("boosting", "online")
+    is_quadratic = True
+
+    cdef double row(self, const double* scores, double y, double* gradients,
+                    double* hessian) noexcept nogil:
+        cdef double residual = scores[0] - y
+        gradients[0] = max(-self.delta, min(residual, self.delta))
+        hessian[0] = self.delta / fabs(residual) if fabs(residual) > self.delta else 1.0
+        return gradients[0] * (residual - 0.5 * gradients[0])
+
+    cdef vectorized_void evaluate(self, const Block* block, double* losses) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double size, clipped, delta = self.delta
+        for i in range(block.size):
+            size = fabs(block.scores[i] - block.targets[i])
+            clipped = min(size, delta)
+            losses[i] = clipped * (size - 0.5 * clipped)
+
+    cdef vectorized_void differentiate(self, const Block* block, double* gradients,
+                                       double* hessians) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double residual, delta = self.delta
+        for i in range(block.size):
+            residual = block.scores[i] - block.targets[i]
+            gradients[i] = max(-delta, min(residual, delta))
+            hessians[i] = delta / fabs(residual) if fabs(residual) > delta else 1.0
 
 
-cdef class HuberLoss(Loss):
-    """Half the squared residual up to `delta`, and linear beyond."""
+cdef class HuberLoss(SquaredError):
+    """Without a given `delta`, it follows the residuals."""
 
-    cdef double delta
+    name = "huber"
+    center = 0.5
+    is_quadratic = False
 
-    def __init__(self, double delta):
-        self.delta = delta
+    cdef object given
 
-    cdef double evaluate(self, const double* scores, double target, double* slopes) noexcept nogil:
-        cdef double residual = scores[0] - target
-        slopes[0] = max(-self.delta, min(residual, self.delta))
-        return slopes[0] * (residual - 0.5 * slopes[0])
+    def __init__(self, objective):
+        self.given = objective.huber_delta
+        self.delta = self.given or INFINITY
+
+    def measure(self, residuals):
+        return self.given or residuals.quantile_of_sizes(OUTLIERS_START_AT) or INFINITY
+
+    def adapt(self, measured):
+        self.delta = measured
 
 
 cdef class PoissonLoss(Loss):
-    """Half the Poisson deviance. The score is the log of the mean."""
+    """Half the Poisson deviance."""
 
-    def __init__(self):
-        self.largest_score = LARGEST_LOG_MEAN
+    name = "poisson"
+    link = "log"
+    families = ("boosting", "online")
+    needs = "y >= 0. Use another loss for negative targets"
+    max_step = 0.7  # Newton's step overshoots badly where the counts far exceed their mean
 
-    cdef double evaluate(self, const double* scores, double target, double* slopes) noexcept nogil:
-        slopes[0] = exp(min(scores[0], self.largest_score)) - target
-        return slopes[0] + (target * (log(target) - scores[0]) if target > 0 else 0)
+    @staticmethod
+    def accepts(y):
+        return y.min() >= 0
+
+    @staticmethod
+    def typical_hessian(mean):
+        return mean
+
+    def leaf_step(self, gradients, hessians, weights):
+        return np.log(np.maximum(1 - ratios(gradients, hessians), exp(LOWEST_LOG_STEP)))
+
+    def newton_terms(self, scores, targets):
+        means = np.exp(np.minimum(scores, LARGEST))
+        return means - targets * scores, means - targets, means
+
+    cdef double row(self, const double* scores, double y, double* gradients,
+                    double* hessian) noexcept nogil:
+        hessian[0] = exp(min(scores[0], LARGEST))
+        gradients[0] = hessian[0] - y
+        return gradients[0] + (y * (log(y) - scores[0]) if y > 0 else 0)
+
+    cdef void evaluate(self, const Block* block, double* losses) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double target
+        for i in range(block.size):
+            target = block.targets[i]
+            losses[i] = vector_exp(min(block.scores[i], LARGEST)) - target
+            if target > 0:
+                losses[i] += target * (log(target) - block.scores[i])
+
+    cdef vectorized_void differentiate(self, const Block* block, double* gradients,
+                                       double* hessians) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double largest = LARGEST
+        for i in range(block.size):
+            hessians[i] = vector_exp(min(block.scores[i], largest))
+            gradients[i] = hessians[i] - block.targets[i]
+
+
+cdef class QuantileLoss(Loss):
+    """The pinball loss, whose minimum is the quantile `center`."""
+
+    name = "quantile"
+    has_curvature = False
+
+    cdef readonly double center
+    cdef double above, below, at_zero  # the gradient, by the sign of the residual
+
+    def __init__(self, objective):
+        self.center = objective.quantile
+        self.above = 1 - self.center
+        self.below = self.at_zero = -self.center
+
+    def measure(self, residuals):
+        return residuals.share_of_zeros()
+
+    def adapt(self, measured):
+        """Any gradient between the two sides' is valid at zero.
+
+        scikit-learn's choice leaves a mostly-zero target with one gradient for all rows, and
+        nothing to split on.
+        """
+        self.at_zero = 0 if measured > MANY_EXACT else self.below
+
+    cdef vectorized_void evaluate(self, const Block* block, double* losses) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double residual
+        for i in range(block.size):
+            residual = block.scores[i] - block.targets[i]
+            losses[i] = max(self.above * residual, self.below * residual)
+
+    cdef vectorized_void differentiate(self, const Block* block, double* gradients,
+                                       double* hessians) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double above = self.above, below = self.below, at_zero = self.at_zero
+        for i in range(block.size):
+            gradients[i] = above if block.scores[i] > block.targets[i] else below
+            gradients[i] = at_zero if block.scores[i] == block.targets[i] else gradients[i]
+            hessians[i] = 1
+
+
+cdef class AbsoluteError(QuantileLoss):
+    name = "absolute_error"
+
+    def __init__(self, objective):
+        self.center, self.above = 0.5, 1
+        self.below = self.at_zero = -1
+
+
+cdef class LambdaMART(Loss):
+    """The ranker's. Rows count in pairs, so boosting/_lambdas.pyx has the formulas."""
+
+    name = "lambdamart"
+    label = "1 - NDCG"
+    families = ()
+
+    @staticmethod
+    def typical_hessian(mean):
+        return 0.1
+
+
+cdef class SampledSoftmax(Loss):
+    """For implicit feedback. The kernel that draws the negatives has the formulas."""
+
+    name = "softmax"
+    families = ()
+
+
+LOSSES = {
+    loss.name: loss
+    for loss in (LogLoss, SquaredError, PoissonLoss, HuberLoss, AbsoluteError, QuantileLoss,
+                 LambdaMART, SampledSoftmax)
+}
+
+
+def names_for(family, *, classifies):
+    offered = [loss for loss in LOSSES.values() if family in loss.families]
+    return [loss.name for loss in offered if (loss.link == "logit") == classifies]

@@ -1,12 +1,13 @@
 """What a model's raw scores mean: their loss, and the predictions that follow from them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, log_expit, log_softmax, softmax
 
-from . import losses
-from .losses import LARGEST_LOG_MEAN
+from .base import LARGEST_LOG_MEAN, Loss
+from .losses import LOSSES, MultinomialLogLoss, names_for
 
 
 @dataclass(frozen=True)
@@ -22,19 +23,22 @@ class Objective:
     def n_outputs(self) -> int:
         return self.n_classes if self.n_classes > 2 else 1
 
-    def loss(self) -> losses.Loss:
-        match self.name:
-            case "log_loss" if self.n_classes > 2:
-                return losses.MultinomialLogLoss(self.n_classes)
-            case "log_loss":
-                return losses.BinaryLogLoss()
-            case "squared_error":
-                return losses.SquaredError()
-            case "huber" if self.huber_delta:
-                return losses.HuberLoss(self.huber_delta)
-            case "poisson":
-                return losses.PoissonLoss()
-        raise ValueError(f"unknown loss {self.name!r}")
+    @property
+    def kind(self) -> type[Loss]:
+        if self.name not in LOSSES:
+            raise ValueError(f"unknown loss {self.name!r}")
+        return MultinomialLogLoss if self.n_classes > 2 else LOSSES[self.name]
+
+    def loss(self) -> Loss:
+        return self.kind(self)
+
+    def to_state(self) -> dict[str, Any]:
+        keys = "name", "n_classes", "huber_delta", "quantile"
+        return {key: getattr(self, key) for key in keys}
+
+    def check_targets(self, y: np.ndarray) -> None:
+        if not self.kind.accepts(y):
+            raise ValueError(f"loss={self.name!r} needs {self.kind.needs}.")
 
     def constant_scores(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         """The scores of a model that knows only the mean target, or the class frequencies."""
@@ -43,7 +47,7 @@ class Objective:
             logs = np.log(np.maximum(totals / totals.sum(), 1e-15))
             return logs - logs.mean() if self.n_classes > 2 else logs[1:] - logs[0]
         mean = np.average(targets, weights=weights)
-        return np.array([np.log(max(mean, 1e-15)) if self.name == "poisson" else mean])
+        return np.array([np.log(max(mean, 1e-15)) if self.kind.link == "log" else mean])
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         if self.n_classes > 2:
@@ -64,6 +68,16 @@ class Objective:
         return scores.argmax(axis=1) if self.n_classes > 2 else (scores[:, 0] > 0).astype(np.intp)
 
     def values(self, scores: np.ndarray) -> np.ndarray:
-        if self.name == "poisson":
+        if self.kind.link == "log":
             return np.exp(np.minimum(scores[:, 0], LARGEST_LOG_MEAN))
         return scores[:, 0]
+
+
+def needs_positive_targets(loss: Any) -> bool:
+    """For scikit-learn's tags, which are read before `loss` has been checked."""
+    return isinstance(loss, str) and loss in LOSSES and not LOSSES[loss].accepts(-np.ones(1))
+
+
+def quoted_names(family: str) -> str:
+    """The regression losses of a family, for its docstrings."""
+    return ", ".join(f'"{name}"' for name in names_for(family, classifies=False))

@@ -1,12 +1,13 @@
 """The docstring paragraphs of the estimators on this driver."""
 
 from .._base import docs
+from .._loss.objective import quoted_names
 
 PARAGRAPHS = docs.PARAGRAPHS | {
-    "loss": """
-loss : {"squared_error", "huber", "poisson"}, default="squared_error"
-    Half the squared residual; the same but linear past `huber_delta`; or half the Poisson
-    deviance, with a log link.
+    "loss": f"""
+loss : {{{quoted_names("online")}}}, default="squared_error"
+    The squared error and the deviances are halved. The Huber loss is the squared error up to
+    `huber_delta`, and linear beyond. The Poisson loss has a log link.
 huber_delta : float, default=1.0
     The residual at which the Huber loss turns linear, in the units of y.
 """,

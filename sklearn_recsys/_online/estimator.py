@@ -1,6 +1,6 @@
-"""`fit` for any model that learns pass by pass, and `partial_fit` for those that can stream."""
+"""The parameters and methods that the linear models and the factorization machines share."""
 
-import warnings
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -8,29 +8,24 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, column_or_1d
 
 from .._base.callbacks import Reporter
-from .._base.supervised import (
-    Data,
-    PredictsClasses,
-    PredictsValues,
-    Supervised,
-    require_some_weight,
-    warn_if_light,
-)
+from .._base.supervised import PredictsClasses, PredictsValues, Supervised
 from .._core import parameters as accepts
 from .._core.rows import Rows
-from .._data.duplicates import Groups, fingerprints, hold_out, in_arrival_order, merge_repeats
+from .._data.dataset import Dataset
+from .._data.duplicates import WeightedRows, in_arrival_order
 from .._data.matrix import check_matrix
 from .._data.targets import find_classes
-from .._loss.objective import Objective
+from .._loss.losses import names_for
+from .._loss.objective import Objective, needs_positive_targets
+from .local import LocalSource, constant_loss
 from .model import IterativeModel
-from .passes import Passes
+from .training import Source, Training, warn_if_worse_than_constant
 
 MIN_ROWS_TO_HOLD_OUT = 200
-MIN_BATCH_TO_JUDGE = 1000  # a model fresh from zero needs some rows before it can be judged
+MIN_BATCH_TO_EVALUATE = 1000  # a model fresh from zero needs some rows before its loss says much
 
 
 def _plain(value: Any) -> Any:
@@ -41,7 +36,7 @@ class OnlineEstimator(Supervised):
     """A family supplies `_new_model`, and names in `_shaping` the parameters that shape it."""
 
     _shaping: ClassVar[tuple[str, ...]]
-    _settles: ClassVar = True  # unless a light row pays the penalties of a whole one
+    _ends_with_small_steps: ClassVar = True  # unless a light row pays the penalties of a whole one
     _accepts: ClassVar = {
         "max_iter": accepts.integer(1),
         "shuffle": accepts.BOOLEAN,
@@ -49,9 +44,9 @@ class OnlineEstimator(Supervised):
     }
 
     def _new_model(
-        self, objective: Objective, settings: dict[str, Any], seed: int, groups: Groups | None
+        self, objective: Objective, settings: dict[str, Any], seed: int, data: WeightedRows | None
     ) -> IterativeModel:
-        """A model that has learned nothing. `groups` is what `fit` is about to show it."""
+        """A model that has learned nothing. `data` is what `fit` is about to show it."""
         raise NotImplementedError
 
     def _load_model(self, state: dict[str, Any]) -> IterativeModel:
@@ -90,8 +85,8 @@ class OnlineEstimator(Supervised):
         is_worthwhile = self._overfits() and self.max_iter > 1
         return is_worthwhile and not is_resumed and n_rows >= MIN_ROWS_TO_HOLD_OUT
 
-    def _adapt(self, rows: Rows, groups: Groups | None) -> None:
-        """Set the fitted attributes that a new model is built from. `groups` is as in `fit`."""
+    def _adapt(self, rows: Rows, data: WeightedRows | None) -> None:
+        """Set the fitted attributes that a new model is built from. `data` is as in `fit`."""
 
     def _settings(self) -> dict[str, Any]:
         return {name: _plain(getattr(self, name)) for name in self._shaping}
@@ -146,109 +141,50 @@ class OnlineEstimator(Supervised):
         self
             The fitted estimator. After an error, it is as it was before the call.
         """
+        training = Dataset(X, y, sample_weight)
+        source = LocalSource(self, training, Dataset(X_val, y_val, sample_weight_val))
+        return self._fit(source, Reporter(self, X, y, sample_weight))
+
+    def _fit(self, source: Source, reporter: Reporter) -> Self:
         self._check_parameters()
         with self._all_or_nothing():
-            resumed = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
-            if resumed:
-                self._check_unchanged()
-            else:
-                self._forget()
-            data = self._check_data(self._check_X(X, reset=not resumed), y, sample_weight)
-            validation = self._check_validation_data(X_val, y_val, sample_weight_val, data)
-            warn_if_light(data)
-            data = self._weigh_classes(data, data)
-            require_some_weight(data)
-            self._fit(data, validation, resumed, Reporter(self, X, y, sample_weight))
+            Training(self, source, reporter).run()
         return self
 
-    def _fit(
-        self,
-        data: Data,
-        validation: Data | None,
-        resumed: IterativeModel | None,
-        reporter: Reporter,
-    ) -> None:
-        rows, groups = Rows(data.X), in_arrival_order(data)
-        prints = fingerprints(rows, groups)
-        if self.shuffle:
-            groups, prints = merge_repeats(groups, prints)
-        seed = resumed.seed if resumed else self._draw_seed()
-        if resumed:
-            start = partial(self._copy_of, resumed)
-        else:
-            self._adapt(rows, groups)
-            start = partial(self._new_model, self._new_objective(), self._settings(), seed, groups)
-        passes = Passes(
-            rows,
-            self.shuffle,
-            self.max_iter,
-            self.tol,
-            self._patience(len(groups.rows)),
-            bool(self.verbose),
-            self._n_threads(),
-            reporter,
-            self._copy_of,
-        )
-        held, searched = None, groups
-        if validation:
-            held = Rows(validation.X), in_arrival_order(validation)
-        elif self._holds_out(bool(resumed), len(prints)):
-            out = hold_out(prints, self.validation_fraction, np.random.default_rng(seed))
-            held, searched = (rows, groups.take(out)), groups.take(~out)
-        with reporter.task("fit", 2 if held else 1):
-            search = passes.search(start(), searched, *held) if held else None
-            del held, searched
-            model = start()
-            if search:
-                losses = passes.exactly(model, groups, search.n_best)
-                if self._settles and self.shuffle and not (validation or reporter.was_stopped):
-                    model.settle(rows, groups, self._n_threads())
-            else:
-                losses = passes.until_converged(model, groups)
-            self._model, self.n_iter_, self.train_loss_ = model, len(losses), np.array(losses)
-            self.validation_loss_ = np.array(search.losses if search else [])
-        self._warn_if_astray(losses[-1], groups)
+    def _resume_or_forget(self) -> IterativeModel | None:
+        """Return the model that a warm start goes on from, if there is one."""
+        if self.warm_start and self.__sklearn_is_fitted__():
+            self._check_unchanged()
+            return self._model
+        self._forget()
+        return None
 
-    def _partial_fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def _model_factory(
+        self, rows: Rows, data: WeightedRows | None, seed: int
+    ) -> Callable[[], IterativeModel]:
+        """It makes models that have learned nothing. `data` is None in a stream."""
+        self._adapt(rows, data)
+        return partial(self._new_model, self._new_objective(), self._settings(), seed, data)
+
+    def _partial_fit(self, given: Dataset) -> None:
         """The caller undoes changes to attributes on failure."""
         is_new = not self.__sklearn_is_fitted__()
         if is_new:
             self._check_parameters()
         else:
             self._check_unchanged()
-        data = self._check_data(self._check_X(X, reset=is_new), y, sample_weight)
-        rows, visits = Rows(data.X), in_arrival_order(self._weigh_classes(data, data))
+        data = self._check_data(given.replace(X=self._check_X(given.X, reset=is_new)))
+        rows, updates = Rows(data.X), in_arrival_order(self._weigh_classes(data, data))
         if is_new:
-            self._adapt(rows, None)
-            objective = self._new_objective()
-            self._model = self._new_model(objective, self._settings(), self._draw_seed(), None)
+            self._model = self._model_factory(rows, None, self._draw_seed())()
         model = self._model
         with nullcontext() if is_new else model.undone_on_failure() as journal:
             loss_before, weight_before = model.progress.tolist()
-            model.learn(rows, visits, model.progress, self._n_threads(), journal)
+            model.learn(rows, updates, model.progress, self._n_threads(), journal)
             loss, weight = model.progress.tolist()
-            if len(visits.rows) >= MIN_BATCH_TO_JUDGE and weight > weight_before:
-                self._warn_if_astray((loss - loss_before) / (weight - weight_before), visits)
-
-    def _warn_if_astray(self, loss: float, groups: Groups) -> None:
-        """A step that is far too large or too small gives a useless model, but a finite one."""
-        objective = self._model.objective
-        if objective.n_classes:
-            baseline = np.log(objective.n_classes)
-        elif np.ptp(groups.targets) > 0:
-            scores = objective.constant_scores(groups.targets, groups.weights)
-            everywhere = np.tile(scores, (len(groups.rows), 1))
-            baseline = objective.loss().mean(everywhere, groups.targets, groups.weights)
-        else:
-            return
-        if loss > 3 * baseline:
-            warnings.warn(
-                f"The training loss is {loss:.3g}, and a constant prediction has {baseline:.3g}. "
-                "Scale the features (with MaxAbsScaler, or FieldHasher's bins) and any large "
-                "target, or change learning_rate.",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
+            if len(updates.rows) >= MIN_BATCH_TO_EVALUATE and weight > weight_before:
+                loss = (loss - loss_before) / (weight - weight_before)
+                warn_if_worse_than_constant(loss, model.objective, partial(constant_loss, updates))
 
 
 class OnlineClassifier(ClassifierMixin, PredictsClasses, OnlineEstimator):
@@ -287,7 +223,7 @@ class OnlineClassifier(ClassifierMixin, PredictsClasses, OnlineEstimator):
             )
         with self._all_or_nothing():
             self._declare(classes)
-            self._partial_fit(X, y, sample_weight)
+            self._partial_fit(Dataset(X, y, sample_weight))
         return self
 
     def _declare(self, classes: ArrayLike | None) -> None:
@@ -304,13 +240,13 @@ class OnlineClassifier(ClassifierMixin, PredictsClasses, OnlineEstimator):
 
 class OnlineRegressor(RegressorMixin, PredictsValues, OnlineEstimator):
     _accepts: ClassVar = {
-        "loss": accepts.one_of("squared_error", "huber", "poisson"),
+        "loss": accepts.one_of(*names_for("online", classifies=False)),
         "huber_delta": accepts.POSITIVE,
     }
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.loss == "poisson"
+        tags.target_tags.positive_only = needs_positive_targets(self.loss)
         return tags
 
     def partial_fit(
@@ -333,5 +269,5 @@ class OnlineRegressor(RegressorMixin, PredictsValues, OnlineEstimator):
             The updated estimator. After an error, it is as it was before the call.
         """
         with self._all_or_nothing():
-            self._partial_fit(X, y, sample_weight)
+            self._partial_fit(Dataset(X, y, sample_weight))
         return self

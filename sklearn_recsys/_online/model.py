@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,10 @@ from .._core.blocks import blocks
 from .._core.rows import Rows
 from .._core.scan import all_finite
 from .._core.stored import require, stored_array
-from .._data.duplicates import Groups
+from .._data.duplicates import WeightedRows
+from .._loss.base import LARGEST_LOG_MEAN
 from .._loss.objective import Objective
-from .visits import shuffled, split_into_visits
+from .updates import shuffled, split_into_updates
 
 # A score this many times the largest target can only come from divergence.
 DIVERGENCE_RATIO = 1e12
@@ -22,7 +22,7 @@ DIVERGED = (
     "Training diverged: the scores grew without bound. Scale the features (with MaxAbsScaler, or "
     "FieldHasher's bins), or lower learning_rate."
 )
-SETTLING_WEIGHT, MOST_SETTLING_VISITS = 0.1, 100_000
+SMALL_STEP, MOST_SMALL_STEPS = 0.1, 100_000
 
 # `array[where] = values`, for each of these, puts a model back as it was.
 Journal = list[tuple[np.ndarray, Any, Any]]
@@ -40,7 +40,7 @@ class IterativeModel(ABC):
         self.objective = objective
         self.settings = settings
         self.seed = seed
-        self.n_passes = 0
+        self.n_epochs = 0
 
     @property
     @abstractmethod
@@ -48,17 +48,19 @@ class IterativeModel(ABC):
         """The work that one non-zero of X causes."""
 
     @abstractmethod
-    def passes(self, rows: Rows, groups: Groups, shuffle: bool, n_threads: int) -> Iterator[float]:
+    def epochs(
+        self, rows: Rows, data: WeightedRows, shuffle: bool, n_threads: int
+    ) -> Iterator[float]:
         """Learn the groups again and again, and yield the mean loss of each pass."""
 
-    def settle(self, rows: Rows, groups: Groups, n_threads: int) -> None:  # noqa: B027
+    def take_small_steps(self, rows: Rows, data: WeightedRows, n_threads: int) -> None:  # noqa: B027
         """Take out the noise that the last steps have left, if there is any."""
 
     @abstractmethod
     def _score(self, rows: Rows, order: np.ndarray, scores: np.ndarray) -> None: ...
 
-    def _blocks(self, rows: Rows, n_visits: int) -> Iterator[slice]:
-        return blocks(n_visits, (1 + rows.n_stored / rows.n_rows) * self.steps_per_entry)
+    def _blocks(self, rows: Rows, n_updates: int) -> Iterator[slice]:
+        return blocks(n_updates, (1 + rows.n_stored / rows.n_rows) * self.steps_per_entry)
 
     def scores_of(self, rows: Rows, order: np.ndarray) -> np.ndarray:
         scores = np.empty((len(order), self.objective.n_outputs))
@@ -71,22 +73,22 @@ class IterativeModel(ABC):
     def scores(self, X: Any) -> np.ndarray:
         return self.scores_of(Rows(X), np.arange(X.shape[0]))
 
-    def mean_loss(self, rows: Rows, groups: Groups) -> float:
-        scores = self.scores_of(rows, groups.rows)
-        return self.objective.loss().mean(scores, groups.targets, groups.weights)
+    def mean_loss(self, rows: Rows, data: WeightedRows) -> float:
+        scores = self.scores_of(rows, data.rows)
+        return self.objective.loss().mean(scores, data.targets, data.weights)
 
     def to_state(self) -> dict[str, Any]:
         return {
-            "objective": asdict(self.objective),
+            "objective": self.objective.to_state(),
             "settings": self.settings,
             "seed": self.seed,
-            "n_passes": self.n_passes,
+            "n_passes": self.n_epochs,
         }
 
     def load(self, state: dict[str, Any]) -> None:
         """Fill a new model with what `to_state` gave."""
-        self.n_passes = int(state["n_passes"])
-        require(self.n_passes >= 0, "n_passes is negative")
+        self.n_epochs = int(state["n_passes"])
+        require(self.n_epochs >= 0, "n_passes is negative")
 
 
 class OnlineModel(IterativeModel):
@@ -104,7 +106,7 @@ class OnlineModel(IterativeModel):
     def _learn_blocks(
         self,
         rows: Rows,
-        visits: Groups,
+        updates: WeightedRows,
         largest_score: float,
         totals: np.ndarray,
         n_threads: int,
@@ -115,34 +117,38 @@ class OnlineModel(IterativeModel):
     def learn(
         self,
         rows: Rows,
-        visits: Groups,
+        updates: WeightedRows,
         totals: np.ndarray,
         n_threads: int = 1,
         journal: Journal | None = None,
     ) -> None:
-        """Add the visits' loss and weight to `totals`, and note in `journal` what they change."""
+        """Add the updates' loss and weight to `totals`, and note in `journal` what they change."""
         if not self.objective.n_classes:
-            self.largest_target = float(np.abs(visits.targets).max(initial=self.largest_target))
-        limit = min(DIVERGENCE_RATIO * self.largest_target, self.objective.loss().largest_score)
-        if not self._learn_blocks(rows, visits, limit, totals, n_threads, journal):
+            self.largest_target = float(np.abs(updates.targets).max(initial=self.largest_target))
+        limit = DIVERGENCE_RATIO * self.largest_target
+        if self.objective.kind.link == "log":
+            limit = min(limit, LARGEST_LOG_MEAN)
+        if not self._learn_blocks(rows, updates, limit, totals, n_threads, journal):
             raise ValueError(DIVERGED)
 
-    def passes(self, rows: Rows, groups: Groups, shuffle: bool, n_threads: int) -> Iterator[float]:
-        visits = split_into_visits(groups) if shuffle else groups
+    def epochs(
+        self, rows: Rows, data: WeightedRows, shuffle: bool, n_threads: int
+    ) -> Iterator[float]:
+        updates = split_into_updates(data) if shuffle else data
         while True:
             totals = np.zeros(2)
-            ordered = shuffled(visits, self.seed, self.n_passes) if shuffle else visits
+            ordered = shuffled(updates, self.seed, self.n_epochs) if shuffle else updates
             self.learn(rows, ordered, totals, n_threads)
-            if self.n_passes == 0:  # later passes score rows that the model has already learned
+            if self.n_epochs == 0:  # later passes score rows that the model has already learned
                 self.progress = self.progress + totals
-            self.n_passes += 1
+            self.n_epochs += 1
             yield float(totals[0] / totals[1])
 
-    def settle(self, rows: Rows, groups: Groups, n_threads: int) -> None:
+    def take_small_steps(self, rows: Rows, data: WeightedRows, n_threads: int) -> None:
         """Small steps move the common features, which hold the noise, and hardly the rare ones."""
-        visits = shuffled(split_into_visits(groups), self.seed, self.n_passes)
-        visits = visits.take(slice(MOST_SETTLING_VISITS))
-        light = visits._replace(weights=SETTLING_WEIGHT * visits.weights)
+        updates = shuffled(split_into_updates(data), self.seed, self.n_epochs)
+        updates = updates.take(slice(MOST_SMALL_STEPS))
+        light = updates._replace(weights=SMALL_STEP * updates.weights)
         self.learn(rows, light, np.zeros(2), n_threads)
 
     @contextmanager

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from ._plan import Plan
+from ._resolved import ResolvedParams
 
 
 class _Auto(str):
@@ -46,7 +46,7 @@ class AutoParameter:
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name, self.auto = name, _Auto("auto")
-        self.auto.classic = Plan._field_defaults[name]
+        self.auto.classic = ResolvedParams._field_defaults[name]
 
     def __get__(self, estimator: Any, owner: type) -> Any:
         if estimator is None:

@@ -1,8 +1,10 @@
 """The docstring paragraphs of the boosters."""
 
 from .._base import docs
+from .._loss.objective import quoted_names
 
 PARAGRAPHS = docs.PARAGRAPHS | {
+    "regression_losses": f"    The regression losses are {quoted_names('boosting')}.",
     "loss_constants": """
 quantile : float, default=0.5
     The quantile that ``loss="quantile"`` estimates.

@@ -7,14 +7,14 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from .._base.docs import documented
 from .._core import parameters as accepts
-from .._loss.objective import Objective
+from .._loss.base import Loss
 from ..tree._rules import GrowthRules
 from ._auto import AutoParameter
 from ._booster import Booster
 from ._docs import PARAGRAPHS
 from ._parameters import AUTO, CLASSIFICATION, REGRESSION
-from ._plan import Plan
-from ._recipe import Method
+from ._resolved import ResolvedParams
+from ._round_params import RoundParams
 
 
 @documented(PARAGRAPHS)
@@ -28,8 +28,8 @@ class GBDT(Booster):
     Parameters
     ----------
     loss : str, default="log_loss"
-        "log_loss" classifies. "squared_error", "poisson", "huber", "absolute_error" and "quantile"
-        regress.
+        "log_loss" classifies. The others regress.
+    $regression_losses
     $loss_constants
     $growth
     $least_squares
@@ -59,12 +59,12 @@ class GBDT(Booster):
 
     _accepts: ClassVar = {"min_samples_leaf": accepts.PENALTY | AUTO}
 
-    def _method(self, objective: Objective, plan: Plan) -> Method:
-        n_outputs = objective.n_outputs
-        return Method(
-            GrowthRules(*self._shape(plan), min_hessian=plan.min_samples_leaf),
+    def _method(self, loss: Loss, resolved: ResolvedParams) -> RoundParams:
+        n_outputs = loss.n_outputs
+        return RoundParams(
+            GrowthRules(*self._shape(resolved), min_hessian=resolved.min_samples_leaf),
             uses_hessians=False,
-            refits_leaves=objective.name != "squared_error",  # whose step the tree has already
+            refits_leaves=not loss.is_quadratic,  # whose step the tree has already
             hessian_factor=n_outputs / max(n_outputs - 1, 1),
         )
 
@@ -113,7 +113,7 @@ class GBDTRegressor(RegressorMixin, GBDT):
     Parameters
     ----------
     loss : str, default="squared_error"
-        "squared_error", "poisson", "huber", "absolute_error" or "quantile".
+    $regression_losses
     $loss_constants
     $growth
     $least_squares

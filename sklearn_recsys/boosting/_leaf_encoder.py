@@ -17,10 +17,11 @@ from .._core import parameters as accepts
 from .._core.blocks import blocks
 from .._core.stored import require
 from .._data.encoded import as_matrix
+from .._data.row_keys import row_keys_of
+from .._data.split import folds_by_content
 from .._data.targets import check_weights
 from ._booster import Booster
 from ._ranker import SecondOrderBoostingRanker
-from ._row_keys import row_keys_of
 from ._second_order import SecondOrderBoosting
 
 # A row with so many copies cannot be memorized, and may be the only one of its kind to learn from.
@@ -44,14 +45,14 @@ class Leaves:
         self.n_columns = int(starts[-1])
 
     def encode(self, X: Any, n_jobs: int | None) -> sp.csr_matrix:
-        folds = (row_keys_of(X, rounds=True) % np.uint64(len(self.models))).astype(np.intp)
+        folds = folds_by_content(row_keys_of(X, rounds=True), len(self.models))
         sizes = np.array([model.forest.n_trees for model in self.models])[folds]
         indptr = np.append(0, np.cumsum(sizes))
         indices = np.empty(indptr[-1], np.int32)
         for fold, model in enumerate(self.models):
             rows, roots = np.flatnonzero(folds == fold), model.forest.roots[:-1]
             for block in blocks(len(rows), 8 * len(roots)):
-                part = model.statistics.extend(as_matrix(X, rows[block]))
+                part = model.encoding.extend(as_matrix(X, rows[block]))
                 places = indptr[rows[block], None] + np.arange(len(roots))
                 indices[places] = self.columns[fold][model.leaves(part, n_jobs) + roots]
         ones = np.ones(len(indices), np.float32)
@@ -177,7 +178,7 @@ class LeafEncoder(TransformerMixin, Estimator):
         boosters = []
         for fold in range(self.n_folds):
             # A weight of zero leaves a row out, and all boosters with one schema and all classes.
-            kept = weights * (is_common | (keys % np.uint64(self.n_folds) != fold))
+            kept = weights * (is_common | (folds_by_content(keys, self.n_folds) != fold))
             boosters.append(
                 reporter.fit_inner(clone(template), X, y, kept if kept.any() else weights)
             )

@@ -1,7 +1,7 @@
 """A fitted booster."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from ..tree._forest import Forest, Tree
 from ..tree._prediction import run_in_blocks
 from ..tree._predictor import Predictor
 from ..tree._schema import Schema
-from ._statistics import Statistics
+from ._encoding.tables import TargetEncoding
 
 
 def add_trees(trees: Sequence[Tree], X: Any, scores: np.ndarray, n_jobs: int | None) -> None:
@@ -25,12 +25,12 @@ def add_trees(trees: Sequence[Tree], X: Any, scores: np.ndarray, n_jobs: int | N
 class BoostedModel:
     """A score is its baseline plus a leaf's value from each round. A round has a tree per score.
 
-    The methods take X as the schema encodes it and the statistics extend it.
+    The methods take X as the schema encodes it and the target encoding extends it.
     """
 
     objective: Objective
     schema: Schema
-    statistics: Statistics
+    encoding: TargetEncoding
     seed: int
     baseline: np.ndarray
     forest: Forest
@@ -69,9 +69,9 @@ class BoostedModel:
 
     def to_state(self) -> dict[str, Any]:
         return self.forest.to_state() | {
-            "objective": asdict(self.objective),
+            "objective": self.objective.to_state(),
             "schema": self.schema.to_state(),
-            "statistics": self.statistics.to_state(),
+            "statistics": self.encoding.to_state(),
             "seed": self.seed,
             "baseline": self.baseline,
         }
@@ -81,8 +81,8 @@ class BoostedModel:
         cls, state: dict[str, Any], objective: Objective, n_columns: int
     ) -> "BoostedModel":
         baseline = stored_array(state, "baseline", np.float64, (objective.n_outputs,))
-        statistics = Statistics.from_state(state["statistics"], n_columns)
-        forest = Forest.from_state(state, n_columns + len(statistics.sources))
+        encoding = TargetEncoding.from_state(state["statistics"], n_columns)
+        forest = Forest.from_state(state, n_columns + len(encoding.sources))
         require(forest.n_trees % len(baseline) == 0, "the last round lacks trees")
         schema = Schema.from_state(state["schema"], n_columns)
-        return cls(objective, schema, statistics, int(state["seed"]), baseline, forest)
+        return cls(objective, schema, encoding, int(state["seed"]), baseline, forest)

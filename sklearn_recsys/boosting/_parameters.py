@@ -1,7 +1,7 @@
 """The parameters that all boosters share, and what follows from them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,16 +9,17 @@ from sklearn.utils import Tags
 
 from .._base.flexible import FlexibleTask
 from .._core import parameters as accepts
-from .._loss.objective import Objective
+from .._loss.base import Loss
+from .._loss.losses import names_for
+from .._loss.objective import Objective, needs_positive_targets
 from ..tree._estimator import TreeEstimator
 from ._auto import AutoParameter
 from ._model import BoostedModel
-from ._plan import Plan
-from ._recipe import Method, Recipe
-from ._targets import best_constant
+from ._resolved import ResolvedParams
+from ._round_params import RoundParams
 
-CLASSIFICATION = accepts.one_of("log_loss")
-REGRESSION = accepts.one_of("squared_error", "poisson", "huber", "absolute_error", "quantile")
+CLASSIFICATION = accepts.one_of(*names_for("boosting", classifies=True))
+REGRESSION = accepts.one_of(*names_for("boosting", classifies=False))
 AUTO = accepts.one_of("auto")
 
 
@@ -69,21 +70,25 @@ class BoosterParameters(FlexibleTask, TreeEstimator):
         "n_iter_no_change": accepts.integer(1) | AUTO,
     }
 
-    def _method(self, objective: Objective, plan: Plan) -> Method:
+    def _method(self, loss: Loss, resolved: ResolvedParams) -> RoundParams:
         raise NotImplementedError
 
-    def _recipe(self, plan: Plan) -> Recipe:
-        model = self._model
-        method, directions = self._method(model.objective, plan), self._directions(model)
-        sampling = self.subsample, plan.colsample_bytree, model.seed
-        return Recipe(method, plan.learning_rate, directions, *sampling)
+    def _round_params(self, resolved: ResolvedParams) -> RoundParams:
+        return replace(
+            self._method(self._model.objective.loss(), resolved),
+            learning_rate=resolved.learning_rate,
+            directions=self._directions(self._model),
+            subsample=self.subsample,
+            colsample=resolved.colsample_bytree,
+            seed=self._model.seed,
+        )
 
     def _classifies(self) -> bool:
         return CLASSIFICATION.test(self.loss)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = isinstance(self.loss, str) and self.loss == "poisson"
+        tags.target_tags.positive_only = needs_positive_targets(self.loss)
         return tags
 
     def _new_objective(self) -> Objective:
@@ -93,8 +98,8 @@ class BoosterParameters(FlexibleTask, TreeEstimator):
         name = "squared_error" if callable(self.loss) else self.loss
         return Objective(name, huber_delta=delta, quantile=float(self.quantile))
 
-    def _shape(self, plan: Plan) -> tuple[int | None, int | None]:
-        return None if isinstance(self.max_depth, str) else self.max_depth, plan.max_leaf_nodes
+    def _shape(self, resolved: ResolvedParams) -> tuple[int | None, int | None]:
+        return None if isinstance(self.max_depth, str) else self.max_depth, resolved.max_leaf_nodes
 
     def _draw_seed(self) -> int:
         """Without a `random_state`, only the sampling that was asked for differs between fits."""
@@ -103,8 +108,9 @@ class BoosterParameters(FlexibleTask, TreeEstimator):
             return 0
         return super()._draw_seed()
 
-    def _baseline(self, objective: Objective, targets: np.ndarray, weights: Any) -> np.ndarray:
-        return best_constant(objective, targets, weights)
+    def _given_baseline(self, objective: Objective) -> np.ndarray | None:
+        """The scores before any tree, or None for the best constant."""
+        return None
 
     def _directions(self, model: BoostedModel) -> dict[int, int]:
         given = {} if self.monotonic_cst is None else self.monotonic_cst

@@ -1,14 +1,14 @@
 """Rows that are ranked within their queries, and the loss on them."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .._base.supervised import Data
+from .._data.dataset import Dataset
 from .._data.values import number_values
 from .._loss.objective import Objective
+from ._bound_loss import BoundLoss
 from ._lambdas import Queries
-from ._targets import Targets
 
 HIGHEST_GRADE = 31
 
@@ -19,62 +19,51 @@ def is_same_within(queries: np.ndarray, values: np.ndarray) -> bool:
     return bool((of_query[queries] == values).all())
 
 
-class QueryData(NamedTuple):
-    """`Data` with the number of each row's query."""
-
-    X: Any
-    targets: np.ndarray
-    weights: np.ndarray | None
-    queries: np.ndarray
-
-    def targets_of(self, rows: np.ndarray) -> "QueryData":
-        return QueryData(*Data(*self[:3]).targets_of(rows), self.queries[rows])
-
-    @classmethod
-    def checked(cls, X: Any, grades: np.ndarray, weights: Any, query_id: Any) -> "QueryData":
-        if not 0 <= grades.min() <= grades.max() <= HIGHEST_GRADE:
-            raise ValueError(
-                f"y must hold grades of relevance from 0 to {HIGHEST_GRADE}, as a row gains "
-                "2**y - 1. For counts or amounts, take numpy.log2(1 + y)."
-            )
-        if not (grades if weights is None else grades * weights).any():
-            raise ValueError(
-                "No row has a grade above 0, so NDCG is undefined. Pass relevant rows."
-            )
-        if np.shape(query_id) != grades.shape:
-            raise ValueError(
-                f"query_id has shape {np.shape(query_id)}; pass one id per row: {grades.shape}. "
-                "From the sizes of queries, make ids with numpy.repeat(range(len(sizes)), sizes)."
-            )
-        queries = number_values(query_id, "query_id")
-        if queries.min() < 0:
-            raise ValueError("query_id has a missing value. Give every row a query, or drop it.")
-        if weights is not None and not is_same_within(queries, weights):
-            raise ValueError("Weights differ within a query. Give all its rows one weight.")
-        return cls(X, grades, weights, queries)
+def checked_queries(data: Dataset, query_id: Any) -> np.ndarray:
+    """The number of each row's query."""
+    grades, weights = data.y, data.weights
+    if not 0 <= grades.min() <= grades.max() <= HIGHEST_GRADE:
+        raise ValueError(
+            f"y must hold grades of relevance from 0 to {HIGHEST_GRADE}, as a row gains "
+            "2**y - 1. For counts or amounts, take numpy.log2(1 + y)."
+        )
+    if not (grades if weights is None else grades * weights).any():
+        raise ValueError("No row has a grade above 0, so NDCG is undefined. Pass relevant rows.")
+    if np.shape(query_id) != grades.shape:
+        raise ValueError(
+            f"query_id has shape {np.shape(query_id)}; pass one id per row: {grades.shape}. "
+            "From the sizes of queries, make ids with numpy.repeat(range(len(sizes)), sizes)."
+        )
+    queries = number_values(query_id, "query_id")
+    if queries.min() < 0:
+        raise ValueError("query_id has a missing value. Give every row a query, or drop it.")
+    if weights is not None and not is_same_within(queries, weights):
+        raise ValueError("Weights differ within a query. Give all its rows one weight.")
+    return queries
 
 
-class RankingTargets(Targets):
+class RankingLoss(BoundLoss):
     """The loss is 1 less the mean NDCG at `k` of the queries that have a relevant row."""
 
-    def __init__(self, data: QueryData, k: int, depth: int, n_threads: int) -> None:
-        super().__init__(Objective("lambdamart"), data.targets, data.weights, 0.0, 1.0, n_threads)
+    def __init__(self, data: Dataset, k: int, depth: int, n_threads: int) -> None:
         self.k, self.depth = k, depth
+        super().__init__(Objective("lambdamart"), data, n_threads=n_threads)
+
+    def _bind(self, data: Dataset) -> None:
+        super()._bind(data)
+        self.total_weight = 1
         # Shuffled, so that rows which arrive sorted by grade do not win their ties.
         order = np.random.default_rng(0).permutation(len(data.queries))
         order = order[np.argsort(data.queries[order], kind="stable")]
         starts = np.flatnonzero(np.diff(data.queries[order], prepend=-1, append=-1))
-        gains = np.exp2(data.targets) - 1
-        self._queries = Queries(order, starts, gains, n_threads)
-        self._ideal_at_depth = self._queries.dcg(gains, depth)
-        ideal = self._queries.dcg(gains, k)
+        gains = np.exp2(data.y) - 1
+        self._queries = Queries(order, starts, gains, self.n_threads)
+        self._ideal_at_depth = self._queries.dcg(gains, self.depth)
+        ideal = self._queries.dcg(gains, self.k)
         shares = (ideal > 0) * (1.0 if data.weights is None else data.weights[order[starts[:-1]]])
         self._worth = shares / (shares.sum() or 1) / np.where(ideal > 0, ideal, 1)
 
-    def for_data(self, data: Any) -> "RankingTargets":
-        return RankingTargets(data, self.k, self.depth, self.n_threads)
-
-    def mean_loss(self, scores: np.ndarray) -> float:
+    def total(self, scores: np.ndarray) -> float:
         return 1 - float((self._queries.dcg(scores[0], self.k) * self._worth).sum())
 
     def derivatives(

@@ -1,8 +1,7 @@
 """LambdaMART: second-order boosting that orders the rows of each query."""
 
-import warnings
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,21 +10,16 @@ from sklearn.utils import Tags
 from .._base.callbacks import Reporter
 from .._base.docs import documented
 from .._core import parameters as accepts
-from .._data.split import hold_out
+from .._core.warn import warn
+from .._data.dataset import Dataset
+from .._data.split import validation_rows
 from .._loss.objective import Objective
 from ._docs import PARAGRAPHS
-from ._queries import QueryData, RankingTargets
-from ._recipe import Method
+from ._local import LocalSource
+from ._queries import RankingLoss, checked_queries
 from ._second_order import SecondOrderBoosting
 
 MIN_QUERIES_TO_HOLD_OUT = 500  # NDCG on fewer than a tenth of that is too noisy to stop on
-
-
-class Judgements(NamedTuple):
-    """Takes the place of y on its way through the boosters' shared `fit`."""
-
-    y: Any
-    query_id: Any
 
 
 @documented(PARAGRAPHS)
@@ -119,9 +113,9 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
         self
             The fitted estimator. After an error, it is as it was before the call.
         """
-        judged = None if y_val is None else Judgements(y_val, query_id_val)
-        training = X, Judgements(y, query_id), query_weight
-        return self._fit(training, (X_val, judged, query_weight_val), Reporter(self, X, y, None))
+        training = Dataset(X, y, query_weight, query_id)
+        source = LocalSource(self, training, Dataset(X_val, y_val, query_weight_val, query_id_val))
+        return self._fit(source, Reporter(self, X, y, None))
 
     def score(  # type: ignore[override]
         self,
@@ -146,38 +140,32 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
             From 0 to 1. Rows with tied scores share their places.
         """
         scores = self._scores(X)
-        data = self._check_data(scores, Judgements(y, query_id), sample_weight)
-        return 1 - self._new_targets(data, None, 1).mean_loss(scores.T)
+        data = self._check_data(Dataset(scores, y, sample_weight, query_id))
+        return 1 - self._bind_loss(data, 1, 1).total(scores.T)
 
     def _new_objective(self) -> Objective:
         return Objective("lambdamart")
 
-    def _check_data(self, X: Any, y: Any, weights: Any) -> Any:
-        data, query_id = super()._check_data(X, y.y, weights), y.query_id
+    def _check_data(self, given: Dataset) -> Dataset:
+        data, query_id = super()._check_data(given), given.queries
         if query_id is None:
-            warnings.warn(
+            warn(
                 "Without query ids, all rows are ranked as one query. Pass query_id, and "
                 "query_id_val with X_val; in a grid search or Pipeline, after "
-                "sklearn.set_config(enable_metadata_routing=True).",
-                stacklevel=5,
+                "sklearn.set_config(enable_metadata_routing=True)."
             )
-            query_id = np.zeros(len(data.targets), int)
-        return QueryData.checked(*data, query_id)
+            query_id = np.zeros(len(data.y), int)
+        return data.replace(queries=checked_queries(data, query_id))
 
-    def _undo_repeats(self, data: Any, given: Any, has_own_holdout: bool) -> tuple[Any, None]:
-        return data, None  # equal rows in two queries are two comparisons
+    def _bind_loss(self, data: Dataset, hessian_factor: float, n_threads: int) -> RankingLoss:
+        return RankingLoss(data, self.ndcg_at, self.truncation_level, n_threads)
 
-    def _new_targets(self, data: Any, method: Method | None, n_threads: int) -> RankingTargets:
-        return RankingTargets(data, self.ndcg_at, self.truncation_level, n_threads)
-
-    def _pick_held_rows(self, data: Any, rows: np.ndarray) -> np.ndarray | None:
-        has_relevant = np.bincount(data.queries, data.targets * rows) > 0
+    def _validation_rows(self, data: Dataset, fraction: float, seed: int) -> np.ndarray | None:
+        has_relevant = np.bincount(data.queries, data.y * data.has_weight()) > 0
         if self.early_stopping == "auto" and has_relevant.sum() < MIN_QUERIES_TO_HOLD_OUT:
             return None
         if has_relevant.sum() < 2:
             raise ValueError(
                 "Early stopping needs two queries with a relevant row. Set early_stopping=False."
             )
-        fraction, seed = self.validation_fraction, self._model.seed
-        held = hold_out(has_relevant, has_relevant, fraction, False, seed)
-        return np.flatnonzero(np.isin(data.queries, held))
+        return np.flatnonzero(np.isin(data.queries, validation_rows(has_relevant, fraction, seed)))

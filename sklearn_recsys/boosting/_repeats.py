@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._base.supervised import Data
+from .._data.dataset import Dataset
 from .._data.encoded import as_matrix
-from ._row_keys import row_keys_of
-from ._split import weighted_rows
+from .._data.row_keys import row_keys_of
 
 # Copies agree on y, so they must disagree at most this share as often as rows do by chance.
 MOST_DISAGREEMENT = 0.1
@@ -28,17 +27,17 @@ class Repeats:
     def _keys(self) -> np.ndarray:
         return row_keys_of(self.X, rounds=False)
 
-    def are_aggregated(self, data: Data) -> bool:
+    def are_aggregated(self, data: Dataset) -> bool:
         """Whether weights count events, in a row for each X and class. Such rows come in pairs."""
         if data.weights is None or data.weights.max() < 2 or (data.weights % 1).any():
             return False
-        rows = weighted_rows(data)
+        rows = data.has_weight()
         keys = self._keys[rows]
         if len(keys) - _count_distinct(keys) <= max(20, LEAST_SHARE * len(keys)):
             return False
-        return _count_distinct(_pairs(_numbered(keys), _numbered(data.targets[rows]))) == len(keys)
+        return _count_distinct(_pairs(_numbered(keys), _numbered(data.y[rows]))) == len(keys)
 
-    def as_weights(self, data: Data, *, needs_proof: bool) -> Data:
+    def as_weights(self, data: Dataset, *, needs_proof: bool) -> Dataset:
         """Undo oversampling, or a join that repeated rows: a copy would show a row its own target.
 
         The first of each set of copies gets all their weight. Repeats are taken as copies if they
@@ -47,11 +46,11 @@ class Repeats:
         """
         if self.X.shape[1] < 3:
             return data
-        rows = weighted_rows(data)
+        rows = data.has_weight()
         keys = self._keys[rows]
         if (n_kinds := _count_distinct(keys)) > (1 - LEAST_SHARE) * len(keys):
             return data
-        kinds, labels = _numbered(keys), _numbered(data.targets[rows])
+        kinds, labels = _numbered(keys), _numbered(data.y[rows])
         if np.median(np.bincount(kinds)) > MOST_USUAL_COPIES:
             return data
         pairs, shuffled = _pairs(kinds, labels), np.random.default_rng(0).permutation(labels)
@@ -68,7 +67,7 @@ class Repeats:
             return data
         weights, merged = None if data.weights is None else data.weights[rows], np.zeros(len(rows))
         merged[np.flatnonzero(rows)[first]] = np.bincount(copies, weights)
-        return data._replace(weights=merged)
+        return data.replace(weights=merged)
 
 
 def _count_values(X: Any) -> np.ndarray:

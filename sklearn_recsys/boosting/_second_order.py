@@ -10,18 +10,17 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from .._base.docs import documented
 from .._core import parameters as accepts
+from .._loss.base import Loss
 from .._loss.objective import Objective
 from ..tree._rules import GrowthRules
 from ._auto import AutoParameter
 from ._booster import Booster
 from ._docs import PARAGRAPHS
 from ._parameters import AUTO, CLASSIFICATION, REGRESSION
-from ._plan import Plan
-from ._recipe import Method
-from ._targets import quantile_of
+from ._resolved import ResolvedParams
+from ._round_params import RoundParams
 
 CUSTOM = accepts.Accepts("a function", callable)
-POISSON_STEP = 0.7  # Newton's step overshoots badly where the counts far exceed their mean
 
 
 @documented(PARAGRAPHS)
@@ -36,8 +35,8 @@ class SecondOrderBoosting(Booster):
     Parameters
     ----------
     loss : str or callable, default="log_loss"
-        "log_loss" classifies. "squared_error", "poisson", "huber", "absolute_error" and "quantile"
-        regress, and so does a callable.
+        "log_loss" classifies. The others regress, and so does a callable.
+    $regression_losses
     $custom_loss
     $loss_constants
     $growth
@@ -82,35 +81,34 @@ class SecondOrderBoosting(Booster):
         "base_score": accepts.NONE | accepts.real("a finite number", math.isfinite),
     }
 
-    def _method(self, objective: Objective, plan: Plan) -> Method:
+    def _method(self, loss: Loss, resolved: ResolvedParams) -> RoundParams:
         prunes = self.max_bins is None
-        default_step = POISSON_STEP if objective.name == "poisson" else math.inf
-        return Method(
+        return RoundParams(
             GrowthRules(
-                *self._shape(plan),
-                min_hessian=plan.min_child_weight,
+                *self._shape(resolved),
+                min_hessian=resolved.min_child_weight,
                 min_gain=0.0 if prunes else self.gamma,
                 l1=self.reg_alpha,
-                l2=plan.reg_lambda,
-                largest_value=self.max_delta_step or default_step,
+                l2=resolved.reg_lambda,
+                largest_value=self.max_delta_step or loss.max_step,
             ),
-            uses_hessians=True,
-            refits_leaves=quantile_of(objective) is not None,
+            refits_leaves=not loss.has_curvature,
             hessian_factor=2.0,
             prunes_below=self.gamma if prunes else 0.0,
         )
 
-    def _baseline(self, objective: Objective, targets: np.ndarray, weights: Any) -> np.ndarray:
+    def _given_baseline(self, objective: Objective) -> np.ndarray | None:
         if self.base_score is None:
-            return super()._baseline(objective, targets, weights)
-        if objective.n_classes > 2:
-            return np.zeros(objective.n_classes)
-        if objective.n_classes:
-            accepts.OPEN_FRACTION.check("base_score", self.base_score)
-            return logit([float(self.base_score)])
-        if objective.name == "poisson":
-            accepts.POSITIVE.check("base_score", self.base_score)
-            return np.log([float(self.base_score)])
+            return None
+        match objective.kind.link:
+            case "softmax":
+                return np.zeros(objective.n_classes)
+            case "logit":
+                accepts.OPEN_FRACTION.check("base_score", self.base_score)
+                return logit([float(self.base_score)])
+            case "log":
+                accepts.POSITIVE.check("base_score", self.base_score)
+                return np.log([float(self.base_score)])
         return np.array([float(self.base_score)])
 
 
@@ -160,7 +158,7 @@ class SecondOrderBoostingRegressor(RegressorMixin, SecondOrderBoosting):
     Parameters
     ----------
     loss : str or callable, default="squared_error"
-        "squared_error", "poisson", "huber", "absolute_error" or "quantile".
+    $regression_losses
     $custom_loss
     $loss_constants
     $growth

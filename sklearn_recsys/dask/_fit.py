@@ -11,11 +11,12 @@ from sklearn.utils import get_tags
 from .._base.callbacks import Reporter
 from .._base.pipelines import steps_of
 from .._core import parameters as accepts
+from .._data.dataset import Dataset
 from .._online.estimator import OnlineEstimator
 from ..boosting._booster import Booster
-from ._boosting import fit_booster
-from ._online import fit_online
-from ._partitions import Batch, Partitions, shared
+from ._boosting import BoosterSource
+from ._online import OnlineSource
+from ._partitions import Partitions, shared
 
 T = TypeVar("T")
 
@@ -83,24 +84,20 @@ def fit(
     if partitions_per_round and (mode == "exact" or isinstance(final, Booster)):
         raise ValueError('partitions_per_round is for linear models and FMs with mode="parallel".')
     partitions, validation = Partitions.of(X, y, sample_weight), None
-    if not (X_val is None and y_val is None and sample_weight_val is None):
-        if X_val is None or y_val is None:
-            raise ValueError("Validation rows need both X_val and y_val.")
-        final._require_use_for_validation()
+    if final._has_validation(Dataset(X_val, y_val, sample_weight_val)):
         validation = Partitions.of(X_val, y_val, sample_weight_val, "_val")
     client = client or default_client()
     fitted_steps = _fitted(steps, client, partitions) if steps else []
     partitions = replace(partitions, steps=shared(tuple(fitted_steps)))
     validation = validation and replace(validation, steps=partitions.steps)
-    with final._all_or_nothing():
-        reporter = Reporter(final, X, y, sample_weight)
-        if isinstance(final, Booster):
-            fit_booster(final, client, partitions, validation, reporter)
-        else:
-            n_copies = 1
-            if mode == "parallel":
-                n_copies = partitions_per_round or max(sum(client.nthreads().values()), 1)
-            fit_online(final, client, partitions, validation, reporter, n_copies)
+    if isinstance(final, Booster):
+        source: Any = BoosterSource(final, client, partitions, validation)
+    else:
+        n_copies = 1
+        if mode == "parallel":
+            n_copies = partitions_per_round or max(sum(client.nthreads().values()), 1)
+        source = OnlineSource(final, client, partitions, validation, n_copies)
+    final._fit(source, Reporter(final, X, y, sample_weight))
     for step, fitted in zip(steps, fitted_steps, strict=True):
         step.__dict__ = vars(fitted)
     return estimator
@@ -124,7 +121,7 @@ def _take_apart(estimator: Any) -> tuple[list[Any], Any]:
     return steps, final
 
 
-def _fit_steps(batch: Batch, steps: tuple[Any, ...]) -> list[Any]:
+def _fit_steps(batch: Dataset, steps: tuple[Any, ...]) -> list[Any]:
     X, fitted = batch.X, [copy(step) for step in steps]
     for step in fitted:
         X = step.fit(X, batch.y).transform(X)

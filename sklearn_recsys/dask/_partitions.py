@@ -10,7 +10,7 @@ import numpy as np
 from dask.delayed import Delayed, delayed
 from narwhals.dependencies import get_dask_dataframe
 
-from .._base.supervised import Data, Supervised
+from .._data.dataset import Dataset
 
 FAN_IN = 32
 ALIGN = "Derive them from one collection, or give them the same chunks."
@@ -58,20 +58,6 @@ def _chunked_like(X: Any, vector: Any) -> Any:
     return vector.rechunk({0: X.chunks[0]}) if both and X.shape[0] == vector.shape[0] else vector
 
 
-@dataclass(frozen=True)
-class Batch:
-    """One partition as the user gave it, on a worker."""
-
-    X: Any
-    y: Any
-    weights: Any
-
-    def checked_by(self, reader: Supervised) -> Data:
-        """`reader` knows the columns and the classes."""
-        data = reader._check_data(reader._check_X(self.X), self.y, self.weights)
-        return reader._weigh_classes(data, data)
-
-
 def _call(function: Callable[..., Any], blocks: list[Any], steps: list[Any], *args: Any) -> Any:
     X, y, weights = blocks
     for name, vector in ("y", y), ("sample_weight", weights):
@@ -85,7 +71,7 @@ def _call(function: Callable[..., Any], blocks: list[Any], steps: list[Any], *ar
     X = as_input(X)
     for step in steps:
         X = step.transform(X)
-    return function(Batch(X, y, weights), *args)
+    return function(Dataset(X, y, weights), *args)
 
 
 @dataclass(frozen=True)
@@ -114,6 +100,10 @@ class Partitions:
 
     def __len__(self) -> int:
         return len(self.blocks)
+
+    def without_X(self) -> "Partitions":
+        """For tasks that need only the targets and the weights."""
+        return Partitions([[y, y, weights] for _, y, weights in self.blocks])
 
     def take(self, indices: Sequence[int] | np.ndarray) -> "Partitions":
         return replace(self, blocks=[self.blocks[index] for index in indices])

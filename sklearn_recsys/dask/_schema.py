@@ -1,17 +1,17 @@
 """The columns and categories of all partitions together."""
 
 from copy import copy
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dask.delayed import delayed
 from distributed import Client
 
+from .._data.dataset import Dataset
 from .._data.values import Category
 from ..boosting._booster import Booster
 from ..tree._schema import Schema
-from ._census import Count, count, find_all_classes, unfitted_copy
-from ._partitions import Batch, Partitions, reduced, shared
+from ._partitions import Partitions, reduced, shared
+from ._source import Count, count, find_all_classes, unfitted_copy
 
 
 class Columns(NamedTuple):
@@ -20,14 +20,14 @@ class Columns(NamedTuple):
     always_categorical: set[int]
 
 
-def _look(batch: Batch, booster: Booster, known: list[int] | None) -> tuple[Count, Columns]:
+def _look(batch: Dataset, booster: Booster, known: list[int] | None) -> tuple[Count, Columns]:
     """`known` lists the categorical columns, or is None to find them."""
     booster = copy(booster)
     table = booster._read(batch.X, reset=not hasattr(booster, "n_features_in_"))
     schema = booster._new_schema(table) if known is None else Schema({j: [] for j in known})
     categories = {j: set(values) for j, values in schema.extended(table).categories.items()}
     columns = Columns(_column_attributes(booster), categories, set(categories))
-    return count(replace(batch, X=table), booster), columns
+    return count(batch.replace(X=table), booster), columns
 
 
 def _column_attributes(booster: Booster) -> dict[str, Any]:

@@ -11,22 +11,17 @@ from sklearn.utils import Bunch
 from sklearn.utils.metaestimators import available_if
 
 from .._base.flexible import FlexibleTask, if_classifier
-from .._base.supervised import Data, require_some_weight, warn_if_light
 from .._core import parameters as accepts
 from .._core.threads import count_threads
-from .._data.split import hold_out
+from .._data.dataset import Dataset
+from .._data.split import Split, validation_rows
+from .._data.targets import require_weight
 from .._loss.objective import Objective
 from ..tree._estimator import TreeEstimator
 from ..tree._schema import Schema
-from ._induction import Selection, induce
+from ._induction import induce
 from ._model import TreeModel
 from ._rules import Rules
-
-
-def _weighty(data: Data) -> Selection:
-    return Selection(
-        data, np.ones(len(data.targets), bool) if data.weights is None else data.weights > 0
-    )
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -103,7 +98,7 @@ class DecisionTree(FlexibleTask, TreeEstimator):
                 'X_val would go unused. Set pruning="reduced_error" or early_stopping=True.'
             )
 
-    def _restated(self, schema: Schema, table: Any, data: Data) -> Schema:
+    def _restated(self, schema: Schema, table: Any, data: Dataset) -> Schema:
         """An algorithm's chance to change the categories that were found in X."""
         return schema
 
@@ -141,20 +136,23 @@ class DecisionTree(FlexibleTask, TreeEstimator):
             self._forget()
             table = self._read(X, reset=True)
             found = self._new_schema(table).extended(table)
-            given = self._check_data(found.encode(table), y, sample_weight)
+            given = self._check_data(Dataset(found.encode(table), y, sample_weight))
             data = self._weigh_classes(given, given)
-            require_some_weight(data)
+            require_weight(data.weights)
             if self.min_samples_leaf or self.min_samples_split or self.pruning == "pessimistic":
-                warn_if_light(given)
+                given.warn_if_light()
             schema = self._restated(found, table, data)
             if schema.categories != found.categories:
-                data = data._replace(X=schema.encode(table))
+                data = data.replace(X=schema.encode(table))
             self._model = Bunch(schema=schema)  # all that reading X_val needs
-            validation = self._check_validation_data(X_val, y_val, sample_weight_val, given)
+            validation = self._check_validation_data(
+                Dataset(X_val, y_val, sample_weight_val), given
+            )
             del table, given
             objective, n_threads = self._new_objective(), count_threads(self.n_jobs)
-            rows = self._split(data, validation)
-            tree = induce(self._rules(), *rows, objective.n_classes, schema.sizes, n_threads)
+            rows = self._validation_rows(data) if self._holds_out() and not validation else None
+            split = Split(data, rows, validation)
+            tree = induce(self._rules(), split, objective.n_classes, schema.sizes, n_threads)
             self._model = TreeModel(objective, schema, tree, self._is_c45)
         return self
 
@@ -162,14 +160,9 @@ class DecisionTree(FlexibleTask, TreeEstimator):
         parameters = (getattr(self, name) for name in Rules._fields[3:])
         return Rules(self._criterion(), self._is_multiway, self._is_c45, *parameters)
 
-    def _split(self, data: Data, validation: Data | None) -> tuple[Selection, Selection | None]:
-        training = _weighty(data)
-        if validation or not self._holds_out():
-            return training, _weighty(validation) if validation else None
-        fraction, seed = self.validation_fraction, self._draw_seed()
-        held = np.zeros_like(training.rows)
-        held[hold_out(data.targets, training.rows, fraction, self._classifies(), seed)] = True
-        return Selection(data, training.rows & ~held), Selection(data, held)
+    def _validation_rows(self, data: Dataset) -> np.ndarray:
+        fraction, classes = self.validation_fraction, data.y if self._classifies() else None
+        return validation_rows(data.has_weight(), fraction, self._draw_seed(), classes)
 
     def cost_complexity_pruning_path(
         self,

@@ -1,12 +1,13 @@
 """From checked rows to a pruned tree."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .._base.supervised import Data
 from .._core.rows import Rows
+from .._data.dataset import Dataset
 from .._data.encoded import as_matrix
+from .._data.split import Split
 from ..tree._binning import bin_table
 from ._draft import Draft
 from ._grower import Grower
@@ -21,36 +22,25 @@ MANY_VALUES_PER_ROW = 0.3
 LEAST_ERRORS_SAVED = 1e-3
 
 
-class Selection(NamedTuple):
-    """Some of the rows, by a mask. All of them have a positive weight."""
-
-    data: Data
-    rows: np.ndarray
-
-    @property
-    def mask(self) -> np.ndarray | None:
-        return None if self.rows.all() else self.rows
-
-    def sample(self) -> Sample:
-        X, targets, weights = self.data.targets_of(self.rows)
-        return sample_of(Rows(as_matrix(X, self.mask)), targets, weights)
+def _sample(X: Any, rows: np.ndarray | None, data: Dataset) -> Sample:
+    return sample_of(Rows(as_matrix(X, rows)), data.y, data.weights)
 
 
 def induce(
     rules: Rules,
-    training: Selection,
-    held_out: Selection | None,
+    split: Split,
     n_classes: int,
     n_values: dict[int, int],
     n_threads: int,
 ) -> SingleTree:
     """`n_classes` is 0 for regression, and `n_values` counts the categories by column."""
-    X, targets, weights = training.data.targets_of(training.rows)
-    bins = bin_table(X, training.mask, weights, n_values, rules.max_bins, n_threads)
+    training, validation, rows = split.training, split.validation(), split.rows()
+    X, targets, weights = training.X, training.y, training.weights
+    bins = bin_table(X, rows, weights, n_values, rules.max_bins, n_threads)
     weight = len(targets) if weights is None else weights.sum()
     least = max(rules.min_samples_leaf, rules.min_weight_fraction_leaf * weight)
     rules = rules._replace(min_samples_leaf=least)
-    n_rows = max(len(targets), len(held_out.rows) if held_out else 0)
+    n_rows = max(len(targets), len(validation.y) if validation else 0)
     draft = Draft(rules, n_classes or 1, n_values, n_rows)
 
     # C4.5 distrusts the gain of columns with very many values, unless it has no other.
@@ -59,8 +49,11 @@ def induce(
         many_values = np.inf
     n_present = np.count_nonzero(np.bincount(targets.astype(np.intp))) if n_classes else 0
     searcher = Searcher(bins, draft, rules, int(n_present), many_values, n_threads)
-    sample = training.sample()
-    Grower(draft, searcher, rules).grow(sample, held_out.sample() if held_out else None)
+    sample, held_out = _sample(X, rows, training), None
+    if validation:
+        has_weight = validation.has_weight()
+        held_out = _sample(validation.X, has_weight, validation.take(has_weight))
+    Grower(draft, searcher, rules).grow(sample, held_out)
 
     nodes, sums, _ = draft.arrays()
     if rules.is_c45:

@@ -1,6 +1,5 @@
 """A fitted single tree with what it needs to read rows."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,7 @@ class TreeModel:
 
     def to_state(self) -> dict[str, Any]:
         return self.tree.to_state() | {
-            "objective": asdict(self.objective),
+            "objective": self.objective.to_state(),
             "schema": self.schema.to_state(),
         }
 

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from .._base.docs import documented
-from .._base.supervised import Data
 from .._core import parameters as accepts
+from .._data.dataset import Dataset
 from .._data.table import Table
 from .._data.values import category_of
 from ..tree._schema import Schema
@@ -19,7 +19,7 @@ from ._estimator import DecisionTree
 class MultiwayTree(ClassifierMixin, DecisionTree):
     _is_multiway: ClassVar = True
 
-    def _restated(self, schema: Schema, table: Any, data: Data) -> Schema:
+    def _restated(self, schema: Schema, table: Any, data: Dataset) -> Schema:
         """A value gets a branch if a row with weight holds it, or its column's dtype lists it."""
         categories, is_raw = {}, isinstance(table, Table)
         for j, values in schema.categories.items():

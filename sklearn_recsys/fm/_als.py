@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import logsumexp
 
-from .._data.duplicates import Groups
+from .._data.duplicates import WeightedRows
 from ._batch_model import BatchFM, Prior, Problem
 
 AUTO_FOR_AMOUNTS = 3.0, 10.0  # l2 and l2_factors, for rows of two features
@@ -15,7 +15,7 @@ AUTO_FOR_CLASSES = 1.0, 2.5
 class AlternatingFM(BatchFM):
     """It minimizes the summed loss + l2 |w|^2 / 2 + l2_factors |V|^2 / 2, and yields its mean."""
 
-    def _sweeps(self, problem: Problem, groups: Groups, row_size: float) -> Iterator[float]:
+    def _sweeps(self, problem: Problem, data: WeightedRows, row_size: float) -> Iterator[float]:
         l2, l2_factors = self.settings["l2"], self.settings["l2_factors"]
         auto_l2, auto_factors = AUTO_FOR_CLASSES if self.objective.n_classes else AUTO_FOR_AMOUNTS
         auto_l2 *= np.sqrt(row_size / 2)
@@ -27,26 +27,28 @@ class AlternatingFM(BatchFM):
             [[auto_l2 if l2 == "auto" else l2] + [l2_factors] * (width - 1)], float
         )
         prior = Prior(np.zeros(n_seen, np.int32), penalties, 0 * penalties, np.ones(n_seen))
-        loss, total_weight = self.objective.loss(), groups.weights.sum()
+        loss, total_weight = self.objective.loss(), data.weights.sum()
         while True:
             for output in range(self.objective.n_outputs):
-                targets, weights = groups.targets, groups.weights
+                targets, weights = data.targets, data.weights
                 if self.objective.n_classes:
-                    targets, weights = _parabolas(problem.scores, output, groups)
+                    targets, weights = _parabolas(problem.scores, output, data)
                 problem.sweep(output, targets, weights, prior)
             scores = np.ascontiguousarray(problem.scores.T)
             penalty = np.einsum("kjf,kjf,f", self.parameters, self.parameters, penalties[0]) / 2
-            yield loss.mean(scores, groups.targets, groups.weights) + penalty / total_weight
+            yield loss.mean(scores, data.targets, data.weights) + penalty / total_weight
 
 
-def _parabolas(scores: np.ndarray, output: int, groups: Groups) -> tuple[np.ndarray, np.ndarray]:
+def _parabolas(
+    scores: np.ndarray, output: int, data: WeightedRows
+) -> tuple[np.ndarray, np.ndarray]:
     """The vertex and curvature of a parabola that touches each row's log loss from above.
 
     Lowering these (Jaakkola and Jordan's bound) can never raise the loss.
     """
-    rivals, is_class = 0.0, groups.targets
+    rivals, is_class = 0.0, data.targets
     if len(scores) > 1:
-        rivals, is_class = logsumexp(np.delete(scores, output, 0), axis=0), groups.targets == output
+        rivals, is_class = logsumexp(np.delete(scores, output, 0), axis=0), data.targets == output
     margins = np.maximum(np.abs(scores[output] - rivals), 1e-8)
     curvatures = np.tanh(margins / 2) / (2 * margins)
-    return rivals + (is_class - 0.5) / curvatures, groups.weights * curvatures
+    return rivals + (is_class - 0.5) / curvatures, data.weights * curvatures

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._core import parameters as accepts
-from .._data.duplicates import Groups
+from .._data.duplicates import WeightedRows
 from .._loss.objective import Objective
 from .._online.estimator import OnlineEstimator
 from .._online.steps import Units, units_of
@@ -69,32 +69,32 @@ class Factorization(OnlineEstimator):
         objective: Objective,
         settings: dict[str, Any],
         seed: int,
-        groups: Groups | None,
+        data: WeightedRows | None,
         fields: Fields | None = None,
     ) -> OnlineFM:
-        units = self._units(objective, groups if settings["learning_rate"] == "auto" else None)
+        units = self._units(objective, data if settings["learning_rate"] == "auto" else None)
         return OnlineFM(objective, settings, seed, self.n_features_in_, units, fields)
 
     @staticmethod
-    def _units(objective: Objective, groups: Groups | None) -> Units:
-        return units_of(objective, groups) if groups and not objective.n_classes else Units()
+    def _units(objective: Objective, data: WeightedRows | None) -> Units:
+        return units_of(objective, data) if data and not objective.n_classes else Units()
 
     @property
     def intercept_(self) -> np.ndarray:
         """The constant term of each score."""
         self._check_fitted()
-        return self._model.machine().intercepts.copy()
+        return self._model.fm_parameters().intercepts.copy()
 
     @property
     def coef_(self) -> np.ndarray:
         """The linear weights, computed anew at each reading."""
         self._check_fitted()
-        weights = self._model.machine().weights_by_column()
+        weights = self._model.fm_parameters().weights_by_column()
         return weights if self._model.objective.n_classes else weights[0]
 
     @property
     def factors_(self) -> np.ndarray:
         """The factors, computed anew at each reading."""
         self._check_fitted()
-        factors = self._model.machine().factors_by_column()
+        factors = self._model.fm_parameters().factors_by_column()
         return factors if len(factors) > 1 else factors[0]

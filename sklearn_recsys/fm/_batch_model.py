@@ -11,11 +11,11 @@ import scipy.sparse as sp
 from .._core.blocks import blocks
 from .._core.rows import Rows
 from .._core.stored import stored_array, stored_columns
-from .._data.duplicates import Groups
+from .._data.duplicates import WeightedRows
 from .._loss.objective import Objective
 from .._online.model import IterativeModel
 from .._online.steps import Units
-from ._machine import Machine, check_model_fits
+from ._parameters import FMParameters, check_model_fits
 from ._sweep import Sweeper, exclusive_runs
 
 OVERFLOWED = "Training overflowed. Scale the features, y and the weights to about 1."
@@ -46,16 +46,16 @@ class BatchFM(IterativeModel):
         self.n_features = n_features
         self.units = units.with_intercept(settings["fit_intercept"])
         self.seen = np.empty(0, np.int64)
-        self.intercepts = np.full(objective.n_outputs, self.units.offset)
+        self.intercepts = np.full(objective.n_outputs, self.units.center)
         self.parameters = np.empty((objective.n_outputs, 0, 1 + settings["n_factors"]))
-        self._machine: Machine | None = None
+        self._fm_parameters: FMParameters | None = None
 
     @property
     def steps_per_entry(self) -> int:
         return self.objective.n_outputs * self.parameters.shape[2]
 
     @abstractmethod
-    def _sweeps(self, problem: "Problem", groups: Groups, row_size: float) -> Iterator[float]:
+    def _sweeps(self, problem: "Problem", data: WeightedRows, row_size: float) -> Iterator[float]:
         """`row_size` is the mean number of non-zeros. The more, the less each may contribute."""
 
     def _adopt(
@@ -77,8 +77,10 @@ class BatchFM(IterativeModel):
         self.seen, self.parameters = seen, parameters
         return old
 
-    def passes(self, rows: Rows, groups: Groups, shuffle: bool, n_threads: int) -> Iterator[float]:
-        X = sp.csr_array(rows.matrix[groups.rows], dtype=np.float64)
+    def epochs(
+        self, rows: Rows, data: WeightedRows, shuffle: bool, n_threads: int
+    ) -> Iterator[float]:
+        X = sp.csr_array(rows.matrix[data.rows], dtype=np.float64)
         X.eliminate_zeros()
         columns = np.sort(Rows(X).used_columns())
         seen = np.union1d(self.seen, columns)
@@ -92,30 +94,32 @@ class BatchFM(IterativeModel):
                 "X holds values past 1e30, whose products overflow. Scale the features."
             )
         self._adopt(seen, position_of[columns], sizes, X.shape[0])
-        row_size = max(2.0, np.average(np.diff(X.indptr), weights=groups.weights))
-        for loss in self._sweeps(Problem(self, X, n_threads), groups, row_size):
+        row_size = max(2.0, np.average(np.diff(X.indptr), weights=data.weights))
+        for loss in self._sweeps(Problem(self, X, n_threads), data, row_size):
             if not (np.isfinite(loss) and np.isfinite(self.parameters).all()):
                 raise ValueError(OVERFLOWED)
-            self.n_passes += 1
-            self._machine = None
+            self.n_epochs += 1
+            self._fm_parameters = None
             yield loss
 
-    def machine_of(self, intercepts: np.ndarray, parameters: np.ndarray) -> Machine:
+    def parameters_of(self, intercepts: np.ndarray, parameters: np.ndarray) -> FMParameters:
         slots = np.zeros(self.n_features, np.int32)
         slots[self.seen] = np.arange(1, len(self.seen) + 1)
         table = np.zeros((len(self.seen) + 1, len(parameters), 1, parameters.shape[2]))
         table[1:, :, 0] = parameters.swapaxes(0, 1)
-        return Machine(slots, intercepts, table[:, :, 0, 0], table[..., 1:], np.ones(len(table)))
+        return FMParameters(
+            slots, intercepts, table[:, :, 0, 0], table[..., 1:], np.ones(len(table))
+        )
 
-    def _new_machine(self) -> Machine:
-        return self.machine_of(self.intercepts.copy(), self.parameters)
+    def _new_fm_parameters(self) -> FMParameters:
+        return self.parameters_of(self.intercepts.copy(), self.parameters)
 
-    def machine(self) -> Machine:
-        self._machine = self._machine or self._new_machine()
-        return self._machine
+    def fm_parameters(self) -> FMParameters:
+        self._fm_parameters = self._fm_parameters or self._new_fm_parameters()
+        return self._fm_parameters
 
     def _score(self, rows: Rows, order: np.ndarray, scores: np.ndarray) -> None:
-        self.machine().score(rows, order, scores)
+        self.fm_parameters().score(rows, order, scores)
 
     def to_state(self) -> dict[str, Any]:
         return super().to_state() | {

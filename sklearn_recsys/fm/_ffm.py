@@ -9,7 +9,7 @@ from .._base.docs import documented
 from .._core import parameters as accepts
 from .._core.rows import Rows
 from .._core.stored import require
-from .._data.duplicates import Groups
+from .._data.duplicates import WeightedRows
 from .._data.matrix import attached_fields
 from .._loss.objective import Objective
 from .._online.estimator import OnlineClassifier
@@ -74,14 +74,14 @@ class FFMClassifier(OnlineClassifier, Factorization):
 
     _accepts: ClassVar = {"fields": accepts.one_of("auto") | accepts.SEQUENCE}
 
-    def _adapt(self, rows: Rows, groups: Groups | None) -> None:
+    def _adapt(self, rows: Rows, data: WeightedRows | None) -> None:
         by_column, names = None, None
         if not isinstance(self.fields, str):
             by_column = numbered(self.fields, rows.n_features, "fields")
         elif hashed := attached_fields(rows.matrix):
             names = sorted(set(hashed[0]))
-        elif groups:
-            by_column = from_runs(rows, groups.rows)
+        elif data:
+            by_column = from_runs(rows, data.rows)
         elif rows.n_features <= MAX_FIELDS:  # runs found in one batch would depend on its size
             by_column = np.arange(rows.n_features, dtype=np.int32)
         if not 0 < Fields(by_column, names).n_fields <= MAX_FIELDS:
@@ -100,7 +100,7 @@ class FFMClassifier(OnlineClassifier, Factorization):
         return super()._changed()
 
     def _new_model(
-        self, objective: Objective, settings: dict[str, Any], seed: int, groups: Groups | None
+        self, objective: Objective, settings: dict[str, Any], seed: int, data: WeightedRows | None
     ) -> OnlineFM:
         fields = Fields(self.fields_, self.field_names_)
         require(
@@ -108,4 +108,4 @@ class FFMClassifier(OnlineClassifier, Factorization):
             or (fields.by_column.shape == (self.n_features_in_,) and fields.by_column.min() >= 0),
             "fields_ does not match the columns",
         )
-        return self._online_model(objective, settings, seed, groups, fields)
+        return self._online_model(objective, settings, seed, data, fields)

@@ -48,8 +48,8 @@ class Fields(NamedTuple):
     def n_fields(self) -> int:
         return len(self.names or ()) if self.by_column is None else int(self.by_column.max()) + 1
 
-    def of_columns(self, rows: Rows, visited: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Some columns, among them all that the visited rows use, and their fields."""
+    def of_columns(self, rows: Rows, learned: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Some columns, among them all that the learned rows use, and their fields."""
         if self.by_column is not None:
             return rows.used_columns(), self.by_column[rows.used_columns()]
         X, hashed = rows.matrix, attached_fields(rows.matrix)
@@ -60,13 +60,13 @@ class Fields(NamedTuple):
                 "rows and hash them afterwards."
             )
         numbers = {name: number for number, name in enumerate(self.names or ())}
-        if strangers := sorted(set(hashed[0]) - numbers.keys()):
+        if unknown := sorted(set(hashed[0]) - numbers.keys()):
             raise ValueError(
-                f"The fields {strangers} were not in the first batch. Name every field there, "
+                f"The fields {unknown} were not in the first batch. Name every field there, "
                 "with None for a missing value, or give iter_svmlight n_fields."
             )
-        is_visited = np.bincount(visited, minlength=rows.n_rows) > 0
-        is_learned = np.repeat(is_visited, np.diff(X.indptr)) & (X.data[: X.nnz] != 0)
+        is_listed = np.bincount(learned, minlength=rows.n_rows) > 0
+        is_learned = np.repeat(is_listed, np.diff(X.indptr)) & (X.data[: X.nnz] != 0)
         entries = np.flatnonzero(is_learned)[::-1]
         # Where fields collide in a column, the first to come keeps it: it is written last.
         fields = np.array([numbers[name] for name in hashed[0]], np.uint8)[hashed[1][entries]]

@@ -9,14 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.docs import documented
-from .._base.supervised import Data
 from .._core import parameters as accepts
 from .._core.limits import check_height
 from .._core.rows import Rows
 from .._core.stored import require
 from .._core.threads import count_threads
-from .._data.duplicates import Groups
+from .._data.dataset import Dataset
+from .._data.duplicates import WeightedRows
 from .._data.matrix import attached_fields
+from .._loss.losses import LOSSES
 from .._loss.objective import Objective
 from .._online.estimator import OnlineClassifier, OnlineRegressor
 from .._online.model import IterativeModel
@@ -60,17 +61,17 @@ class _FM(Factorization):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        is_plain = self.degree == 2 and getattr(self, "loss", "squared_error") == "squared_error"
+        is_plain = self.degree == 2 and (self._classifies() or LOSSES[self.loss].is_quadratic)
         if not (is_plain or self.solver in STREAMING_SOLVERS):
             raise ValueError(
                 f"solver={self.solver!r} has only degree=2 and, in regression, the squared error. "
                 'Use solver="adagrad".'
             )
 
-    def _check_data(self, X: Any, y: Any, weights: Any) -> Data:
+    def _check_data(self, given: Dataset) -> Dataset:
         if self.solver not in STREAMING_SOLVERS:
-            check_height(X.shape[0])
-        return super()._check_data(X, y, weights)
+            check_height(given.X.shape[0])
+        return super()._check_data(given)
 
     def _n_threads(self) -> int:
         accepts.N_JOBS.check("n_jobs", self.n_jobs)  # `partial_fit` checks the others only once
@@ -79,14 +80,14 @@ class _FM(Factorization):
     def _overfits(self) -> bool:
         return self.solver != "mcmc"
 
-    def _adapt(self, rows: Rows, groups: Groups | None) -> None:
+    def _adapt(self, rows: Rows, data: WeightedRows | None) -> None:
         if self.solver != "mcmc":
             return
         self.feature_groups_ = None
         if not isinstance(self.feature_groups, str | None):
             self.feature_groups_ = numbered(self.feature_groups, rows.n_features, "feature_groups")
-        elif self.feature_groups and groups and not attached_fields(rows.matrix):
-            self.feature_groups_ = from_runs(rows, groups.rows)
+        elif self.feature_groups and data and not attached_fields(rows.matrix):
+            self.feature_groups_ = from_runs(rows, data.rows)
 
     def _changed(self) -> list[str]:
         changed, labels = super()._changed(), self.feature_groups
@@ -97,11 +98,11 @@ class _FM(Factorization):
         return changed if is_same else [*changed, "feature_groups"]
 
     def _new_model(
-        self, objective: Objective, settings: dict[str, Any], seed: int, groups: Groups | None
+        self, objective: Objective, settings: dict[str, Any], seed: int, data: WeightedRows | None
     ) -> IterativeModel:
         if settings["solver"] in STREAMING_SOLVERS:
-            return self._online_model(objective, settings, seed, groups)
-        args = objective, settings, seed, self.n_features_in_, self._units(objective, groups)
+            return self._online_model(objective, settings, seed, data)
+        args = objective, settings, seed, self.n_features_in_, self._units(objective, data)
         if settings["solver"] == "als":
             return AlternatingFM(*args)
         labels = self.feature_groups_

@@ -12,10 +12,10 @@ import numpy as np
 from .._base.callbacks import Reporter
 from .._core.blocks import blocks
 from .._core.memory import aligned_zeros
-from .._data.duplicates import Groups
-from .._online.visits import shuffled, split_into_visits
+from .._data.duplicates import WeightedRows
+from .._online.updates import shuffled, split_into_updates
 from ._fm import FMClassifier
-from ._machine import check_model_fits
+from ._parameters import check_model_fits
 from ._sampled_softmax import learn_interactions
 
 WEIGHT, SQUARES, FACTOR_SQUARES, PENALTY, FACTORS = (
@@ -62,7 +62,7 @@ def fit_implicit(
     fm: FMClassifier,
     queries: Any,
     items: Any,
-    interactions: Groups,
+    interactions: WeightedRows,
     n_negatives: int,
     reporter: Reporter,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -74,10 +74,12 @@ def fit_implicit(
     """
     seed = fm._draw_seed()
     rng = np.random.default_rng(seed)
-    visits = split_into_visits(interactions._replace(targets=interactions.targets.astype(np.int32)))
-    visits = visits._replace(weights=visits.weights / visits.weights.mean())
-    popularity = np.bincount(visits.targets, visits.weights, items.shape[0])
-    activity = np.bincount(visits.rows, visits.weights, queries.shape[0])
+    updates = split_into_updates(
+        interactions._replace(targets=interactions.targets.astype(np.int32))
+    )
+    updates = updates._replace(weights=updates.weights / updates.weights.mean())
+    popularity = np.bincount(updates.targets, updates.weights, items.shape[0])
+    activity = np.bincount(updates.rows, updates.weights, queries.shape[0])
     counts = activity @ queries + popularity @ items
     entries = _first_entries(fm, counts > 0, rng)
     entries[:, PENALTY] = penalty_of(l2_factors_of(fm, n_negatives), counts)
@@ -91,7 +93,7 @@ def fit_implicit(
     # The mean of the later epochs has less of the sampling's noise than the last one.
     losses, total, first_averaged = [], np.zeros(entries.shape), fm.max_iter // 2
     for epoch in reporter.steps("pass", range(fm.max_iter), None):
-        order, loss = shuffled(visits, seed, epoch), 0.0
+        order, loss = shuffled(updates, seed, epoch), 0.0
         for block in blocks(len(order.rows), n_entries * entries.shape[1] / 8):
             asking, chosen, weights = order.take(block)
             draws = pool, log_chances, n_negatives, rate, int(rng.integers(2**63))

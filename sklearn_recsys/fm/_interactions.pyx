@@ -46,16 +46,16 @@ cdef class Interactions:
                     double* total) noexcept nogil:
         """Add the interactions to `total`."""
 
-    cdef void learn(self, const Terms* terms, float scale, Py_ssize_t output, float slope,
+    cdef void learn(self, const Terms* terms, float scale, Py_ssize_t output, float dloss,
                     float row_weight, const Steps* steps, float* moved) noexcept nogil:
         """Step the factors, and add the squared length of the steps to `moved`."""
 
 
 cdef inline float learn_pairs(Terms terms, float scale, const Lanes* sums, Py_ssize_t width,
-                              float slope, float row_weight, Steps steps) noexcept nogil:
+                              float dloss, float row_weight, Steps steps) noexcept nogil:
     """`step_factors` for all terms in stages, so that roots and divisions vectorize.
 
-    A term's gradient is `slope * x * (sums - its own part)`. Its AdaGrad sum ignores that last
+    A term's gradient is `dloss * x * (sums - its own part)`. Its AdaGrad sum ignores that last
     part, so that one length serves the whole row.
     """
     cdef float[BATCH] squares
@@ -67,7 +67,7 @@ cdef inline float learn_pairs(Terms terms, float scale, const Lanes* sums, Py_ss
     cdef float x, norm, rate, moved = 0, penalty = row_weight * steps.factor_l2
     for c in range(width):
         lane_norms = lane_norms + sums[c] * sums[c]
-    norm = lane_sum(lane_norms) * (slope * scale) * (slope * scale)
+    norm = lane_sum(lane_norms) * (dloss * scale) * (dloss * scale)
     cdef float gain = 0 if steps.solver == SGD else norm
     while first < terms.size:
         size = min(terms.size - first, BATCH)
@@ -75,7 +75,7 @@ cdef inline float learn_pairs(Terms terms, float scale, const Lanes* sums, Py_ss
             x = terms.x[first + j]
             squares[j] = terms.factor_squares[first + j] + gain * x * x
             x, rate = scale * x, steps.rate / (steps.factor_beta + sqrtf(squares[j]))
-            towards[j] = rate * slope * x
+            towards[j] = rate * dloss * x
             decays[j] = rate * penalty - towards[j] * x
         for j in range(size):
             factors = factors_of(&terms, first + j)
@@ -107,15 +107,15 @@ cdef class Pairs(Interactions):
         total[0] += lane_sum(pairs)
 
     cdef vectorized_void learn(self, const Terms* terms, float scale, Py_ssize_t output,
-                               float slope, float row_weight, const Steps* steps,
+                               float dloss, float row_weight, const Steps* steps,
                                float* moved) noexcept nogil:
         cdef const Lanes* sums = self.sums + output * self.room
         if self.width == 1:  # constants let the loops unroll
-            moved[0] += learn_pairs(terms[0], scale, sums, 1, slope, row_weight, steps[0])
+            moved[0] += learn_pairs(terms[0], scale, sums, 1, dloss, row_weight, steps[0])
         elif self.width == 2:
-            moved[0] += learn_pairs(terms[0], scale, sums, 2, slope, row_weight, steps[0])
+            moved[0] += learn_pairs(terms[0], scale, sums, 2, dloss, row_weight, steps[0])
         else:
-            moved[0] += learn_pairs(terms[0], scale, sums, self.width, slope, row_weight, steps[0])
+            moved[0] += learn_pairs(terms[0], scale, sums, self.width, dloss, row_weight, steps[0])
 
 
 cdef class Anova(Interactions):
@@ -143,7 +143,7 @@ cdef class Anova(Interactions):
             sums += self.order
 
     cdef vectorized_void learn(self, const Terms* terms, float scale, Py_ssize_t output,
-                               float slope, float row_weight, const Steps* steps,
+                               float dloss, float row_weight, const Steps* steps,
                                float* moved) noexcept nogil:
         cdef const Lanes* sums = self.sums + output * self.room
         cdef Lanes a, without, derivative
@@ -155,7 +155,7 @@ cdef class Anova(Interactions):
                 for t in range(n_degrees):  # the sums as if this term were absent
                     without = sums[c * self.order + t] - a * without
                     derivative = derivative + without
-                self.gradient[c] = splat(slope * scale * terms.x[j]) * derivative
+                self.gradient[c] = splat(dloss * scale * terms.x[j]) * derivative
             moved[0] += step_factors(factors_of(terms, j), &terms.entries[j].factor_squares,
                                      self.gradient, self.width, row_weight, steps)
 
@@ -199,7 +199,7 @@ cdef class FieldPairs(Interactions):
         total[0] += lane_sum(pairs)
 
     cdef vectorized_void learn(self, const Terms* terms, float scale, Py_ssize_t output,
-                               float slope, float row_weight, const Steps* steps,
+                               float dloss, float row_weight, const Steps* steps,
                                float* moved) noexcept nogil:
         cdef const Lanes* sums = self.sums + output * self.room
         cdef Lanes* factors
@@ -211,7 +211,7 @@ cdef class FieldPairs(Interactions):
                 g = self.present[i]
                 factors = factors_of(terms, j) + g * width
                 for c in range(width):
-                    self.gradient[c] = splat(slope * x) * (
+                    self.gradient[c] = splat(dloss * x) * (
                         sums[(g * self.order + f) * width + c]
                         - splat(x if f == g else <float>0) * factors[c]
                     )

@@ -1,7 +1,7 @@
 import numpy as np
 
 from .._core.rows import Rows
-from .._loss.losses import Loss
+from .._loss.base import Loss
 from ._online_model import OnlineFM
 
 def slots_of(rows: Rows, order: np.ndarray, by_column: np.ndarray) -> np.ndarray: ...

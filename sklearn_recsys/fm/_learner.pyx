@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free
 
 from sklearn_recsys._core.allocation cimport allocate
-from sklearn_recsys._loss.losses cimport Loss
+from sklearn_recsys._loss.base cimport Loss
 from sklearn_recsys._core.mixing cimport mix
 from sklearn_recsys._core.rows cimport Row, RowReader, Rows, padded
 from sklearn_recsys._core.simd cimport prefetch_far, vectorized_size
@@ -35,14 +35,14 @@ cdef extern from * nogil:
     bint unlikely(bint condition)  # Cython defines it
 
 
-cdef inline void step_adagrad_weights(Terms terms, float slope, float penalty,
+cdef inline void step_adagrad_weights(Terms terms, float dloss, float penalty,
                                       Steps steps) noexcept nogil:
     """`step_weight` for all terms in stages, so that roots and divisions vectorize."""
     cdef Py_ssize_t j
     cdef float gradient
     cdef Entry* entry
     for j in range(padded(terms.size, 8)):
-        gradient = slope * terms.x[j] + penalty * terms.weights[j]
+        gradient = dloss * terms.x[j] + penalty * terms.weights[j]
         terms.squares[j] += gradient * gradient
         gradient /= steps.beta + sqrtf(<float>terms.squares[j])
         terms.weights[j] -= steps.rate * gradient
@@ -58,12 +58,12 @@ def slots_of(Rows rows, const int64_t[::1] order, const int32_t[::1] by_column):
     thread can make it.
     """
     cdef RowReader reader = RowReader(rows, order)
-    cdef Py_ssize_t _, visit, j, n = 0, capacity = order.shape[0] * rows.n_features
+    cdef Py_ssize_t _, update, j, n = 0, capacity = order.shape[0] * rows.n_features
     cdef Row row, upcoming
     if rows.is_sparse:
         capacity = 0
-        for visit in range(order.shape[0]):
-            capacity += rows.start_of(order[visit] + 1) - rows.start_of(order[visit])
+        for update in range(order.shape[0]):
+            capacity += rows.start_of(order[update] + 1) - rows.start_of(order[update])
     cdef int32_t[::1] slots = np.empty(capacity + rows.longest_row + 1, np.int32)
     with nogil:
         for _ in range(order.shape[0]):
@@ -89,7 +89,7 @@ cdef class Learner:
     cdef Py_ssize_t n_outputs, entry_size, factors_at, n_vectors, n_factors, n_padded
     cdef Steps steps, intercept_steps
     cdef Interactions interactions
-    cdef double offset, score_unit, slope_unit, init_scale
+    cdef double center, score_unit, gradient_unit, init_scale
     cdef float factor_unit
     cdef bint fit_intercept
     cdef uint64_t seed
@@ -107,7 +107,7 @@ cdef class Learner:
         self.factors_at = dtype.fields["factors"][1]
         self.n_vectors, self.n_padded = dtype["factors"].shape
         self.n_factors, self.fit_intercept = settings["n_factors"], settings["fit_intercept"]
-        self.offset, self.score_unit, self.slope_unit = model.units
+        self.center, self.score_unit, self.gradient_unit = model.units
         self.factor_unit = model.factor_unit
         rate, beta, l1, l2, factor_beta, factor_l2, self.init_scale = model.steps
         solver = {"sgd": SGD, "adagrad": ADAGRAD, "ftrl": FTRL}[settings["solver"]]
@@ -202,26 +202,26 @@ cdef class Learner:
             total += entry.weight * x
             terms.x[j], terms.weights[j] = x, entry.weight
             terms.squares[j], terms.factor_squares[j] = entry.squares, entry.factor_squares
-        self.scores[output] = self.offset + self.score_unit * total
+        self.scores[output] = self.center + self.score_unit * total
         return is_too_large
 
-    cdef inline bint step(self, Py_ssize_t output, float slope, float row_weight) noexcept nogil:
+    cdef inline bint step(self, Py_ssize_t output, float dloss, float row_weight) noexcept nogil:
         """Return whether a step was too large."""
         cdef const Terms* terms = self.terms + output
         cdef Steps steps = self.steps
         cdef float moved = 0
         cdef Py_ssize_t j
         if self.fit_intercept:
-            step_weight(self.intercept(output), slope, row_weight, &self.intercept_steps)
+            step_weight(self.intercept(output), dloss, row_weight, &self.intercept_steps)
         if steps.solver == ADAGRAD:
-            step_adagrad_weights(terms[0], slope, row_weight * steps.l2, steps)
+            step_adagrad_weights(terms[0], dloss, row_weight * steps.l2, steps)
         else:
             for j in range(terms.size):
-                step_weight(terms.entries[j], slope * terms.x[j], row_weight, &steps)
-        self.interactions.learn(terms, self.factor_unit, output, slope / self.score_unit,
+                step_weight(terms.entries[j], dloss * terms.x[j], row_weight, &steps)
+        self.interactions.learn(terms, self.factor_unit, output, dloss / self.score_unit,
                                 row_weight, &self.steps, &moved)
         return not (
-            moved < LARGEST_STEP and fabsf(slope) * max(steps.rate, 1.0) < LARGEST_STEP
+            moved < LARGEST_STEP and fabsf(dloss) * max(steps.rate, 1.0) < LARGEST_STEP
             and row_weight * max(steps.rate * steps.l2, 1.0) < LARGEST_STEP
         )
 
@@ -229,7 +229,8 @@ cdef class Learner:
                                     double largest_score, double* totals) noexcept nogil:
         """Return the number of signs of divergence."""
         cdef const Row* row = reader.next()
-        cdef double* slopes = self.scores + self.n_outputs
+        cdef double* gradients = self.scores + self.n_outputs
+        cdef double hessian
         cdef Py_ssize_t k, n_faults = 0
         self.move_on(row.size, reader.following)
         for k in range(self.n_outputs):
@@ -238,21 +239,21 @@ cdef class Learner:
             self.look_up(row.size if self.n_factors else 0, reader.following.size, k)
             self.interactions.score(self.terms + k, self.factor_unit, k, &self.scores[k])
             n_faults += not fabs(self.scores[k]) < largest_score
-        totals[0] += weight * loss.evaluate(self.scores, target, slopes)
+        totals[0] += weight * loss.row(self.scores, target, gradients, &hessian)
         totals[1] += weight
         for k in range(self.n_outputs):
-            n_faults += self.step(k, weight * slopes[k] / self.slope_unit, weight)
+            n_faults += self.step(k, weight * gradients[k] / self.gradient_unit, weight)
         return n_faults
 
     def learn(self, const int64_t[::1] order, const int32_t[::1] slots, Loss loss,
               const double[::1] targets, const double[::1] weights, double largest_score,
               double[::1] totals):
-        """Learn each visit, and add its weighted loss and its weight to `totals`.
+        """Learn each update, and add its weighted loss and its weight to `totals`.
 
         `slots` is None, or comes from `slots_of`. Return False on divergence.
         """
         cdef RowReader reader = RowReader(self.rows, order)
-        cdef Py_ssize_t visit, k, n_faults = 0
+        cdef Py_ssize_t update, k, n_faults = 0
         if slots is None:
             self.own_slots = <int32_t*>allocate(self.rows.longest_row * sizeof(int32_t))
             self.slots = self.own_slots
@@ -262,8 +263,8 @@ cdef class Learner:
             self.move_on(0, reader.following)
             for k in range(self.n_outputs):
                 self.look_up(0, reader.following.size, k)
-            for visit in range(order.shape[0]):
-                n_faults = self.learn_next(reader, loss, targets[visit], weights[visit],
+            for update in range(order.shape[0]):
+                n_faults = self.learn_next(reader, loss, targets[update], weights[update],
                                            largest_score, &totals[0])
                 if n_faults:
                     break

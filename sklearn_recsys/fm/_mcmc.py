@@ -19,9 +19,9 @@ from scipy.special import log_ndtr, ndtri_exp
 
 from .._core.rows import Rows
 from .._core.stored import require, stored_array
-from .._data.duplicates import Groups
+from .._data.duplicates import WeightedRows
 from ._batch_model import OVERFLOWED, BatchFM, Prior, Problem
-from ._machine import Machine
+from ._parameters import FMParameters
 
 MAX_WINDOWS = 20
 PRIOR_VARIANCE = 0.001  # of a parameter; it has the say of one feature in each group
@@ -43,7 +43,7 @@ class SampledFM(BatchFM):
         self.noise = np.empty(0)  # the mean variance in each window
         self.n_recorded = 0
         self.digest = 0  # of the data that the windows describe
-        self._draws: list[Machine] = []
+        self._draws: list[FMParameters] = []
 
     def _adopt(
         self, seen: np.ndarray, used: np.ndarray, sizes: np.ndarray, n_rows: int
@@ -77,8 +77,8 @@ class SampledFM(BatchFM):
         precisions = rng.gamma((1 + counts) / 2, 2 / (PRIOR_VARIANCE + squares))
         return precisions, rng.normal(means, 1 / np.sqrt((counts + 1) * precisions))
 
-    def _sweeps(self, problem: Problem, groups: Groups, row_size: float) -> Iterator[float]:
-        digest = zlib.crc32(np.stack([groups.targets, groups.weights]).data, problem.digest)
+    def _sweeps(self, problem: Problem, data: WeightedRows, row_size: float) -> Iterator[float]:
+        digest = zlib.crc32(np.stack([data.targets, data.weights]).data, problem.digest)
         if digest != self.digest:  # on other data the chain goes on, but its average starts anew
             self.digest, self.n_recorded = digest, 0
             self.means, self.draws, self.noise = self.means[:0], self.draws[:0], self.noise[:0]
@@ -90,31 +90,31 @@ class SampledFM(BatchFM):
         members = sp.csr_array(
             (np.ones(len(labels)), (labels, positions)), (len(counts), len(labels))
         )
-        units, scales, total_weight = self._units(), self._scales(), groups.weights.sum()
+        units, scales, total_weight = self._units(), self._scales(), data.weights.sum()
         # Under these, the weights and the pairs each start with a small share of the variance.
         n_products = (len(units) - 1) * row_size * (row_size - 1) / 2
         first_penalties = [5 * row_size] + [np.sqrt(12.5 * n_products)] * (len(units) - 1)
         while True:
-            rng = np.random.default_rng([self.seed, self.n_passes])
+            rng = np.random.default_rng([self.seed, self.n_epochs])
             precision = 1.0
             for output, parameters in enumerate(self.parameters):
                 penalties, centers = self._draw_priors(parameters / scales, members, counts, rng)
-                if self.n_passes < WARM_UP:
+                if self.n_epochs < WARM_UP:
                     penalties[:], centers[:] = first_penalties, 0
                 prior = Prior(labels, penalties / units**2, centers * units, self.sizes)
                 if self.objective.n_classes:
-                    is_class = groups.targets == (output if len(self.parameters) > 1 else 1)
-                    targets = _latent(problem.scores[output], is_class, groups.weights, rng)
+                    is_class = data.targets == (output if len(self.parameters) > 1 else 1)
+                    targets = _latent(problem.scores[output], is_class, data.weights, rng)
                 else:
-                    targets = groups.targets
+                    targets = data.targets
                     errors = problem.scores[0] - targets
-                    squared = np.einsum("i,i,i", groups.weights, errors, errors)
+                    squared = np.einsum("i,i,i", data.weights, errors, errors)
                     spread = 1e-3 * self.units.score**2 + squared
                     precision = rng.gamma((1 + total_weight) / 2, 2 / spread)
-                problem.sweep(output, targets, groups.weights, prior, precision, rng)
+                problem.sweep(output, targets, data.weights, prior, precision, rng)
             self._record(scales, 1 / precision)
             scores = np.ascontiguousarray(self._as_logits(problem.scores.T))
-            yield self.objective.loss().mean(scores, groups.targets, groups.weights)
+            yield self.objective.loss().mean(scores, data.targets, data.weights)
 
     @staticmethod
     def _window_length(n_sweeps: int) -> int:
@@ -127,7 +127,7 @@ class SampledFM(BatchFM):
             self.draws = self.draws[1::2].copy()
         draw = np.zeros(self.means.shape[1:])
         draw[:, :-1] = self.parameters / scales
-        draw[:, -1, 0] = (self.intercepts - self.units.offset) / self.units.score
+        draw[:, -1, 0] = (self.intercepts - self.units.center) / self.units.score
         if not np.abs(draw).max() < 1e30:
             raise ValueError(OVERFLOWED)
         draw, rough = draw.astype(np.float32), draw.clip(-6e4, 6e4).astype(np.float16)
@@ -148,15 +148,15 @@ class SampledFM(BatchFM):
         counts[: (len(counts) + 8) // 10] = 0
         return counts / counts.sum()
 
-    def _mixture(self, windows: np.ndarray, shares: np.ndarray) -> Machine:
+    def _mixture(self, windows: np.ndarray, shares: np.ndarray) -> FMParameters:
         """The average of some machines is one machine with all their factors side by side."""
         parameters = windows[:, :, :-1] * self._scales()
         weights = np.tensordot(shares, parameters[..., :1], 1)
         factors = parameters[..., 1:] * np.sqrt(shares)[:, None, None, None]
-        intercepts = self.units.offset + self.units.score * (shares @ windows[:, :, -1, 0])
-        return self.machine_of(intercepts, np.concatenate([weights, *factors], axis=2))
+        intercepts = self.units.center + self.units.score * (shares @ windows[:, :, -1, 0])
+        return self.parameters_of(intercepts, np.concatenate([weights, *factors], axis=2))
 
-    def _new_machine(self) -> Machine:
+    def _new_fm_parameters(self) -> FMParameters:
         shares, self._draws = self._shares(), []
         return self._mixture(self.means[shares > 0], shares[shares > 0])
 
@@ -165,7 +165,7 @@ class SampledFM(BatchFM):
         shares = self._shares()
         if not (draws := self._draws):  # read once: another thread's first call empties it
             machines = [self._mixture(draw[None], np.ones(1)) for draw in self.draws[shares > 0]]
-            draws = [machine._replace(slots=self.machine().slots) for machine in machines]
+            draws = [machine._replace(slots=self.fm_parameters().slots) for machine in machines]
             self._draws = draws
         total, scores = np.zeros_like(means), np.empty_like(means)
         with np.errstate(over="ignore", invalid="ignore"):

@@ -11,14 +11,15 @@ from .._core.memory import aligned_zeros
 from .._core.rows import Rows
 from .._core.stored import require, stored_array, stored_columns
 from .._core.threads import map_in_threads
-from .._data.duplicates import Groups
+from .._data.duplicates import WeightedRows
 from .._loss.objective import Objective
 from .._online.model import Journal, OnlineModel
 from .._online.steps import Units
 from ._fields import Fields
 from ._interactions import Anova, FieldPairs, Interactions, Pairs
 from ._learner import Learner, slots_of
-from ._machine import Machine, check_model_fits
+from ._merging import FMState
+from ._parameters import FMParameters, check_model_fits
 
 AUTO = {
     "sgd": {"learning_rate": 0.01, "l2": 0.0, "l2_factors": 0.04},
@@ -105,7 +106,7 @@ class OnlineFM(OnlineModel):
         self.slots[columns] = np.arange(first, self.n_slots, dtype=np.int32)
         return self.table[first : self.n_slots]
 
-    def _prepare(self, rows: Rows, visits: Groups, journal: Journal | None) -> list[Chore]:
+    def _prepare(self, rows: Rows, updates: WeightedRows, journal: Journal | None) -> list[Chore]:
         """Give out slots in order of arrival, which puts the common features on few pages.
 
         Return what is left to do. Getting pages from the system, for the new entries and for the
@@ -126,7 +127,7 @@ class OnlineFM(OnlineModel):
         if journal is not None:
             journal.append((self.intercepts, ..., self.intercepts.copy()))
         if self.fields:
-            columns, fields = self.fields.of_columns(rows, visits.rows)
+            columns, fields = self.fields.of_columns(rows, updates.rows)
             is_empty = self.table["shrink"][self.slots[columns], 0] == 0
             self.table["field"][self.slots[columns[is_empty]]] = fields[is_empty, None]
         return chores
@@ -134,15 +135,15 @@ class OnlineFM(OnlineModel):
     def _learn_blocks(
         self,
         rows: Rows,
-        visits: Groups,
+        updates: WeightedRows,
         largest_score: float,
         totals: np.ndarray,
         n_threads: int,
         journal: Journal | None,
     ) -> bool:
         """While one thread learns a block, the others prepare the next."""
-        chores = self._prepare(rows, visits, journal)
-        parts = [visits.take(block) for block in self._blocks(rows, len(visits.rows))]
+        chores = self._prepare(rows, updates, journal)
+        parts = [updates.take(block) for block in self._blocks(rows, len(updates.rows))]
         looks_ahead = len(self.slots) > MAX_CACHED_SLOTS
         n_threads = n_threads if len(parts) > 1 else 1
         learning: list[Job] = []  # of the previous block
@@ -162,20 +163,20 @@ class OnlineFM(OnlineModel):
     def _learn(
         self,
         rows: Rows,
-        visits: Groups,
+        updates: WeightedRows,
         largest_score: float,
         totals: np.ndarray,
         slots: np.ndarray | None = None,
     ) -> bool:
-        order, targets, weights = visits
+        order, targets, weights = updates
         learner, loss = Learner(self, rows), self.objective.loss()
         return learner.learn(order, slots, loss, targets, weights, largest_score, totals)
 
-    def machine(self) -> Machine:
+    def fm_parameters(self) -> FMParameters:
         table, units = self.table, self.units
-        return Machine(
+        return FMParameters(
             self.slots,
-            units.offset + units.score * self.intercepts["weight"].astype(np.float64),
+            units.center + units.score * self.intercepts["weight"].astype(np.float64),
             table["weight"],
             table["factors"][..., : self.settings["n_factors"]],
             table["shrink"][:, 0],
@@ -186,13 +187,16 @@ class OnlineFM(OnlineModel):
         )
 
     def _score(self, rows: Rows, order: np.ndarray, scores: np.ndarray) -> None:
-        self.machine().score(rows, order, scores)
+        self.fm_parameters().score(rows, order, scores)
 
     def _parts(self, entries: np.ndarray) -> dict[str, np.ndarray]:
         """Views of what is worth storing, without the padding."""
         parts = {name: entries[name] for name in ("z", "squares", "weight", "shrink", "field")}
         parts["factor_squares"] = entries["factor_squares"][..., : self.n_vectors]
         return parts | {"factors": entries["factors"][..., : self.settings["n_factors"]]}
+
+    def mergeable(self) -> FMState:
+        return FMState(self)
 
     def to_state(self) -> dict[str, Any]:
         seen = np.flatnonzero(self.slots)

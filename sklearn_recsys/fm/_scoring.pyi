@@ -1,13 +1,13 @@
 import numpy as np
 
 from .._core.rows import Rows
-from ._machine import Machine
+from ._parameters import FMParameters
 
 def score_rows(
     rows: Rows,
     order: np.ndarray,
     weights: np.ndarray,
     factors: np.ndarray,
-    machine: Machine,
+    machine: FMParameters,
     scores: np.ndarray,
 ) -> None: ...

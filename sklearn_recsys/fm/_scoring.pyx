@@ -35,21 +35,21 @@ cdef vectorized_void add_field_aware(const real_t* factors, Py_ssize_t stride, d
 
 def score_rows(Rows rows, const int64_t[::1] order, const real_t[:, :] weights,
                const real_t[:, :, :, :] factors, machine, double[:, ::1] scores):
-    """`weights` and `factors` are those of `machine`, a `Machine`; they select the precision."""
+    """`weights` and `factors` are those of `machine`, a `FMParameters`; they select the precision."""
     cdef const int32_t[::1] slots = machine.slots
     cdef const real_t[:] shrinks = machine.shrinks
     cdef const int32_t[:] fields = machine.fields
     cdef const double[::1] intercepts = machine.intercepts
     cdef double weight_unit = machine.weight_unit, factor_unit = machine.factor_unit, x, linear
     cdef Py_ssize_t n = factors.shape[3], n_fields = factors.shape[2], degree = machine.degree
-    cdef Py_ssize_t visit, k, j, slot, size = n * max(degree, n_fields * n_fields + 1)
+    cdef Py_ssize_t update, k, j, slot, size = n * max(degree, n_fields * n_fields + 1)
     cdef double[::1] buffer = np.empty(size + 1)
     cdef double* sums = &buffer[0]
     cdef bint is_field_aware = fields is not None
     cdef RowReader reader = RowReader(rows, order)
     cdef Row* row
     with nogil:
-        for visit in range(order.shape[0]):
+        for update in range(order.shape[0]):
             row = reader.next()
             for j in range(reader.upcoming.size):
                 prefetch(&slots[reader.upcoming.columns[j]])
@@ -74,6 +74,6 @@ def score_rows(Rows rows, const int64_t[::1] order, const real_t[:, :] weights,
                         )
                     else:
                         add_anova(&factors[slot, k, 0, 0], factor_unit * x, n, degree, sums)
-                scores[visit, k] = intercepts[k] + weight_unit * linear
+                scores[update, k] = intercepts[k] + weight_unit * linear
                 for j in range(0 if is_field_aware else n, n if is_field_aware else n * degree):
-                    scores[visit, k] += sums[j]
+                    scores[update, k] += sums[j]

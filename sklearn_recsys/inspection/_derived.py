@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.values import Category
+from ..boosting._encoding.tables import EncodingTable
 from ..boosting._model import BoostedModel
-from ..boosting._statistics import CellTable
 from ..tree._schema import MISSING
 from ._names import set_of, shown
 
@@ -15,7 +15,7 @@ from ._names import set_of, shown
 class Derived(NamedTuple):
     """A column of a table's levels, and what it measures."""
 
-    table: CellTable
+    table: EncodingTable
     position: int
     measure: str
 
@@ -56,6 +56,6 @@ def _values(encoded: np.ndarray, categories: list[Category] | None) -> list[Any]
 
 def derived_columns(model: BoostedModel) -> Iterator[Derived]:
     mean = "share of one class" if model.objective.n_classes > 2 else "mean target"
-    for table in model.statistics.tables:
-        for position in range(table.levels.shape[1]):
+    for table in model.encoding.tables:
+        for position in range(table.quantized.shape[1]):
             yield Derived(table, position, mean if position else "count")

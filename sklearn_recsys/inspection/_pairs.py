@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from .._core import parameters as accepts
 from .._core.blocks import blocks
 from ..fm._base import Factorization
-from ..fm._machine import Machine
+from ..fm._parameters import FMParameters
 from ..preprocessing import FieldHasher
 from ._names import column_name, listed, output_of
 from ._pipelines import Input, final_model, input_names, model_input
@@ -23,7 +23,7 @@ N_PILOT_VECTORS = 2000
 class Vectors:
     """The factors of some columns, by falling `lengths`. Two lengths bound their pair's weight."""
 
-    def __init__(self, machine: Machine, output: int, columns: np.ndarray) -> None:
+    def __init__(self, machine: FMParameters, output: int, columns: np.ndarray) -> None:
         slots = machine.slots[columns]
         scales = machine.factor_unit * machine.shrinks[slots].astype(np.float64)
         self.factors, lengths = machine.factors[:, output], np.empty(len(slots))
@@ -167,7 +167,7 @@ def strongest_pairs(
     if not isinstance(model, Factorization):
         raise TypeError(f"{type(model).__name__} has no weights for pairs. Pass an FM or an FFM.")
     accepts.integer(1).check("k", k)
-    machine = model._model.machine()
+    machine = model._model.fm_parameters()
     output = output_of(label, model.classes_ if len(machine.intercepts) > 1 else None)
     if feature_names is not None:
         feature_names = listed(feature_names, model.n_features_in_, "feature_names")

@@ -75,8 +75,8 @@ def plot_loss_history(estimator: Any, *, ax: "Axes | None" = None) -> "Axes":
             ax.plot(np.arange(1, len(losses) + 1), losses, marker=marker, markersize=4, label=name)
     if len(model.validation_loss_):
         ax.axvline(model.n_iter_, color="0.5", linestyle=":", label=f"kept: {model.n_iter_:,}")
-    loss = model._model.objective.name
-    ax.set_ylabel("1 - NDCG" if loss == "lambdamart" else loss.replace("_", " "))
+    loss = model._model.objective.kind
+    ax.set_ylabel(loss.label or loss.name.replace("_", " "))
     ax.set_xlabel("round" if isinstance(model, TreeEstimator) else "pass")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     ax.legend()

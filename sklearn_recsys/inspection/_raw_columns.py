@@ -102,7 +102,7 @@ def _of_leaves(
     for fold in np.unique(folds):
         model, rows = leaves.models[fold], np.flatnonzero(folds == fold)
         game = game_of(model, booster.n_features_in_)
-        extended = model.statistics.extend(as_matrix(X, rows))
+        extended = model.encoding.extend(as_matrix(X, rows))
         baselines[rows], amounts = game.play(
             extended, weights[leaves.columns[fold]], booster.n_jobs
         )

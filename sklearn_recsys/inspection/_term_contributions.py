@@ -10,8 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.blocks import blocks
-from ..fm._machine import Machine
 from ..fm._mcmc import SampledFM
+from ..fm._parameters import FMParameters
 from ..linear._model import LinearModel
 from ._tree_contributions import Output
 
@@ -25,7 +25,7 @@ def term_contributions(estimator: Any, X: Any) -> Iterator[Output]:
         intercepts = model.intercepts()
         outputs = (weights[entries.indices] * entries.data for weights in model.coefficients())
     else:
-        machine = model.machine()
+        machine = model.fm_parameters()
         intercepts = machine.intercepts
         outputs = (_by_entry(machine, k, entries) for k in range(len(intercepts)))
     for k, amounts in enumerate(outputs):
@@ -44,7 +44,7 @@ def _stretch(baselines: np.ndarray, amounts: Any, scores: np.ndarray, middle: fl
     baselines[:] = middle + factors * baselines
 
 
-def _by_entry(machine: Machine, output: int, X: Any) -> np.ndarray:
+def _by_entry(machine: FMParameters, output: int, X: Any) -> np.ndarray:
     amounts = np.empty(X.nnz)
     n_fields, n_factors = machine.factors.shape[2:]
     size = max(X.nnz / X.shape[0], n_fields) * n_fields * (n_factors + 1)

@@ -12,8 +12,8 @@ from .._core.memory import check_fits_in_memory
 from .._core.rows import Rows
 from .._core.threads import count_threads
 from .._data.encoded import ColumnTable
+from ..boosting._encoding.tables import TargetEncoding, by_source
 from ..boosting._model import BoostedModel
-from ..boosting._statistics import Statistics, by_source
 from ..decision_tree._model import TreeModel
 from ..tree._prediction import MIN_STEPS_FOR_THREADS
 from ._shapley import Shapley
@@ -27,12 +27,12 @@ class TreeGame:
 
     def __init__(self, model: BoostedModel | TreeModel, n_columns: int) -> None:
         if isinstance(model, TreeModel):
-            self.tree, self.statistics = model.tree, Statistics()
+            self.tree, self.encoding = model.tree, TargetEncoding()
             roots, spreads = np.array([0, len(model.tree.nodes)]), model.spreads
         else:
-            self.tree, self.statistics = end_to_end(model.forest), model.statistics
+            self.tree, self.encoding = end_to_end(model.forest), model.encoding
             roots, spreads = model.forest.roots, False
-        columns, sources = self.tree.nodes["column"].copy(), self.statistics.sources
+        columns, sources = self.tree.nodes["column"].copy(), self.encoding.sources
         # A cross plays under the first of its derived columns.
         firsts = {s: j for j, s in reversed(list(enumerate(sources, n_columns)))}
         stand_ins = [s[0] if len(s) == 1 else firsts[s] for s in sources]
@@ -62,7 +62,7 @@ class TreeGame:
             for block, part in parts:
                 extended = np.zeros((len(part), X.shape[1]))
                 extended[:, self.columns] = part
-                result[block] = by_source(extended, self.statistics.sources)
+                result[block] = by_source(extended, self.encoding.sources)
         return np.full(n_rows, baseline), result
 
     def _by_player(

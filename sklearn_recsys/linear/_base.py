@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from .._core import parameters as accepts
-from .._data.duplicates import Groups
+from .._data.duplicates import WeightedRows
 from .._loss.objective import Objective
 from .._online.estimator import OnlineClassifier, OnlineEstimator, OnlineRegressor
 from .._online.steps import Units, units_of
@@ -48,11 +48,11 @@ class Linear(OnlineEstimator):
         _model: LinearModel = field(init=False)
 
     def _new_model(
-        self, objective: Objective, settings: dict[str, Any], seed: int, groups: Groups | None
+        self, objective: Objective, settings: dict[str, Any], seed: int, data: WeightedRows | None
     ) -> LinearModel:
         units = Units()
-        if groups and not objective.n_classes and settings["learning_rate"] == "auto":
-            units = units_of(objective, groups)
+        if data and not objective.n_classes and settings["learning_rate"] == "auto":
+            units = units_of(objective, data)
         rule_type = self._rules[settings.get("schedule", "adagrad")]
         return LinearModel(objective, settings, seed, rule_type, self.n_features_in_, units)
 

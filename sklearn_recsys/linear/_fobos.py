@@ -11,7 +11,7 @@ from ._fobos_rule import AdaptiveFOBOS, PlainFOBOS
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class _FOBOS(Scheduled):
-    _settles: ClassVar = False
+    _ends_with_small_steps: ClassVar = False
     _rules: ClassVar = {"adagrad": AdaptiveFOBOS, "invscaling": PlainFOBOS, "constant": PlainFOBOS}
 
 

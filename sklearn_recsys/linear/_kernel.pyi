@@ -1,11 +1,11 @@
 import numpy as np
 
 from .._core.rows import Rows
-from .._loss.losses import Loss
+from .._loss.base import Loss
 from ._model import LinearModel
 from ._rule import Rule
 
-class Pass:
+class Walk:
     def __init__(self, model: LinearModel, rows: Rows, order: np.ndarray) -> None: ...
     def score(self, scores: np.ndarray) -> None: ...
     def learn(

@@ -13,7 +13,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free
 
 from sklearn_recsys._core.allocation cimport allocate
-from sklearn_recsys._loss.losses cimport Loss
+from sklearn_recsys._loss.base cimport Loss
 from sklearn_recsys._core.rows cimport Row, RowReader, Rows, padded
 from sklearn_recsys._core.simd cimport prefetch_far, vectorized_size, vectorized_void
 from sklearn_recsys.linear._rule cimport Clock, Rule
@@ -132,14 +132,14 @@ cdef class Terms:
             scores[k] += dot(self.weights + k * pitch, row.values, row.size)
 
     cdef inline Py_ssize_t learn(self, const Row* row, const Row* upcoming, const Clock* clock,
-                                 const double* slopes) noexcept nogil:
+                                 const double* dloss) noexcept nogil:
         """Update the weights just scored. Return how many gradients are too large to use."""
         cdef Py_ssize_t k, j, size = row.size, pitch = padded(row.size, 4), n_too_large = 0
         cdef const double* values = row.values
         cdef double* gradients
         cdef double slope, limit = LARGEST_GRADIENT
         for k in range(self.n_outputs):
-            gradients, slope = self.gradients + k * pitch, slopes[k]
+            gradients, slope = self.gradients + k * pitch, dloss[k]
             for j in range(pitch):
                 gradients[j] = slope * values[j]
                 n_too_large += (j < size) & (not fabs(gradients[j]) < limit)
@@ -149,24 +149,24 @@ cdef class Terms:
 
 
 @cython.final
-cdef class Pass:
+cdef class Walk:
     """One walk over some rows. It holds scratch space only: what is learned is in `model`."""
 
     cdef object model
     cdef RowReader reader
-    cdef Py_ssize_t n_visits, n_outputs
+    cdef Py_ssize_t n_updates, n_outputs
     cdef bint is_sparse, fit_intercept
     cdef Terms features, intercept
     cdef Clock* clock
-    cdef double offset
+    cdef double center
 
     def __init__(self, model, Rows rows, const int64_t[::1] order):
         cdef double[::1] clock = model.clock
         cdef double[:, :, ::1] table = model.table
         self.model = model
         self.clock = <Clock*>&clock[0]
-        self.offset = model.units.offset
-        self.n_visits, self.n_outputs = order.shape[0], table.shape[1]
+        self.center = model.units.center
+        self.n_updates, self.n_outputs = order.shape[0], table.shape[1]
         self.is_sparse, self.fit_intercept = rows.is_sparse, model.fit_intercept
         self.features = Terms.over(&table[0, 0, 0], self.n_outputs, model.rule, rows.longest_row)
         self.intercept = Terms.over(
@@ -181,7 +181,7 @@ cdef class Pass:
                                double* scores) noexcept nogil:
         cdef Py_ssize_t k
         for k in range(self.n_outputs):
-            scores[k] = self.offset
+            scores[k] = self.center
         if self.fit_intercept:
             self.intercept.add_scores(&CONSTANT, NULL, self.clock, scores)
         self.features.add_scores(row, upcoming, self.clock, scores)
@@ -193,39 +193,40 @@ cdef class Pass:
     cdef vectorized_size learn_next(self, Loss loss, double target, double weight,
                                     double largest_score, double* scores,
                                     double* totals) noexcept nogil:
-        """Return the number of signs of divergence. `scores` has room for the slopes too."""
+        """Return the number of signs of divergence. `scores` has room for the gradients too."""
         cdef const Row* row = self.reader.next()
-        cdef double* slopes = scores + self.n_outputs
+        cdef double* dloss = scores + self.n_outputs
+        cdef double hessian
         cdef Py_ssize_t k, n_faults = 0
         self.score_row(row, NULL, scores)
-        totals[0] += weight * loss.evaluate(scores, target, slopes)
+        totals[0] += weight * loss.row(scores, target, dloss, &hessian)
         totals[1] += weight
         for k in range(self.n_outputs):
             n_faults += not fabs(scores[k]) < largest_score
-            slopes[k] *= weight
+            dloss[k] *= weight
         if self.fit_intercept:
-            n_faults += self.intercept.learn(&CONSTANT, NULL, self.clock, slopes)
-        n_faults += self.features.learn(row, self.upcoming(), self.clock, slopes)
+            n_faults += self.intercept.learn(&CONSTANT, NULL, self.clock, dloss)
+        n_faults += self.features.learn(row, self.upcoming(), self.clock, dloss)
         self.features.rule.tick(self.clock)
         return n_faults
 
     def score(self, double[:, ::1] scores):
-        cdef Py_ssize_t visit
+        cdef Py_ssize_t update
         with nogil:
-            for visit in range(self.n_visits):
-                self.score_next(&scores[visit, 0])
+            for update in range(self.n_updates):
+                self.score_next(&scores[update, 0])
 
     def learn(self, Loss loss, const double[::1] targets, const double[::1] weights,
               double largest_score, double[::1] totals):
-        """Learn each visit, and add its weighted loss and its weight to `totals`.
+        """Learn each update, and add its weighted loss and its weight to `totals`.
 
-        `targets` and `weights` have an entry per visit. Return False on divergence.
+        `targets` and `weights` have an entry per update. Return False on divergence.
         """
         cdef double* scores = <double*>allocate(2 * self.n_outputs * sizeof(double))
-        cdef Py_ssize_t visit, n_faults = 0
+        cdef Py_ssize_t update, n_faults = 0
         with nogil:
-            for visit in range(self.n_visits):
-                n_faults = self.learn_next(loss, targets[visit], weights[visit], largest_score,
+            for update in range(self.n_updates):
+                n_faults = self.learn_next(loss, targets[update], weights[update], largest_score,
                                            scores, &totals[0])
                 if n_faults:
                     break

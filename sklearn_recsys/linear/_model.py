@@ -9,11 +9,12 @@ from .._core.blocks import blocks
 from .._core.memory import aligned_zeros, check_fits_in_memory
 from .._core.rows import Rows
 from .._core.stored import stored_array, stored_columns
-from .._data.duplicates import Groups
+from .._data.duplicates import WeightedRows
 from .._loss.objective import Objective
 from .._online.model import Journal, OnlineModel
 from .._online.steps import Units
-from ._kernel import Pass, current_weights
+from ._kernel import Walk, current_weights
+from ._merging import LinearState
 from ._rule import Rule
 
 DEFAULT_RATES = {"adagrad": 0.1, "invscaling": 0.1, "constant": 0.01}
@@ -49,13 +50,13 @@ class LinearModel(OnlineModel):
         schedule = self.settings.get("schedule", "adagrad")
         rate, beta, l1, l2 = (self.settings[name] for name in ("learning_rate", "beta", "l1", "l2"))
         if rate == "auto":
-            # An AdaGrad step is a change of weight; a plain one is that change per unit of slope.
+            # An AdaGrad step is a change of weight; a plain one is that per unit of gradient.
             rate = DEFAULT_RATES[schedule] * units.score
-            rate /= 1.0 if schedule == "adagrad" else units.slope
+            rate /= 1.0 if schedule == "adagrad" else units.gradient
         decays = schedule == "invscaling"
         self.rate = rate
-        self.rule = self.rule_type(rate, beta * units.slope, l1, l2, decays)
-        self.intercept_rule = self.rule_type(rate, beta * units.slope, 0.0, 0.0, decays)
+        self.rule = self.rule_type(rate, beta * units.gradient, l1, l2, decays)
+        self.intercept_rule = self.rule_type(rate, beta * units.gradient, 0.0, 0.0, decays)
 
     @property
     def steps_per_entry(self) -> int:
@@ -64,7 +65,7 @@ class LinearModel(OnlineModel):
     def _learn_blocks(
         self,
         rows: Rows,
-        visits: Groups,
+        updates: WeightedRows,
         largest_score: float,
         totals: np.ndarray,
         n_threads: int,
@@ -75,14 +76,14 @@ class LinearModel(OnlineModel):
             journal.append((self.table, used, self.table.take(used, axis=0)))
             journal.append((self.clock, ..., self.clock.copy()))
         loss = self.objective.loss()
-        for block in self._blocks(rows, len(visits.rows)):
-            order, targets, weights = visits.take(block)
-            if not Pass(self, rows, order).learn(loss, targets, weights, largest_score, totals):
+        for block in self._blocks(rows, len(updates.rows)):
+            order, targets, weights = updates.take(block)
+            if not Walk(self, rows, order).learn(loss, targets, weights, largest_score, totals):
                 return False
         return True
 
     def _score(self, rows: Rows, order: np.ndarray, scores: np.ndarray) -> None:
-        Pass(self, rows, order).score(scores)
+        Walk(self, rows, order).score(scores)
 
     def _weights(self, rule: Rule, entries: np.ndarray) -> np.ndarray:
         slots = np.ascontiguousarray(entries.reshape(-1, rule.n_slots).T)
@@ -97,7 +98,10 @@ class LinearModel(OnlineModel):
         return result
 
     def intercepts(self) -> np.ndarray:
-        return self.units.offset + self._weights(self.intercept_rule, self.table[-1:])[0]
+        return self.units.center + self._weights(self.intercept_rule, self.table[-1:])[0]
+
+    def mergeable(self) -> LinearState:
+        return LinearState(self)
 
     def to_state(self) -> dict[str, Any]:
         seen = np.flatnonzero(self.table.any(axis=(1, 2))).astype(np.uint32)

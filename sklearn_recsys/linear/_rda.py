@@ -11,7 +11,7 @@ from ._rda_rule import AdaptiveRDA, PlainRDA
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class _RDA(Scheduled):
-    _settles: ClassVar = False
+    _ends_with_small_steps: ClassVar = False
     _rules: ClassVar = {"adagrad": AdaptiveRDA, "invscaling": PlainRDA, "constant": PlainRDA}
 
 

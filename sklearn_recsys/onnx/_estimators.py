@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._loss.losses import LARGEST_LOG_MEAN
+from .._loss.base import LARGEST_LOG_MEAN
 from ..decision_tree._estimator import DecisionTree
 from ._graph import Tensor
 
@@ -42,7 +42,7 @@ def outputs_of(estimator: Any) -> list[Output]:
 def predictions(estimator: Any, scores: Tensor, raw_scores: bool = False) -> list[Tensor]:
     """A tensor for each of `outputs_of`. `raw_scores` leaves out a classifier's last step."""
     objective = estimator._model.objective
-    if objective.name == "poisson":
+    if objective.kind.link == "log":
         return [(scores >= LARGEST_LOG_MEAN).where(LARGEST_LOG_MEAN, scores).apply("Exp")]
     if not objective.n_classes:
         return [scores]

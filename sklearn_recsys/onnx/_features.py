@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._data.values import Category
-from ..boosting._statistics import CellTable, Statistics
+from ..boosting._encoding.tables import EncodingTable, TargetEncoding
 from ..tree._schema import MISSING, UNSEEN, Schema
 from ._graph import Tensor
 from ._rows import Block, DenseRows
@@ -66,7 +66,7 @@ def _codes(column: Block, categories: list[Any], name: Any) -> Tensor:
 class Features:
     """Columns are numbered as the trees number them: those of X, and then the statistics."""
 
-    def __init__(self, rows: DenseRows, schema: Schema, statistics: Statistics) -> None:
+    def __init__(self, rows: DenseRows, schema: Schema, statistics: TargetEncoding) -> None:
         self._rows = rows
         self._categories = schema.categories
         self._tables = statistics.tables
@@ -81,9 +81,9 @@ class Features:
         parts += [self._codes_of(j).cast(np.float64) for j in coded]
         derived = columns[columns >= start]
         for table in self._tables:
-            stop = start + table.levels.shape[1]
+            stop = start + table.quantized.shape[1]
             if len(used := derived[(start <= derived) & (derived < stop)] - start):
-                levels = np.pad(table.levels[:, used], ((1, 0), (0, 0)))
+                levels = np.pad(table.quantized[:, used], ((1, 0), (0, 0)))
                 parts.append(self._cell(table).reshape([-1]).rows_of(levels).cast(np.float64))
             start = stop
         return self._rows.graph.side_by_side(parts), [*plain.tolist(), *coded, *derived.tolist()]
@@ -101,9 +101,9 @@ class Features:
         distinct, places = np.unique(cells, return_inverse=True)
         return self._rows.matrix(np.array([j])).search(distinct), places + 1, len(distinct) + 1
 
-    def _cell(self, table: CellTable) -> Tensor:
+    def _cell(self, table: EncodingTable) -> Tensor:
         """The place of each row's cell in a table, counted from 1, or else 0."""
-        (key, keys, size), *others = map(self._digits, table.columns, table.cells.T)
+        (key, keys, size), *others = map(self._digits, table.columns, table.values.T)
         for digit, digits, base in others:
             if size * base > MAX_KEY:  # number the combinations so far afresh
                 distinct, places = np.unique(keys, return_inverse=True)

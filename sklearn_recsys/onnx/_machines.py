@@ -7,8 +7,8 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy.special import erfcx
 
-from ..fm._machine import Machine
 from ..fm._mcmc import SampledFM
+from ..fm._parameters import FMParameters
 from ..linear._model import LinearModel
 from ._graph import Tensor
 from ._rows import DenseRows, Rows, at_least_one
@@ -26,7 +26,7 @@ def linear_scores(model: LinearModel, rows: Rows) -> Tensor:
 
 
 def fm_scores(model: Any, rows: Rows) -> Tensor:
-    machine = model.machine()
+    machine = model.fm_parameters()
     columns = at_least_one(np.flatnonzero(machine.slots))
     slots, (places, values) = np.append(0, machine.slots[columns]), rows.entries(columns)
     scores = _scores(machine, slots, places, values)
@@ -42,7 +42,7 @@ def fm_scores(model: Any, rows: Rows) -> Tensor:
     return for_class if model.objective.n_classes > 2 else for_class - against
 
 
-def _side_by_side(machines: list[Machine]) -> Machine:
+def _side_by_side(machines: list[FMParameters]) -> FMParameters:
     """One machine with the outputs of all."""
     return machines[0]._replace(
         intercepts=np.concatenate([machine.intercepts for machine in machines]),
@@ -55,7 +55,7 @@ def _weighted_sum(places: Tensor, values: Tensor, table: np.ndarray) -> Tensor:
     return (places.rows_of(table) * values.with_axes(2)).sum(1)
 
 
-def _scores(machine: Machine, slots: np.ndarray, places: Tensor, values: Tensor) -> Tensor:
+def _scores(machine: FMParameters, slots: np.ndarray, places: Tensor, values: Tensor) -> Tensor:
     """`slots` has the machine's slot for each place."""
     shrinks = machine.shrinks[slots].astype(np.float64)
     weights = machine.weights[slots] * (machine.weight_unit * shrinks[:, None])

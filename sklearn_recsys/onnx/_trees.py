@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..boosting._encoding.tables import TargetEncoding
 from ..boosting._model import BoostedModel
-from ..boosting._statistics import Statistics
 from ..decision_tree._model import TreeModel
 from ..decision_tree._structure import OTHERS, SET, THRESHOLD, SingleTree
 from ..tree import _forest
@@ -18,7 +18,7 @@ _QUESTION = ["column", "threshold", "first_category", "n_categories"]
 
 def booster_scores(model: BoostedModel, rows: Rows) -> Tensor:
     trees = [_of_booster(tree) for tree in model.trees()]
-    X, columns = _used_features(trees, rows, model.schema, model.statistics)
+    X, columns = _used_features(trees, rows, model.schema, model.encoding)
     return sum_of_leaves(trees, X, columns, len(model.baseline)) + model.baseline
 
 
@@ -26,13 +26,13 @@ def tree_values(model: TreeModel, rows: Rows) -> Tensor:
     """The class probabilities, or the mean, of each row's leaf."""
     is_leaf = model.tree.nodes["n_children"] == 0
     trees = [Tree(_splits_of_single(model.tree), np.cumsum(is_leaf) - 1)]
-    X, columns = _used_features(trees, rows, model.schema, Statistics())
+    X, columns = _used_features(trees, rows, model.schema, TargetEncoding())
     leaves = sum_of_leaves(trees, X, columns, 1).cast(np.int64).reshape([-1])
     return leaves.rows_of(model.tree.values[is_leaf])
 
 
 def _used_features(
-    trees: list[Tree], rows: Rows, schema: Schema, statistics: Statistics
+    trees: list[Tree], rows: Rows, schema: Schema, statistics: TargetEncoding
 ) -> tuple[Tensor, list[int]]:
     used = at_least_one(np.unique([s.column for tree in trees for s in tree.splits.values()]))
     if isinstance(rows, DenseRows):

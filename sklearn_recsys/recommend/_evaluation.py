@@ -21,7 +21,7 @@ def evaluate(
     items = _numbered(held_out.items, model.item_ids)
     contexts = np.zeros(len(users), np.int64)
     if pairs.context.nnz:
-        contexts = Rows(pairs.context).fingerprints(np.arange(len(users))).view(np.int64)
+        contexts = Rows(pairs.context).row_hashes(np.arange(len(users))).view(np.int64)
     _, firsts, queries = np.unique(
         np.column_stack([users, contexts]), axis=0, return_index=True, return_inverse=True
     )

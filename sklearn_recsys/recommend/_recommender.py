@@ -16,9 +16,10 @@ from .._base.callbacks import Reporter
 from .._base.supervised import PredictsClasses, Supervised
 from .._core import parameters as accepts
 from .._data.column import Column
+from .._data.dataset import Dataset
 from .._data.table import Table
 from .._data.targets import row_weights
-from .._loss.objective import Objective
+from .._loss.objective import Objective, needs_positive_targets
 from ..fm import FMClassifier, FMRegressor
 from ..fm._implicit import check_settings
 from ._base import BaseRecommender
@@ -305,7 +306,7 @@ class Recommender(BaseRecommender, Supervised):
         elif isinstance(self.estimator, FMRegressor):
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
             tags.target_tags.required = True
-            tags.target_tags.positive_only = self.estimator.loss == "poisson"
+            tags.target_tags.positive_only = needs_positive_targets(self.estimator.loss)
         return tags
 
     def _classifies(self) -> bool:
@@ -359,7 +360,7 @@ class Recommender(BaseRecommender, Supervised):
 
     def _evidence(self, table: Table, y: Any, weights: Any, ids: tuple[int, int]) -> Evidence:
         weights = row_weights(weights, table.shape[0])
-        targets = None if y is None else self._check_data(table, y, None).targets
+        targets = None if y is None else self._check_data(Dataset(table, y)).y
         return Evidence(Interactions.of(table, self._names(), ids), targets, weights)
 
     def _check_X(self, X: Any) -> Pairs:

@@ -125,7 +125,7 @@ cdef class Grower(Planner):
         cdef int32_t[::1] leaves = np.flatnonzero(nodes["left"] == 0).astype(np.int32)
         cdef int32_t[::1] leaf_of_row = self.leaf_of_row
         with nogil:
-            self.partition.label_rows(&leaves[0], leaves.shape[0], &leaf_of_row[0])
+            self.partition.label_rows(&leaves[0], &leaves[0], leaves.shape[0], &leaf_of_row[0])
         return Tree(nodes, self.category_array[:self.n_categories].copy())
 
     cdef void release_histogram(self, Search* search) noexcept nogil:

@@ -20,5 +20,5 @@ cdef class Partition:
     cdef void reset(self, const uint8_t* left_out) noexcept nogil
     cdef void split(self, Py_ssize_t node, Py_ssize_t left, const Feature* feature,
                     const uint8_t* goes_right) noexcept nogil
-    cdef void label_rows(self, const int32_t* leaves, Py_ssize_t n_leaves,
+    cdef void label_rows(self, const int32_t* leaves, const int32_t* labels, Py_ssize_t n_leaves,
                          int32_t* leaf_of_row) noexcept nogil

@@ -154,17 +154,17 @@ cdef class Partition:
         for i in range(first, last):
             self.marks[self.bins.column_rows[i]] = 0
 
-    cdef void label_rows(self, const int32_t* leaves, Py_ssize_t n_leaves,
+    cdef void label_rows(self, const int32_t* leaves, const int32_t* labels, Py_ssize_t n_leaves,
                          int32_t* leaf_of_row) noexcept nogil:
         cdef Py_ssize_t shard, k, part, i
         cdef const uint32_t* order = &self.order[0]
-        cdef int32_t leaf
+        cdef int32_t label
         cdef Range rows
         for shard in prange(self.n_shards, num_threads=self.n_shards, schedule="static",
                             use_threads_if=self.bins.n_rows >= MIN_ROWS_FOR_THREADS):
             for k in range(n_leaves):
-                leaf = leaves[k]
+                label = labels[k]
                 for part in range(2):
-                    rows = self.ranges_of(leaf)[part * self.n_shards + shard]
+                    rows = self.ranges_of(leaves[k])[part * self.n_shards + shard]
                     for i in range(rows.start, rows.stop):
-                        leaf_of_row[order[i]] = leaf
+                        leaf_of_row[order[i]] = label

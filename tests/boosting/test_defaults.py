@@ -12,13 +12,13 @@ from sklearn.base import clone
 from sklearn.metrics import log_loss
 
 import sklearn_recsys as sr
-from sklearn_recsys._base.supervised import Data
+from sklearn_recsys._data.dataset import Dataset
 from sklearn_recsys._data.encoded import ColumnTable
+from sklearn_recsys._data.split import Split
 from sklearn_recsys.boosting import _cross_fitting
-from sklearn_recsys.boosting._cells import cross
-from sklearn_recsys.boosting._cross_fitting import N_FOLDS, CrossFitter
-from sklearn_recsys.boosting._split import Split
-from sklearn_recsys.boosting._statistics import Statistics
+from sklearn_recsys.boosting._encoding.combinations import cross
+from sklearn_recsys.boosting._encoding.out_of_fold import N_FOLDS, OutOfFoldEncoder
+from sklearn_recsys.boosting._encoding.tables import TargetEncoding
 
 from support import output, problem, snapshot
 
@@ -76,7 +76,12 @@ def small_fitter(outcomes, seed=0):
     columns = [rng.integers(-1, 9, 400, np.int32), rng.choice([np.nan, -0.0, 0.0, 7.0], 400)]
     weights, folds = rng.random(400) + 0.5, rng.integers(N_FOLDS + 1, size=400)
     X = ColumnTable(columns, [0, 1], (400, 2))
-    return CrossFitter(X, outcomes[None], weights, folds), X, weights / np.median(weights), folds
+    return (
+        OutOfFoldEncoder(X, outcomes[None], weights, folds),
+        X,
+        weights / np.median(weights),
+        folds,
+    )
 
 
 def test_statistics_equal_a_slow_twin():
@@ -94,7 +99,7 @@ def test_statistics_equal_a_slow_twin():
     assert_array_equal(means, np.rint(mean_over(visible) / step))
     assert_array_equal(counts, np.rint(4 * np.log2(same.sum(axis=1))) * visible.any(axis=1))
     expected = np.rint([4 * np.log2(1 + same.sum(axis=1)), mean_over(same) / step])
-    statistics = Statistics([table])
+    statistics = TargetEncoding([table])
     assert_array_equal(statistics.extend(X).columns[2:], expected)
     assert_array_equal(statistics.extend(X.matrix(slice(None)))[:, 2:], expected.T)
     assert_array_equal(statistics.extend(np.array([[-2, 7], [3, 8]]))[:, 2:], 0)
@@ -104,8 +109,8 @@ def test_the_rarest_cells_are_left_out_past_the_limit(monkeypatch):
     monkeypatch.setattr(_cross_fitting, "MAX_CELLS", 10)
     fitter, X, *_ = small_fitter(np.random.default_rng(1).normal(size=400))
     table, (counts, _) = fitter.fit((0, 1))
-    assert 0 < len(table.cells) <= 10
-    assert not counts[Statistics([table]).extend(X).columns[2] == 0].any()
+    assert 0 < len(table.values) <= 10
+    assert not counts[TargetEncoding([table]).extend(X).columns[2] == 0].any()
 
 
 @pytest.mark.parametrize("loss", ["squared_error", "poisson", "absolute_error", "log_loss"])
@@ -216,11 +221,13 @@ def test_crossed_cells_are_numbered_as_they_appear(sizes):
 
 def test_held_out_rows_rejoin_in_their_places():
     weights = np.array([0, 1, 2, 0, 0, 3, 4, 0, 5, 6.0])
-    split = Split(Data(None, np.arange(10.0), weights), np.array([1, 5, 6, 9]), None)
-    assert_array_equal(split.training.targets, [2, 8])
+    split = Split(Dataset(None, np.arange(10.0), weights), np.array([1, 5, 6, 9]), None)
+    assert_array_equal(split.training.y, [2, 8])
     split.rejoin()
     assert_array_equal(split.rows(), weights > 0)
-    assert_array_equal(split.training[1:], [np.flatnonzero(weights), np.arange(1, 7)])
+    assert_array_equal(
+        [split.training.y, split.training.weights], [np.flatnonzero(weights), np.arange(1, 7)]
+    )
 
 
 def test_an_aggregated_log_is_learned():

@@ -10,8 +10,9 @@ from sklearn.datasets import load_svmlight_files
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
 import sklearn_recsys as sr
+from sklearn_recsys._data.dataset import Dataset
 from sklearn_recsys._loss.objective import Objective
-from sklearn_recsys.boosting._targets import Targets
+from sklearn_recsys.boosting._bound_loss import BoundLoss
 
 
 def tie_free(task, n_rows=600):
@@ -104,10 +105,10 @@ def test_derivatives_are_those_of_the_loss(objective):
     for _ in range(40):
         scores, pair = rng.normal(0, 2, (objective.n_outputs, 1)), np.empty((1, 2))
         value = float(rng.integers(objective.n_classes or 3))
-        targets = Targets(objective, np.array([value]), None, 0.7, 1.0, 1)
+        targets = BoundLoss(objective, Dataset(None, np.array([value])))
         output = rng.integers(objective.n_outputs)
         step = 1e-4 * (np.arange(objective.n_outputs) == output)[:, None]
-        below, above, here = (targets.mean_loss(scores + k * step) for k in (-1, 1, 0))
+        below, above, here = (targets.total(scores + k * step) for k in (-1, 1, 0))
         targets.derivatives(scores, output, True, pair)
         assert pair[0, 0] == pytest.approx((above - below) / 2e-4, rel=1e-6, abs=1e-8)
         curvature = (above - 2 * here + below) / 1e-8

@@ -11,7 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_recsys import SecondOrderBoostingRanker as Ranker
-from sklearn_recsys.boosting._queries import QueryData, RankingTargets
+from sklearn_recsys._data.dataset import Dataset
+from sklearn_recsys.boosting._queries import RankingLoss
 
 from support import SKLEARN
 
@@ -35,7 +36,7 @@ def test_derivatives_equal_a_slow_twin():
     _, y, query = searches(12)
     scores, depth = np.random.default_rng(1).normal(size=len(y)), 5
     pairs, expected = np.empty((len(y), 2)), np.zeros((len(y), 2))
-    targets = RankingTargets(QueryData(None, y, None, query), 10, depth, 1)
+    targets = RankingLoss(Dataset(None, y, None, query), 10, depth, 1)
     targets.derivatives(scores[None], 0, True, pairs)
     for rows in query == np.unique(query)[:, None]:
         s, gain = scores[rows], 2 ** y[rows] - 1

@@ -16,7 +16,7 @@ from sklearn_recsys._loss.objective import Objective
     ],
     ids=str,
 )
-def test_slopes_are_the_derivatives(objective):
+def test_gradients_are_the_derivatives(objective):
     rng = np.random.default_rng(0)
     scores = rng.normal(0, 2, (200, objective.n_outputs))
     targets = rng.integers(objective.n_classes or 5, size=200).astype(float)

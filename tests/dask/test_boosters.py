@@ -8,7 +8,6 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.metrics import log_loss
 
 from sklearn_recsys import GBDT, SecondOrderBoosting
 from sklearn_recsys.datasets import make_clicks
@@ -136,16 +135,19 @@ def test_early_stopping_on_given_rows_and_a_warm_start(cut):
     assert_allclose(remote.validation_loss_, model.validation_loss_, rtol=1e-12)
 
 
-def test_the_defaults_hold_rows_out_and_follow_the_local_plan(cut):
-    (X, y), (X_test, y_test) = table(), table(seed=1)
+def test_the_defaults_equal_a_local_fit_that_holds_out_the_same_rows(cut, monkeypatch):
+    X, y = table()
     model = SecondOrderBoosting(learning_rate=0.4)
-    remote, local = fit(clone(model), *cut(BOUNDS, X, y > 0)), model.fit(X, y > 0)
-    assert remote.auto_params_ == pytest.approx(
-        local.auto_params_ | {"n_estimators": remote.n_iter_}
-    )
+    remote = fit(clone(model), *cut([0, 700, 1800, 3000], X, y > 0))
+    stretches = (0, 70), (700, 110), (1800, 120)  # a row from every ten of each partition
+    rows = [
+        first + np.random.default_rng((0, index)).integers(starts := np.arange(n) * 10, starts + 10)
+        for index, (first, n) in enumerate(stretches)
+    ]
+    monkeypatch.setattr(SecondOrderBoosting, "_validation_rows", lambda *_: np.concatenate(rows))
+    assert_same_bits(remote, model.fit(X, y > 0))
+    assert remote.auto_params_ == model.auto_params_
     assert remote.n_iter_ > remote.validation_loss_.argmin() + 1  # it finishes on all rows
-    ours, theirs = (log_loss(y_test > 0, m.predict_proba(X_test)) for m in (remote, local))
-    assert ours < 1.03 * theirs
 
 
 def test_nothing_to_split_on(cut):

@@ -116,7 +116,9 @@ def test_pieces_are_dealt_evenly_and_stay_at_home():
 def test_a_long_tally_is_thinned_and_keeps_its_weight(monkeypatch):
     monkeypatch.setattr(_tally, "MOST_ENTRIES", 1000)
     long, short = np.append(np.arange(9999.0), np.nan), np.array([1.0, 2.0, 2.0])
-    parts = [_tally.Tally.of_column(j, values, None) for j, values in enumerate([long, short])]
+    parts = [
+        _tally.ValueCounts.of_column(j, values, None) for j, values in enumerate([long, short])
+    ]
     columns, values, weights = _tally.merged(parts)
     assert len(values) < 600
     assert_array_equal(np.bincount(columns, weights), [10_000, 3])

@@ -1,5 +1,6 @@
 """Linear models and FMs on the cluster, against loops over `partial_fit`."""
 
+from copy import deepcopy
 from itertools import pairwise
 
 import numpy as np
@@ -11,12 +12,13 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 
 import sklearn_recsys as sr
-from sklearn_recsys._base.supervised import Data
 from sklearn_recsys._core.rows import Rows
+from sklearn_recsys._data.dataset import Dataset
 from sklearn_recsys._data.duplicates import in_arrival_order
+from sklearn_recsys._online import merging
 
 pytest.importorskip("distributed")
-from sklearn_recsys.dask import _merging, fit
+from sklearn_recsys.dask import fit
 
 BOUNDS = [0, 0, 500, 501, 501, 1200, 2000]
 HASHER = sr.FieldHasher(n_features=2**12)
@@ -91,6 +93,7 @@ def test_the_parallel_mode_costs_under_one_percent(client, cut, model):
     ours, exact = (
         log_loss(CLICKED[24_000:], m.predict_proba(HASHED[24_000:])) for m in (remote, model)
     )
+    assert remote._model.progress[1] == len(y)  # no copy was lost in a merge
     assert ours != exact
     assert ours < 1.01 * exact
 
@@ -114,9 +117,42 @@ def test_merging_one_copy_gives_that_copy_and_training_goes_on(model):
     y = CLICKED[:900] + CLICKED[900:1800]
     model = clone(model).set_params(random_state=0)
     start, copy = looped(clone(model), LOG, y, [0, 300]), looped(model, LOG, y, [0, 300, 600])
-    visits = in_arrival_order(Data(None, y[300:600].astype(float), None))
-    change = _merging.change_between(start._model, copy._model, Rows(HASHED[300:600]), visits)
-    _merging.apply(_merging.added([change]), start._model)
+    visits = in_arrival_order(Dataset(None, y[300:600].astype(float), None))
+    change = merging.change_between(start._model, copy._model, Rows(HASHED[300:600]), visits)
+    merging.apply(merging.added([change]), start._model)
     ours, theirs = (looped(m, LOG, y, [600, 900]) for m in (start, copy))
     assert_allclose(ours._scores(HASHED[:900]), theirs._scores(HASHED[:900]), atol=1e-5)
     assert ours.progressive_loss_ == pytest.approx(theirs.progressive_loss_)
+
+
+def test_a_merge_equals_a_numpy_twin():
+    """Three copies of a constant-step model, on dense rows, by the formulas of the manual."""
+    rng, rate = np.random.default_rng(0), 0.003
+    X = rng.normal(0.3, 1, (400, 4)) * (rng.random((400, 4)) < [1, 0.5, 0.1, 0.05])
+    y = X @ [1, -2, 3, 4] + 1
+    model = sr.FOBOSRegressor(schedule="constant", learning_rate=rate)
+    start = looped(clone(model), X, y, [0, 100])
+    parts = [slice(first, first + 100) for first in (100, 200, 300)]
+    copies = [deepcopy(start).partial_fit(X[part], y[part]) for part in parts]
+
+    def weights_of(model):
+        return np.append(model.coef_, model.intercept_)
+
+    design = np.column_stack([X, np.ones(400)])
+    moves = np.array([weights_of(copy) - weights_of(start) for copy in copies])
+    masses = np.array([design[part].sum(axis=0) for part in parts])
+    efforts = np.array([2 * rate * (design[part] ** 2).sum(axis=0) for part in parts])
+    move = moves.sum(0) * (1 - np.exp(-efforts.sum(0))) / (1 - np.exp(-efforts)).sum(0)
+    mass = masses.sum(axis=0)
+    expected = (
+        weights_of(start) + move - mass * (mass @ move - (masses * moves).sum()) / (mass @ mass)
+    )
+
+    changes = [
+        merging.change_between(
+            start._model, copy._model, Rows(X[part]), in_arrival_order(Dataset(None, y[part]))
+        )
+        for copy, part in zip(copies, parts, strict=True)
+    ]
+    merging.apply(merging.added(changes), start._model)
+    assert_allclose(weights_of(start), expected, rtol=1e-9)

@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 from ..._base.callbacks import Reporter
 from ..._core.rows import Rows
 from ..._data.column import Column
-from ..._data.duplicates import Groups, fingerprints, merge_repeats
+from ..._data.duplicates import WeightedRows, merge_duplicates, row_hashes
 from ..._data.targets import class_factors
 from ..._loss.objective import Objective
 from ...fm._implicit import fit_implicit, l2_factors_of
@@ -128,14 +128,13 @@ class Training:
             if fm.class_weight is not None:
                 codes = targets.astype(np.intp)
                 model.precisions = class_factors(fm.class_weight, fm.classes_, codes, self.weights)
-        elif objective.name != "poisson":
+        elif objective.kind.link == "identity":
             model.precisions /= self._noise(objective, model.scores(self.pairs)[:, 0], targets)
         return model
 
     def _noise(self, objective: Objective, scores: np.ndarray, targets: np.ndarray) -> float:
         errors = np.stack([scores, np.full_like(scores, targets.mean())]) - targets
-        if objective.name == "huber":
-            errors = errors.clip(-(objective.huber_delta or 1), objective.huber_delta)
+        errors = errors.clip(-objective.loss().delta, objective.loss().delta)
         left, total = np.average(errors**2, axis=1, weights=self.weights)
         return max(left, total / 100) or 1.0  # an FM that fits its rows exactly is not exact
 
@@ -149,8 +148,8 @@ class Training:
         first_item = queries.shape[1]
         catalogue = _widened(self.items.design(), first_item, 0)
         queries = _widened(queries, 0, sum(self.items.widths))
-        interactions = Groups(asking, items, self.weights)
-        interactions = merge_repeats(interactions, fingerprints(Rows(queries), interactions))[0]
+        interactions = WeightedRows(asking, items, self.weights)
+        interactions = merge_duplicates(interactions, row_hashes(Rows(queries), interactions))[0]
         scales = np.full(queries.shape[1], FEATURE_SCALE)
         scales[: len(self.users.ids)] = scales[first_item:][: len(self.items.ids)] = 1
         scaled = [_scaled(matrix, scales) for matrix in (queries, catalogue)]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import expit, logsumexp
+from scipy.special import logsumexp
 
 from ..._loss.objective import Objective
 from ...fm._implicit import penalty_of
@@ -154,17 +154,7 @@ def _solve_implicit(model: Model, side: Side, features: np.ndarray, rows: _Rows)
 def _loss(
     objective: Objective, targets: np.ndarray, weights: np.ndarray, scores: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    if objective.name == "log_loss":
-        means = expit(scores)
-        parts = np.logaddexp(0, scores) - targets * scores, means - targets, means * (1 - means)
-    elif objective.name == "poisson":
-        means = np.exp(np.minimum(scores, 300))
-        parts = means - targets * scores, means - targets, means
-    else:
-        delta = (objective.name == "huber" and objective.huber_delta) or 1e300
-        errors = scores - targets
-        slopes = errors.clip(-delta, delta)
-        parts = slopes * (errors - slopes / 2), slopes, delta / np.maximum(np.abs(errors), delta)
+    parts = objective.loss().newton_terms(scores, targets)
     return weights * parts[0], weights * parts[1], weights * parts[2]
 
 

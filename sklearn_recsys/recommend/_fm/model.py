@@ -1,7 +1,7 @@
 """A fitted recommender: an FM reduced to a bias and an embedding for each user and item."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,6 @@ from .features import Features
 from .side import Side, dots, embed, join
 
 IMPLICIT = Objective("softmax")
-LOSSES = "softmax", "log_loss", "squared_error", "huber", "poisson"
 
 
 @dataclass
@@ -120,7 +119,7 @@ class Model(Retriever):
 
     def to_state(self) -> dict[str, Any]:
         return {
-            "objective": asdict(self.objective),
+            "objective": self.objective.to_state(),
             "id_columns": list(self.id_columns),
             "users": self.users.to_state(),
             "items": self.items.to_state(),
@@ -132,7 +131,8 @@ class Model(Retriever):
 
     @classmethod
     def from_state(cls, state: dict[str, Any], objective: Objective, n_columns: int) -> "Model":
-        require(objective.name in LOSSES and objective.n_outputs == 1, "the loss is unknown")
+        is_known = objective == IMPLICIT or "online" in objective.kind.families
+        require(is_known and objective.n_outputs == 1, "the loss is unknown")
         width = len(state["items"]["stranger"])
         precisions = stored_array(state, "precisions", np.float64, (objective.n_classes or 1,))
         intercept = float(state["intercept"])

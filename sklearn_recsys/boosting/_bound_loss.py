@@ -1,0 +1,76 @@
+"""A loss bound to the rows that it is measured on."""
+
+from collections.abc import Callable
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+
+from .._data.dataset import Dataset
+from .._loss.losses import MultinomialLogLoss
+from .._loss.objective import Objective
+
+
+class BoundLoss:
+    """Scores have a row per output."""
+
+    def __init__(
+        self, objective: Objective, data: Dataset, hessian_factor: float = 1, n_threads: int = 1
+    ) -> None:
+        self.objective, self.hessian_factor, self.n_threads = objective, hessian_factor, n_threads
+        self.reported: Any = None  # what the loss measured at first, so that rounds can be compared
+        self._bind(data)
+
+    def _bind(self, data: Dataset) -> None:
+        self.y, self.weights, self.loss = data.y, data.weights, self.objective.loss()
+        self.total_weight = len(data.y) if data.weights is None else data.weights.sum()
+        if isinstance(self.loss, MultinomialLogLoss):
+            self.loss.hessian_factor = self.hessian_factor
+
+    def on(self, data: Dataset) -> Self:
+        """The same loss on other rows."""
+        other = copy(self)
+        other._bind(data)
+        return other
+
+    def total(self, scores: np.ndarray) -> float:
+        """Call it once the scores of a round are known, and before the next round's derivatives."""
+        if self.reported is not None:
+            self.loss.adapt(self.reported)
+        return self.loss.total(scores, self.y, self.weights, self.n_threads)
+
+    def start_round(self, scores: np.ndarray, measured: Any) -> None:
+        self.loss.adapt(measured)
+
+    def derivatives(
+        self, scores: np.ndarray, output: int, with_hessians: bool, pairs: np.ndarray
+    ) -> None:
+        self.loss.derivatives(
+            scores, self.y, self.weights, output, with_hessians, pairs, self.n_threads
+        )
+
+
+class CustomLoss(BoundLoss):
+    """Derivatives come from a user's function, and the loss that is reported from the task."""
+
+    def __init__(self, function: Callable[..., Any], *args: Any) -> None:
+        super().__init__(*args)
+        self.function = function
+
+    def start_round(self, scores: np.ndarray, measured: Any) -> None:
+        given = scores.T.copy() if len(scores) > 1 else scores[0].copy()
+        result = [np.asarray(part, float) for part in self.function(self.y.copy(), given)]
+        if [part.shape for part in result] != [given.shape] * 2:
+            raise ValueError(f"loss must return (gradient, hessian), each of shape {given.shape}.")
+        self._pairs = np.stack(result, axis=-1).reshape(len(self.y), len(scores), 2)
+        if not np.isfinite(self._pairs).all() or self._pairs[..., 1].min() < 0:
+            raise ValueError(
+                "loss returned NaN, infinity or a negative Hessian. Clip the Hessian to a small "
+                "positive number."
+            )
+
+    def derivatives(
+        self, scores: np.ndarray, output: int, with_hessians: bool, pairs: np.ndarray
+    ) -> None:
+        weights = 1 if self.weights is None else self.weights[:, None]
+        np.multiply(self._pairs[:, output], weights, out=pairs)

@@ -1,0 +1,1 @@
+"""Target encoding: the fitted tables, out-of-fold means, the search for crosses, the pilot."""

@@ -1,0 +1,15 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+def cross(
+    first: np.ndarray, second: np.ndarray, n_first: int, n_second: int
+) -> tuple[np.ndarray, int]: ...
+def means_of_others(
+    cells: np.ndarray, n_cells: int, pairs: np.ndarray, prior_weight: float
+) -> np.ndarray: ...
+
+class CombinationIndex:
+    def __init__(self, tables: Sequence[Any]) -> None: ...
+    def look_up(self, X: np.ndarray, out: np.ndarray) -> None: ...

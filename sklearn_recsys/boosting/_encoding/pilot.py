@@ -1,0 +1,60 @@
+"""A small booster that tries out features before the real one is fitted."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._data.dataset import Dataset
+from ..._data.encoded import ColumnTable
+from ..._loss.objective import Objective
+from ...tree._binning import bin_table
+from ...tree._rules import GrowthRules
+from .._bound_loss import BoundLoss
+from .._round import Rounds
+from .._round_params import RoundParams
+from .._shard import LocalShard
+
+PARAMS = RoundParams(GrowthRules(None, 16, 1e-3, l2=10.0), learning_rate=0.35)
+N_ROUNDS, N_BINS = 20, 63
+LEAST_EVIDENCE = 2.5  # in standard errors
+
+
+class Pilot(NamedTuple):
+    """The first three have a row for each outcome."""
+
+    scores: np.ndarray
+    derivatives: np.ndarray
+    errors: np.ndarray  # squared, on the rows that it was not fitted on
+    gains: np.ndarray  # by column
+
+    @classmethod
+    def fit(
+        cls,
+        X: ColumnTable,
+        n_categories: Mapping[int, int],
+        outcomes: np.ndarray,
+        classifies: bool,
+        is_tested: np.ndarray,
+        n_threads: int,
+    ) -> "Pilot":
+        objective = Objective("log_loss", 2) if classifies else Objective("squared_error")
+        bins = bin_table(X, None, None, n_categories, N_BINS, n_threads)
+        scores, derivatives = np.empty(outcomes.shape), np.empty((*outcomes.shape, 2))
+        gains, weights = np.zeros(X.shape[1]), 1.0 - is_tested
+        for outcome, own, pairs in zip(outcomes, scores[:, None], derivatives, strict=True):
+            values = (outcome > 0).astype(float) if classifies else outcome.copy()
+            bound = BoundLoss(objective, Dataset(None, values, weights), n_threads=n_threads)
+            shard = LocalShard(PARAMS, bins, bound)
+            rounds = Rounds(shard, objective, PARAMS)
+            rounds.begin(objective.constant_scores(values, None))
+            for index in range(N_ROUNDS):
+                nodes = rounds.grow(index)[0][0].nodes
+                gains += np.bincount(nodes["column"], nodes["gain"], len(gains))
+            own[:] = shard.scores
+            bound.on(Dataset(None, values)).derivatives(own, 0, True, pairs)
+        return cls(scores, derivatives, derivatives[:, is_tested, 0] ** 2, gains)
+
+    def beats(self, other: "Pilot") -> bool:
+        leads = (other.errors - self.errors).sum(axis=0)
+        return bool(leads.sum() > LEAST_EVIDENCE * np.sqrt((leads**2).sum()))

@@ -1,0 +1,98 @@
+"""Fitted target statistics: the columns that a booster derives from ids, and adds after X's own."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._core.blocks import blocks
+from ..._core.stored import require, stored_array
+from ..._data.encoded import ColumnTable
+from .combinations import CombinationIndex
+
+ColumnSet = tuple[int, ...]
+
+
+class EncodingTable(NamedTuple):
+    """What is known of each combination of values, or cell, of a group of columns.
+
+    `cells` holds the encoded values. `levels` holds small integers that rise with the cell's count
+    and, from the second on, with its mean targets. An unknown cell has 0 for all. `steps` holds
+    the width of a level of each mean, in standard deviations of the target.
+    """
+
+    columns: ColumnSet
+    values: np.ndarray
+    quantized: np.ndarray
+    steps: np.ndarray
+
+
+def sources_of(tables: Sequence[EncodingTable]) -> list[ColumnSet]:
+    """For each derived column, the columns of X that it comes from."""
+    return [table.columns for table in tables for _ in range(table.quantized.shape[1])]
+
+
+def by_source(amounts: np.ndarray, sources: list[ColumnSet]) -> np.ndarray:
+    """Share out the derived columns' amounts, on the last axis, among the columns of X."""
+    n_columns = amounts.shape[-1] - len(sources)
+    shared = amounts[..., :n_columns].copy()
+    for j, columns in enumerate(sources, n_columns):
+        shared[..., list(columns)] += amounts[..., j, None] / len(columns)
+    return shared
+
+
+class TargetEncoding:
+    """`hidden` lists the categorical columns that trees see only through `tables`."""
+
+    def __init__(self, tables: Sequence[EncodingTable] = (), hidden: Sequence[int] = ()) -> None:
+        self.tables = list(tables)
+        self.hidden = list(hidden)
+        self.sources = sources_of(tables)
+        self._index = CombinationIndex(tables) if tables else None
+
+    def extend(self, X: Any) -> Any:
+        """Add the derived columns to an encoded table or float array."""
+        if self._index is None:
+            return X
+        n_rows, n_columns = X.shape
+        if not isinstance(X, ColumnTable):
+            extended = np.empty((n_rows, n_columns + len(self.sources)))
+            extended[:, :n_columns] = X
+            self._index.look_up(extended, extended[:, n_columns:])
+            return extended
+        derived = np.empty((len(self.sources), n_rows), np.int8)
+        for block in blocks(n_rows, 8 * (n_columns + len(derived))):
+            levels = np.empty(derived[:, block].shape)
+            self._index.look_up(X.matrix(block), levels.T)
+            derived[:, block] = levels
+        return X.with_columns(list(derived))
+
+    def hide(self, X: Any, n_categories: Mapping[int, int]) -> tuple[Any, dict[int, int]]:
+        """The table and its numbers of categories for binning, which drops constant columns."""
+        if self.hidden:
+            blank, hidden = np.zeros(X.shape[0], np.int8), set(self.hidden)
+            X = X._replace(columns=[blank if j in hidden else c for j, c in enumerate(X.columns)])
+        return X, {**n_categories, **dict.fromkeys(self.hidden, 1)}
+
+    def to_state(self) -> dict[str, Any]:
+        tables = [
+            {"columns": list(columns), "cells": values, "levels": quantized, "steps": steps}
+            for columns, values, quantized, steps in self.tables
+        ]
+        return {"tables": tables, "hidden": self.hidden}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], n_columns: int) -> "TargetEncoding":
+        tables = []
+        for stored in state["tables"]:
+            columns = tuple(map(int, stored["columns"]))
+            cells = stored_array(stored, "cells", np.float64, (None, len(columns)), finite=False)
+            levels = stored_array(stored, "levels", np.int8, (len(cells), None))
+            require(columns and levels.shape[1], "a statistic has no columns")
+            steps = stored_array(stored, "steps", np.float64, (levels.shape[1] - 1,))
+            require((steps > 0).all(), "a statistic's step is not positive")
+            tables.append(EncodingTable(columns, cells, levels, steps))
+        hidden = [int(j) for j in state["hidden"]]
+        named = hidden + [j for table in tables for j in table.columns]
+        require(all(0 <= j < n_columns for j in named), "a statistic's column is out of range")
+        return cls(tables, hidden)

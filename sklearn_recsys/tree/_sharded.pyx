@@ -1,0 +1,120 @@
+"""The tree engine in two halves: one has some of the rows, and the other sees only their sums.
+
+A flat histogram has the engine's cells, then every bin of each wide feature, then the node's total.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+
+from sklearn_recsys.tree._bins cimport Bins, Feature
+from sklearn_recsys.tree._histogram cimport HistogramBuilder
+from sklearn_recsys.tree._partition cimport Partition
+from sklearn_recsys.tree._planner cimport Planner
+from sklearn_recsys.tree._splitter cimport Splitter
+from sklearn_recsys.tree._sums cimport Sums
+
+import numpy as np
+
+from ._fixed_point import largest_sizes, to_fixed_point
+from ._forest import Tree
+
+
+@cython.final
+cdef class Summer:
+    """Follows splits that were decided elsewhere, and sums the rows of nodes."""
+
+    cdef readonly object derivatives, leaf_of_row, flat_features
+    cdef readonly Py_ssize_t flat_size
+    cdef Bins bins
+    cdef Partition partition
+    cdef HistogramBuilder builder
+    cdef const int64_t[::1] wide_features, wide_offsets
+    cdef int64_t[:, ::1] entry_sums
+    cdef uint32_t[::1] entry_bins
+
+    def __init__(self, Bins bins, Py_ssize_t max_nodes, int n_threads):
+        self.bins = bins
+        self.derivatives = np.empty((bins.n_rows, 2))
+        self.partition = Partition(bins, max_nodes, n_threads)
+        self.leaf_of_row = np.asarray(self.partition.scratch).view(np.int32)  # idle between trees
+        self.builder = HistogramBuilder(self.partition, self.derivatives.view(np.int64))
+        self.flat_features = features = np.array(bins.features)
+        self.wide_features = wide = np.flatnonzero(features["offset"] < 0)
+        sizes = features["n_values"][wide].astype(np.int64) + 1
+        offsets = bins.histogram_size + np.cumsum(sizes) - sizes
+        self.wide_offsets = features["offset"][wide] = offsets
+        self.flat_size = bins.histogram_size + sizes.sum() + 1
+        self.entry_sums = np.empty((bins.most_bins, 2), np.int64)
+        self.entry_bins = np.empty(bins.most_bins, np.uint32)
+
+    def largest(self):
+        return largest_sizes(self.derivatives.view(np.int64), self.partition.n_shards)
+
+    def start(self, scales, const uint8_t[::1] left_out):
+        """Put all rows in the root. This uses up `derivatives`."""
+        to_fixed_point(self.derivatives.view(np.int64), *scales, self.partition.n_shards)
+        with nogil:
+            self.partition.reset(&left_out[0] if left_out is not None else <const uint8_t*>NULL)
+
+    def split(self, Py_ssize_t node, Py_ssize_t left, Py_ssize_t feature,
+              const uint8_t[::1] goes_right):
+        with nogil:
+            self.partition.split(node, left, &self.bins.features[feature], &goes_right[0])
+
+    def sum_into(self, Py_ssize_t node, int64_t[:, ::1] zeros):
+        cdef Sums* histogram = <Sums*>&zeros[0, 0]
+        cdef Sums* sums = <Sums*>&self.entry_sums[0, 0]
+        cdef const Feature* feature
+        cdef Py_ssize_t i, k
+        with nogil:
+            self.builder.build(node, histogram, NULL)
+            for k in range(self.wide_features.shape[0]):
+                feature = &self.bins.features[self.wide_features[k]]
+                for i in range(self.builder.list_bins(node, feature, 0, sums, &self.entry_bins[0])):
+                    histogram[self.wide_offsets[k] + self.entry_bins[i]] = sums[i]
+            if node == 0:  # the others' totals follow from their parents' splits
+                histogram[self.flat_size - 1] = self.builder.total(0, histogram)
+
+    def label_rows(self, const int32_t[::1] leaves, const int32_t[::1] labels):
+        cdef int32_t[::1] leaf_of_row = self.leaf_of_row
+        with nogil:
+            self.partition.label_rows(&leaves[0], &labels[0], leaves.shape[0], &leaf_of_row[0])
+
+
+@cython.final
+cdef class Chooser(Planner):
+    """Chooses splits from flat histograms."""
+
+    def __init__(self, features, bounds, bint is_sparse, rules, directions, max_depth, max_nodes):
+        cdef Bins layout = Bins(0, features, bounds, False)
+        layout.is_sparse = is_sparse
+        builder = HistogramBuilder(Partition(layout, 1, 1), np.empty((0, 2), np.int64))
+        Planner.__init__(self, Splitter(builder, directions), rules, max_depth, max_nodes)
+
+    def plant(self, scales, allowed, const int64_t[:, ::1] root):
+        self.start(scales, allowed)
+        self.add_node((<const Sums*>&root[root.shape[0] - 1, 0])[0], self.root_limits, 0)
+
+    def may_split(self, Py_ssize_t node):
+        return self.has_room(node)
+
+    def hessian(self, Py_ssize_t node):
+        return self.growing[node].search.total.hessian
+
+    def gain(self, Py_ssize_t node, int64_t[:, ::1] histogram):
+        """Find a leaf's best split. Return its gain as `Grower` compares them, or None."""
+        self.growing[node].search.histogram = <Sums*>&histogram[0, 0]
+        with nogil:
+            self.find_split(node)
+        if self.growing[node].split.feature >= 0:
+            return <float>self.growing[node].split.cut.score
+
+    def split(self, Py_ssize_t node):
+        """Return the left child, the feature, and for each of its bins whether it goes right."""
+        left, feature = self.add_children(node), self.growing[node].split.feature
+        cdef Py_ssize_t n_bins = self.bins.features[feature].n_values + 1
+        return left, feature, (<char*>&self.goes_right[0])[:n_bins]
+
+    def tree(self):
+        nodes = self.node_array[:self.n_nodes].copy()
+        return Tree(nodes, self.category_array[:self.n_categories].copy())
