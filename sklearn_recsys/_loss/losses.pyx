@@ -254,6 +254,30 @@ cdef class PoissonLoss(Loss):
             gradients[i] = hessians[i] - block.targets[i]
 
 
+cdef class GammaLoss(Loss):
+    """Half the gamma deviance, for positive targets whose spread grows with their mean."""
+
+    name = "gamma"
+    link = "log"
+    needs = "y > 0. Use another loss for targets that can be zero or negative"
+    max_step = 0.7  # the Hessian vanishes where the targets are far below their prediction
+
+    @staticmethod
+    def accepts(y):
+        return y.min() > 0
+
+    def leaf_step(self, gradients, hessians, weights):
+        """The log of the mean ratio of y to its prediction."""
+        return np.log(np.maximum(ratios(hessians, gradients + hessians), exp(LOWEST_LOG_STEP)))
+
+    cdef double row(self, const double* scores, double y, double* gradients,
+                    double* hessian) noexcept nogil:
+        cdef double log_ratio = min(log(y) - scores[0], LARGEST)
+        hessian[0] = exp(log_ratio)
+        gradients[0] = 1 - hessian[0]
+        return hessian[0] - 1 - log_ratio
+
+
 cdef class QuantileLoss(Loss):
     """The pinball loss, whose minimum is the quantile `center`."""
 
@@ -325,8 +349,8 @@ cdef class SampledSoftmax(Loss):
 
 LOSSES = {
     loss.name: loss
-    for loss in (LogLoss, SquaredError, PoissonLoss, HuberLoss, AbsoluteError, QuantileLoss,
-                 LambdaMART, SampledSoftmax)
+    for loss in (LogLoss, SquaredError, PoissonLoss, GammaLoss, HuberLoss, AbsoluteError,
+                 QuantileLoss, LambdaMART, SampledSoftmax)
 }
 
 

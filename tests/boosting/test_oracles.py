@@ -7,7 +7,12 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics
 from sklearn.datasets import load_svmlight_files
-from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    HistGradientBoostingRegressor,
+)
+from sklearn.metrics import mean_gamma_deviance
 
 import sklearn_recsys as sr
 from sklearn_recsys._data.dataset import Dataset
@@ -140,3 +145,20 @@ def test_the_history_is_the_loss_of_the_staged_predictions(cls, loss, metric, ma
     ]:
         assert_allclose(history, [metric(y[rows], p) for p in staged(X[rows])], rtol=1e-10)
     assert model.train_loss_[-1] <= model.train_loss_[0]
+
+
+@pytest.mark.parametrize("cls", [sr.GBDT, sr.SecondOrderBoosting])
+def test_the_gamma_loss_agrees_with_scikit_learn(cls):
+    rng = np.random.default_rng(0)
+    X = rng.integers(20, size=(2000, 3)).astype(float)
+    y = rng.gamma(5, np.exp(X[:, 0] / 40 + (X[:, 1] > 9) / 4) / 5)
+    peer = HistGradientBoostingRegressor(
+        loss="gamma", max_iter=20, max_leaf_nodes=4, min_samples_leaf=1
+    ).fit(X, y)
+    options = {"reg_lambda": 0} if cls is sr.SecondOrderBoosting else {}
+    model = cls(loss="gamma", n_estimators=20, max_leaf_nodes=4, **options).fit(X, y)
+    # GBDT takes each leaf's exact step, where the other two take Newton's.
+    assert_allclose(model.predict(X), peer.predict(X), rtol=1e-5 if options else 0.05)
+    assert 2 * model.train_loss_[-1] == pytest.approx(mean_gamma_deviance(y, model.predict(X)))
+    with pytest.raises(ValueError, match="needs y > 0"):
+        model.fit(X, y - y.min())
