@@ -89,7 +89,8 @@ def count_values(
     if sp.issparse(X):
         X = X[rows].tocoo()
         weights = np.ones(X.nnz) if weights is None else weights[X.row]
-        entries = ValueCounts(X.col, X.data, weights).take((X.data != 0) & ~np.isin(X.col, settled))
+        is_kept = (X.data != 0) & ~np.isin(X.col, settled)
+        entries = ValueCounts(X.col, X.data, weights).take(is_kept)
         counts = ValueCounts.of_entries(*entries)
         groups = [counts.take(counts.columns % n_groups == group) for group in range(n_groups)]
         return [*groups, total_weight]

@@ -1,6 +1,7 @@
 """Target statistics, crosses and the "auto" parameters."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -335,3 +336,12 @@ def test_a_model_of_format_1_keeps_its_way_with_categories():
     model = sr.GBDT()
     model.__setstate__(state | {"format_version": 1})
     assert model.fit(*clicks(2000)[:2]).statistic_groups_ == []
+
+
+def test_arithmetic_on_auto_warns_once_the_fit_has_chosen_another_value():
+    X, y, _ = clicks(1200)
+    model = sr.SecondOrderBoosting(max_crosses=0).fit(X, y)
+    with pytest.warns(UserWarning, match=r"chose 0.04. Read that from auto_params_"):
+        assert model.learning_rate * 1 == 0.1
+    with warnings.catch_warnings(action="error"):
+        assert clone(model).learning_rate * 1 == 0.1
