@@ -106,7 +106,7 @@ def count_values(
 def cut(
     counts: ValueCounts, max_bins: int, total_weight: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The features that were counted, and their bounds. `total_weight` is given for a sparse matrix."""
+    """The counted features and their bounds. `total_weight` is given for a sparse matrix."""
     if total_weight is not None:
         counts = counts.with_zeros(total_weight)
     starts, is_missing = counts.starts(), np.isnan(counts.values)

@@ -16,7 +16,7 @@ import sklearn_recsys as sr
 from sklearn_recsys._data.dataset import Dataset
 from sklearn_recsys._data.encoded import ColumnTable
 from sklearn_recsys._data.split import Split
-from sklearn_recsys.boosting import _cross_fitting
+from sklearn_recsys.boosting import _encoding
 from sklearn_recsys.boosting._encoding.combinations import cross
 from sklearn_recsys.boosting._encoding.out_of_fold import N_FOLDS, OutOfFoldEncoder
 from sklearn_recsys.boosting._encoding.tables import TargetEncoding
@@ -107,7 +107,7 @@ def test_statistics_equal_a_slow_twin():
 
 
 def test_the_rarest_cells_are_left_out_past_the_limit(monkeypatch):
-    monkeypatch.setattr(_cross_fitting, "MAX_CELLS", 10)
+    monkeypatch.setattr(_encoding.out_of_fold, "MAX_CELLS", 10)
     fitter, X, *_ = small_fitter(np.random.default_rng(1).normal(size=400))
     table, (counts, _) = fitter.fit((0, 1))
     assert 0 < len(table.values) <= 10
