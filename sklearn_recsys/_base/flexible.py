@@ -60,7 +60,7 @@ class FlexibleTask(Supervised):
             raise ValueError(f"{self._task_parameter} changed the task since fit. Fit again.")
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return a classifier's most probable class, or a regressor's amount.
+        """Return a classifier's most probable class, or a regressor's numeric target.
 
         Parameters
         ----------

@@ -50,6 +50,5 @@ def merge_duplicates(data: WeightedRows, hashes: np.ndarray) -> tuple[WeightedRo
     order[tied] = among[np.lexsort((data.weights[among], data.targets[among], hashes[tied]))]
     rows, targets, weights = data.take(order)
     starts = np.flatnonzero(np.append(True, ~repeats | (targets[1:] != targets[:-1])))
-    return WeightedRows(rows[starts], targets[starts], np.add.reduceat(weights, starts)), hashes[
-        starts
-    ]
+    merged = WeightedRows(rows[starts], targets[starts], np.add.reduceat(weights, starts))
+    return merged, hashes[starts]

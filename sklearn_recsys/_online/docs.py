@@ -15,26 +15,26 @@ huber_delta : float, default=1.0
 fit_intercept : bool, default=True
     Whether to learn a constant term. It is never penalized.
 max_iter : int, default=100
-    The most passes that `fit` makes.
+    The most epochs, or passes over the rows, that `fit` runs.
 tol : float, default=1e-4
     The share by which the loss must fall to count as progress. Without early stopping that is
-    the training loss, and 0 runs all `max_iter` passes.
+    the training loss, and 0 runs all `max_iter` epochs.
 n_iter_no_change : int, default=3
-    Stop after this many passes without progress.
+    Stop after this many epochs without progress.
 early_stopping : bool or "auto", default="auto"
-    Find the best number of passes on held-out rows, then train on all rows for that many.
+    Find the best number of epochs on validation rows, then train on all rows for that many.
     After a search on its own shuffled rows, FTRL or an online FM ends with some small steps.
     "auto" does so when given `X_val` or at least 200 rows, unless it resumes a model.
 validation_fraction : float, default=0.2
     The share of the distinct rows that is held out for that search.
 shuffle : bool, default=True
-    Whether `fit` takes the rows in a new random order in each pass, or as given.
+    Whether `fit` takes the rows in a new random order in each epoch, or as given.
 warm_start : bool, default=False
     Whether `fit` continues from the current model.
 random_state : int, RandomState or None, default=None
     Seeds the shuffling and the validation split.
 verbose : int, default=0
-    Whether `fit` prints the loss of each pass.
+    Whether `fit` prints the loss of each epoch.
 """,
     "class_coefficients": """
 coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
@@ -50,13 +50,13 @@ intercept_ : ndarray of shape (1,)
 """,
     "history": """
 progressive_loss_ : float
-    The mean loss of the rows, each scored just before it was learned. It covers the first pass
+    The mean loss of the rows, each scored just before it was learned. It covers the first epoch
     of `fit` and every `partial_fit`.
 n_iter_ : int
-    The passes that the last `fit` kept.
+    The epochs that the last `fit` kept.
 train_loss_ : ndarray of shape (`n_iter_`,)
     The mean loss during each of them.
 validation_loss_ : ndarray
-    The held-out loss after each pass of the search. Empty without early stopping.
+    The validation loss after each epoch of the search. Empty without early stopping.
 """,
 }

@@ -75,7 +75,7 @@ class OnlineEstimator(Supervised):
         return self.n_iter_no_change
 
     def _overfits(self) -> bool:
-        """Whether more passes can make the model worse."""
+        """Whether more epochs can make the model worse."""
         return True
 
     def _holds_out(self, is_resumed: bool, n_rows: int) -> bool:
@@ -122,7 +122,7 @@ class OnlineEstimator(Supervised):
         y_val: ArrayLike | None = None,
         sample_weight_val: ArrayLike | None = None,
     ) -> Self:
-        """Learn from all rows, in several passes.
+        """Learn from all rows, in several epochs.
 
         Parameters
         ----------
@@ -134,7 +134,7 @@ class OnlineEstimator(Supervised):
             With ``shuffle=True``, a weight of 3 is the same as three copies of the row.
             Otherwise it scales the row's gradient.
         X_val, y_val, sample_weight_val : array-like, default=None
-            Rows that choose the number of passes, in place of a split of X.
+            Rows that choose the number of epochs, in place of a split of X.
 
         Returns
         -------

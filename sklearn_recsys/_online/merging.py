@@ -2,11 +2,11 @@
 
 Adding up their changes is right for a rare feature, which no copy has finished learning. It
 overshoots for a common one, where every copy has made the whole correction. So a copy is taken to
-go a share 1 - exp(-e) of a weight's way, where its effort e sums step size times curvature over
+go a share 1 - exp(-e) of a weight's way, where its effort e sums step size times Hessian over
 the feature's rows. One model that saw all rows would go 1 - exp(-sum of e), and the added changes
 are scaled to that. AdaGrad's sums and the clocks simply add up.
 
-That judges each feature alone, but all of them together also shift the mean score, and every copy
+That treats each feature alone, but all of them together also shift the mean score, and every copy
 corrects that in full. So the merged weights are moved until they shift it as the average copy did.
 """
 
@@ -21,7 +21,7 @@ from .moments import column_moments
 
 OVERLAP = 2.0  # features that say the same thing, whose efforts add up
 COUPLING = 0.3  # the share of a row's other features that count toward the effort on a factor
-LOG_LOSS_CURVATURE = 0.2
+LOG_LOSS_HESSIAN = 0.2
 REDUCERS = {"shrink": np.minimum, "field": np.maximum}  # all other parts add up
 
 
@@ -51,9 +51,9 @@ class State(ABC):
         """The change of each weight for a unit of gradient."""
 
 
-def sums_for(weights: np.ndarray, slopes: Any, thresholds: Any, z: np.ndarray) -> np.ndarray:
-    """Solve `weights = -slopes * soft(sums, thresholds)`. At zero, evidence goes on adding up."""
-    return np.where(weights != 0, -weights / slopes - np.copysign(thresholds, weights), z)
+def sums_for(weights: np.ndarray, rates: Any, thresholds: Any, z: np.ndarray) -> np.ndarray:
+    """Solve `weights = -rates * soft(sums, thresholds)`. At zero, evidence goes on adding up."""
+    return np.where(weights != 0, -weights / rates - np.copysign(thresholds, weights), z)
 
 
 class Change(NamedTuple):
@@ -78,7 +78,7 @@ def change_between(start: Any, model: Any, rows: Rows, updates: WeightedRows) ->
         scales = np.append(after["shrink"][:-1, 0], 1)
         mass, sizes, squares = mass * scales, sizes * scales, squares * scales**2
     steps = 2 / (1 / old.steps(before) + 1 / new.steps(after)).mean(axis=1)
-    steps *= _curvature(model.objective, updates)
+    steps *= _typical_hessian(model.objective, updates)
     efforts = [OVERLAP * steps * squares]
     if "factors" in after:
         efforts.append(steps * squares + COUPLING * sizes * (sizes * steps).sum() / sizes[-1])
@@ -91,10 +91,9 @@ def change_between(start: Any, model: Any, rows: Rows, updates: WeightedRows) ->
     return Change(columns, parts, shift, progress, len(updates.rows), model.largest_target)
 
 
-def _curvature(objective: Any, updates: WeightedRows) -> float:
-    """Of the loss at a typical row."""
+def _typical_hessian(objective: Any, updates: WeightedRows) -> float:
     if objective.n_classes:
-        return LOG_LOSS_CURVATURE
+        return LOG_LOSS_HESSIAN
     mean = float(np.average(updates.targets, weights=updates.weights))
     return objective.kind.typical_hessian(mean) or 1.0
 

@@ -29,7 +29,7 @@ Journal = list[tuple[np.ndarray, Any, Any]]
 
 
 class IterativeModel(ABC):
-    """A model that learns in place, pass by pass.
+    """A model that learns in place, epoch by epoch.
 
     `settings` holds the parameters that its state was built under.
     """
@@ -51,7 +51,7 @@ class IterativeModel(ABC):
     def epochs(
         self, rows: Rows, data: WeightedRows, shuffle: bool, n_threads: int
     ) -> Iterator[float]:
-        """Learn the groups again and again, and yield the mean loss of each pass."""
+        """Learn the rows again and again, and yield the mean loss of each epoch."""
 
     def take_small_steps(self, rows: Rows, data: WeightedRows, n_threads: int) -> None:  # noqa: B027
         """Take out the noise that the last steps have left, if there is any."""
@@ -139,7 +139,7 @@ class OnlineModel(IterativeModel):
             totals = np.zeros(2)
             ordered = shuffled(updates, self.seed, self.n_epochs) if shuffle else updates
             self.learn(rows, ordered, totals, n_threads)
-            if self.n_epochs == 0:  # later passes score rows that the model has already learned
+            if self.n_epochs == 0:  # later epochs score rows that the model has already learned
                 self.progress = self.progress + totals
             self.n_epochs += 1
             yield float(totals[0] / totals[1])

@@ -4,13 +4,13 @@ import numpy as np
 
 from .._data.duplicates import WeightedRows
 
-# Splitting may make a pass this many times longer than the data, or this long outright.
+# Splitting may make an epoch this many times longer than the data, or this long outright.
 MAX_GROWTH = 4
 FREE_UPDATES = 25_000
 
 
 def split_into_updates(data: WeightedRows) -> WeightedRows:
-    """Turn a group of weight W into about W updates.
+    """Turn a row of weight W into about W updates.
 
     One step of weight W teaches an online model far less than W steps of weight one.
     """
@@ -22,5 +22,5 @@ def split_into_updates(data: WeightedRows) -> WeightedRows:
 
 
 def shuffled(updates: WeightedRows, seed: int, n_epochs_done: int) -> WeightedRows:
-    """The order depends on the pass alone, so a resumed fit continues an unbroken one."""
+    """The order depends on the epoch alone, so a resumed fit continues an unbroken one."""
     return updates.take(np.random.default_rng([seed, n_epochs_done]).permutation(len(updates.rows)))

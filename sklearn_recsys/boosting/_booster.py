@@ -36,12 +36,13 @@ class Booster(BoosterParameters):
         Parameters
         ----------
         X : data frame, array-like, sparse matrix or list of dicts
-            Numbers, strings, categories, bools and gaps. In a sparse matrix, an absent entry is 0.
+            Numbers, strings, categories, bools and missing values. In a sparse matrix, an absent
+            entry is 0.
         y : array-like of shape (n_samples,)
             The targets.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of 3 counts as three copies of the row, which stay together in the folds of
-            target statistics and among held-out rows.
+            target encoding and among the validation rows.
         X_val, y_val, sample_weight_val : array-like, default=None
             Rows to stop early on, in place of a split of X.
 
@@ -171,7 +172,7 @@ class Booster(BoosterParameters):
 
     @property
     def statistic_groups_(self) -> list[tuple[Any, ...]]:
-        """The columns and crosses that have target statistics, by name or else by position."""
+        """The columns and crosses that have a target encoding, by name or else by position."""
         self._check_fitted()
         names = getattr(self, "feature_names_in_", range(self.n_features_in_))
         return [tuple(names[j] for j in table.columns) for table in self._model.encoding.tables]

@@ -17,10 +17,10 @@ class_weight : dict or "balanced", default=None
     "growth": """
 n_estimators : int or "auto", default="auto"
     The most rounds. A round grows one tree or, with more than two classes, one per class. "auto"
-    finds the best round on held-out rows, adds a fifth more rounds on all rows, and lets the other
-    "auto" parameters follow the size of the data. Without early stopping it is 100, with smaller
-    trees on small data. With a number, or with `warm_start`, which makes it 100, the other "auto"
-    parameters take the classic values named below.
+    finds the best round on validation rows, adds a fifth more rounds on all rows, and lets the
+    other "auto" parameters follow the size of the data. Without early stopping it is 100, with
+    smaller trees on small data. With a number, or with `warm_start`, which makes it 100, the other
+    "auto" parameters take the classic values named below.
 learning_rate : float or "auto", default="auto"
     The factor on each tree's values. The classic value is 0.1.
 max_depth : int, None or "auto", default="auto"
@@ -40,22 +40,22 @@ colsample_bytree : float or "auto", default="auto"
 categorical_features : list of names or positions, or boolean mask, default=None
     Numeric columns to treat as categories. String and category columns always are.
 target_statistics : bool, default=True
-    Whether trees see a column of more than 16 categories, and crosses of columns, through the
-    count and the cross-fitted mean target of each value. False splits every category into sets.
+    Target encoding. Trees see a column of more than 16 categories, and crosses of columns, through
+    the count and the out-of-fold mean target of each value. False splits categories into sets.
 max_crosses : int or "auto", default="auto"
-    The most combinations of categorical and whole-number columns that get target statistics.
+    The most combinations of categorical and whole-number columns that get a target encoding.
     "auto" is 16, fewer with many classes, and 0 below 1,000 rows.
 monotonic_cst : dict or list, default=None
     By column: 1 if the prediction may only rise with it, -1 if it may only fall, else 0.
 early_stopping : bool or "auto", default="auto"
-    Stop once the held-out loss stalls, and keep the rounds up to the best. "auto" does so when
+    Stop once the validation loss stalls, and keep the rounds up to the best. "auto" does so when
     given `X_val`, or at least 1,000 rows; 10,000 if the number of rounds is set.
 validation_fraction : float, default=0.1
     The share of the rows that is held out when there is no `X_val`.
 n_iter_no_change : int or "auto", default="auto"
     Stop after this many rounds without progress. The classic value is 10.
 tol : float, default=1e-7
-    The share by which the held-out loss must fall to count as progress.
+    The share by which the validation loss must fall to count as progress.
 warm_start : bool, default=False
     Whether `fit` adds rounds to the current model, up to `n_estimators` in all.
 n_jobs : int, default=None
@@ -74,11 +74,11 @@ train_loss_ : ndarray
     The mean training loss after each round, with those past the best unless finishing rounds
     replace them.
 validation_loss_ : ndarray
-    The held-out loss after each round until training stopped. Empty without early stopping.
+    The validation loss after each round until training stopped. Empty without early stopping.
 auto_params_ : dict
     The values that the "auto" parameters took.
 statistic_groups_ : list of tuples
-    The columns and crosses that have target statistics.
+    The columns and crosses that have target statistics, which is to say a target encoding.
 feature_importances_ : ndarray of shape (`n_features_in_`,)
     Each column's share of the gain of all splits. A cross shares its gain among its columns.
 is_categorical_ : ndarray of shape (`n_features_in_`,)

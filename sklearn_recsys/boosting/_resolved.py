@@ -61,11 +61,8 @@ def resolve(booster: Any, summary: Summary, is_validated: bool) -> ResolvedParam
 
 def _with_validation(estimator: Any, summary: Summary) -> ResolvedParams:
     """For a fit that finds its number of rounds on validation rows."""
-    objective, encoding, n_rows = (
-        estimator._model.objective,
-        estimator._model.encoding,
-        summary.n_rows,
-    )
+    objective, encoding = estimator._model.objective, estimator._model.encoding
+    n_rows = summary.n_rows
     n_columns = estimator.n_features_in_ + len(encoding.sources) - len(encoding.hidden)
     total_hessian = summary.total_weight * objective.kind.typical_hessian(summary.mean)
     is_multiclass = objective.n_outputs > 1

@@ -53,7 +53,7 @@ class AllShards:
         self._waiting: list[tuple[str, tuple[Any, ...]]] = []
 
     def broadcast(self, name: str, *args: Any) -> None:
-        """The call travels with the next question, which saves a trip."""
+        """The call travels with the next `reduce`, which saves a trip."""
         self._waiting.append((name, args))
 
     def reduce(self, name: str, *args: Any, op: Callable[[Any, Any], Any] = np.add) -> Any:

@@ -24,7 +24,7 @@ from ._source import CountedPartitions, Share, split_partition
 
 MAX_BINS = 4096
 MAX_LEAVES = 2**20
-MOST_LOSSES_IN_A_ROW = 3  # of a worker, without a finished round in between
+MOST_LOST_WORKERS = 3  # without a finished round in between
 
 
 class BoosterSource:
@@ -145,7 +145,7 @@ class RemoteRounds:
         self._is_running = False
 
     def _call(self, name: str, *args: Any) -> Any:
-        for _ in range(MOST_LOSSES_IN_A_ROW):
+        for _ in range(MOST_LOST_WORKERS):
             try:
                 if not self._is_running:
                     self._start()

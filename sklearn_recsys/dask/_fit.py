@@ -50,7 +50,7 @@ def fit(
     X_val, y_val, sample_weight_val : Dask collections, default=None
         Rows to stop early on, in place of a share of each partition.
     mode : {"exact", "parallel"}, default="exact"
-        How a linear model or factorization machine makes a pass. With "exact", it visits the
+        How a linear model or factorization machine runs an epoch. With "exact", it learns the
         partitions in order, as a loop over `partial_fit` does. With "parallel", copies of it
         learn a partition each, and are merged after every round. Boosters are exact and parallel
         at once, and take either.

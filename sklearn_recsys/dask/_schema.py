@@ -65,7 +65,7 @@ def learn_schema(
         columns, *counts = client.compute([reduced(_union, parts), *counts], sync=True)
         find_all_classes(booster, counts)
         known = sorted(columns.categories)
-        if columns.always_categorical == set(known):  # or some had only numbers or gaps there
+        if columns.always_categorical == set(known):  # or some partitions had no text there
             break
     if is_resumed:
         schema = booster._model.schema

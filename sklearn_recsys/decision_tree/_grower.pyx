@@ -29,7 +29,7 @@ cdef class Leaf:
 
 @cython.final
 cdef class Grower:
-    """With held-out rows, each node's `loss` is set to what it would lose on them as a leaf."""
+    """With validation rows, each node's `loss` is set to what it would lose on them as a leaf."""
 
     cdef Draft draft
     cdef Searcher searcher

@@ -73,10 +73,10 @@ cdef class PessimisticPruner:
                 stack.append((node, sample, parts))
                 for branch in range(len(parts)):
                     stack.append((self.draft.nodes[node].first_child + branch, parts[branch], None))
-            elif self.judge(node, sample, parts):
+            elif self.evaluate(node, sample, parts):
                 stack.append((node, sample, None))
 
-    cdef bint judge(self, Py_ssize_t node, Sample sample, list parts) except -1:
+    cdef bint evaluate(self, Py_ssize_t node, Sample sample, list parts) except -1:
         """Keep a subtree, make it a leaf, or raise its heaviest child. Return whether that rose."""
         cdef Draft draft = self.draft
         cdef Py_ssize_t branch = draft.heaviest_branch(node), copy = draft.n_nodes

@@ -5,7 +5,7 @@ from sklearn_recsys._core.rows cimport Rows
 
 cdef struct Entry:
     double weight
-    double target  # an amount, or the index of a class
+    double target  # a numeric target, or the index of a class
     Py_ssize_t row
 
 

@@ -9,7 +9,7 @@ cdef struct Tally:
     uint32_t bin
     uint32_t label
     double weight
-    double amount  # the weighted distance of a regression target from the node's mean
+    double deviation  # the weighted distance of a regression target from the node's mean
 
 
 cdef struct Candidate:
@@ -24,7 +24,7 @@ cdef struct Candidate:
 cdef struct Sides:
     double weight  # of both
     double left_weight
-    double left_amount  # for the squared error; for Gini with two labels, the second's weight
+    double left_deviation  # for the squared error; for Gini with two labels, the second's weight
     double information  # for entropy: the gain, before the terms of the sides' weights
     double left_squares, right_squares  # for Gini with more: of the classes' weights
     double purity  # and those of the whole, per weight

@@ -113,10 +113,10 @@ cdef class Scanner:
         cdef double term, left, weight = sign * tally.weight
         sides.left_weight += weight
         if self.criterion == SQUARED_ERROR:
-            sides.left_amount += sign * tally.amount
+            sides.left_deviation += sign * tally.deviation
             return
         if self.criterion == GINI and self.n_labels == 2:  # one sum, which stays in a register
-            sides.left_amount += weight * k
+            sides.left_deviation += weight * k
             return
         self.left[k] = left = self.left[k] + weight
         if self.criterion == GINI:
@@ -136,9 +136,9 @@ cdef class Scanner:
         if self.criterion == ENTROPY:
             return max(sides.information - self.information(left) - self.information(right), 0)
         if self.criterion == SQUARED_ERROR:
-            return sides.left_amount * sides.left_amount * sides.weight / (left * right)
+            return sides.left_deviation * sides.left_deviation * sides.weight / (left * right)
         if self.n_labels == 2:
-            excess = sides.left_amount * sides.weight - self.known[1] * left
+            excess = sides.left_deviation * sides.weight - self.known[1] * left
             return 2 * excess * excess / (sides.weight * left * right)
         if right < sides.recount_below:
             self.recount(sides)
@@ -243,16 +243,16 @@ cdef class Scanner:
         cdef Item* items = <Item*>&self.items[0, 0]
         cdef Sides sides = self.all_right(NULL, 0)
         cdef Py_ssize_t i, group, n_left = 0
-        cdef double weight, amount
+        cdef double weight, deviation
         for group in range(self.n_groups):
-            weight = amount = 0
+            weight = deviation = 0
             for i in range(self.group_starts[group], self.group_starts[group + 1]):
                 weight += tallies[i].weight
                 if self.criterion == SQUARED_ERROR:
-                    amount += tallies[i].amount
+                    deviation += tallies[i].deviation
                 elif tallies[i].label == label:
-                    amount -= tallies[i].weight
-            items[group] = Item(amount / weight if weight else 0, group)
+                    deviation -= tallies[i].weight
+            items[group] = Item(deviation / weight if weight else 0, group)
         sort_items(items, self.n_groups, items + self.n_groups)
         for i in range(self.n_groups - 1):
             self.move_group(&sides, tallies, items[i].id, 1)

@@ -2,7 +2,7 @@
 
 A node's rows are tallied by bin, one feature at a time: in a histogram if that is smaller than the
 node, and otherwise by a radix sort. Threads share out the features of a large node, and take small
-nodes whole. Each feature is judged alone and the choice is made in order, so they change no bit.
+nodes whole. Each feature is scored alone and the choice is made in order, so they change no bit.
 """
 
 cimport cython
@@ -96,7 +96,7 @@ cdef class Worker:
             cell = &self.tallies[tally.bin * n_labels + tally.label]
             cell.bin, cell.label = tally.bin, tally.label
             cell.weight += tally.weight
-            cell.amount += tally.amount
+            cell.deviation += tally.deviation
         for i in range(n_bins * n_labels):
             self.tallies[n] = self.tallies[i]
             n += self.tallies[i].weight > 0
@@ -126,7 +126,7 @@ cdef class Worker:
             self.tallies[i + n_zeros * (i >= n_below)] = tally
             if n_zeros:
                 zeros[tally.label].weight -= tally.weight
-                zeros[tally.label].amount -= tally.amount
+                zeros[tally.label].deviation -= tally.deviation
         return self.scanner.scan(feature, self.tallies, n + n_zeros)
 
     cdef Py_ssize_t list_cells(self, uint32_t first_cell, uint32_t last_cell) noexcept nogil:

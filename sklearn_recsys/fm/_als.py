@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 from .._data.duplicates import WeightedRows
 from ._batch_model import BatchFM, Prior, Problem
 
-AUTO_FOR_AMOUNTS = 3.0, 10.0  # l2 and l2_factors, for rows of two features
+AUTO_FOR_REGRESSION = 3.0, 10.0  # l2 and l2_factors, for rows of two features
 AUTO_FOR_CLASSES = 1.0, 2.5
 
 
@@ -17,7 +17,9 @@ class AlternatingFM(BatchFM):
 
     def _sweeps(self, problem: Problem, data: WeightedRows, row_size: float) -> Iterator[float]:
         l2, l2_factors = self.settings["l2"], self.settings["l2_factors"]
-        auto_l2, auto_factors = AUTO_FOR_CLASSES if self.objective.n_classes else AUTO_FOR_AMOUNTS
+        auto_l2, auto_factors = (
+            AUTO_FOR_CLASSES if self.objective.n_classes else AUTO_FOR_REGRESSION
+        )
         auto_l2 *= np.sqrt(row_size / 2)
         auto_factors *= np.sqrt(row_size * (row_size - 1) / 2)
         _, n_seen, width = self.parameters.shape
@@ -42,13 +44,13 @@ class AlternatingFM(BatchFM):
 def _parabolas(
     scores: np.ndarray, output: int, data: WeightedRows
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The vertex and curvature of a parabola that touches each row's log loss from above.
+    """The vertex and Hessian of a parabola that touches each row's log loss from above.
 
     Lowering these (Jaakkola and Jordan's bound) can never raise the loss.
     """
-    rivals, is_class = 0.0, data.targets
+    others, is_class = 0.0, data.targets
     if len(scores) > 1:
-        rivals, is_class = logsumexp(np.delete(scores, output, 0), axis=0), data.targets == output
-    margins = np.maximum(np.abs(scores[output] - rivals), 1e-8)
-    curvatures = np.tanh(margins / 2) / (2 * margins)
-    return rivals + (is_class - 0.5) / curvatures, data.weights * curvatures
+        others, is_class = logsumexp(np.delete(scores, output, 0), axis=0), data.targets == output
+    margins = np.maximum(np.abs(scores[output] - others), 1e-8)
+    hessians = np.tanh(margins / 2) / (2 * margins)
+    return others + (is_class - 0.5) / hessians, data.weights * hessians

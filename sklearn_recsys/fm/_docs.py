@@ -45,13 +45,13 @@ init_scale : float, default=0.03
     "factors": """
 factors_ : ndarray of shape (n_features, n_factors)
     With more than two classes, it has a leading axis for them. "mcmc" averages up to 18
-    machines, whose factors stand side by side. Each reading computes it anew.
+    FMs, whose factors stand side by side. Each reading computes it anew.
 feature_groups_ : ndarray of shape (n_features,) or None
     For "mcmc", the group of each column.
 """,
 }
 PARAGRAPHS["training"] = PARAGRAPHS["training"].replace(
-    "int, default=3\n    Stop after this many passes without progress.",
-    'int or "auto", default="auto"\n    Stop after this many passes without progress. "auto" is 3, '
+    "int, default=3\n    Stop after this many epochs without progress.",
+    'int or "auto", default="auto"\n    Stop after this many epochs without progress. "auto" is 3, '
     "or enough for 60,000 rows.",
 )

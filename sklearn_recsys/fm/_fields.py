@@ -1,4 +1,4 @@
-"""The field of each column, for field-aware machines and for priors by group."""
+"""The field of each column, for field-aware FMs and for priors by group."""
 
 from typing import Any, NamedTuple
 

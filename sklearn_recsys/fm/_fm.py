@@ -157,7 +157,7 @@ class FMClassifier(OnlineClassifier, _FM):
 @documented(PARAGRAPHS | {"training": PARAGRAPHS["training"].replace("=100", "=600")})
 @dataclass(kw_only=True, repr=False, eq=False)
 class FMRegressor(OnlineRegressor, _FM):
-    """A factorization machine for ratings and other amounts.
+    """A factorization machine for ratings and other numeric targets.
 
     $model
 

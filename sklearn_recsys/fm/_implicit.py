@@ -18,13 +18,8 @@ from ._fm import FMClassifier
 from ._parameters import check_model_fits
 from ._sampled_softmax import learn_interactions
 
-WEIGHT, SQUARES, FACTOR_SQUARES, PENALTY, FACTORS = (
-    0,
-    1,
-    2,
-    3,
-    8,
-)  # `Feature` in _sampled_softmax.pyx
+# The columns of an entry, as `Feature` in _sampled_softmax.pyx.
+WEIGHT, SQUARES, FACTOR_SQUARES, PENALTY, FACTORS = 0, 1, 2, 3, 8
 AUTO_LEARNING_RATE, AUTO_L2_FACTORS = 0.5, 0.33
 USED = (
     "n_factors",

@@ -149,7 +149,7 @@ class SampledFM(BatchFM):
         return counts / counts.sum()
 
     def _mixture(self, windows: np.ndarray, shares: np.ndarray) -> FMParameters:
-        """The average of some machines is one machine with all their factors side by side."""
+        """The average of some FMs is one FM with all their factors side by side."""
         parameters = windows[:, :, :-1] * self._scales()
         weights = np.tensordot(shares, parameters[..., :1], 1)
         factors = parameters[..., 1:] * np.sqrt(shares)[:, None, None, None]
@@ -164,14 +164,14 @@ class SampledFM(BatchFM):
         """Of each score, under the posterior and with the noise."""
         shares = self._shares()
         if not (draws := self._draws):  # read once: another thread's first call empties it
-            machines = [self._mixture(draw[None], np.ones(1)) for draw in self.draws[shares > 0]]
-            draws = [machine._replace(slots=self.fm_parameters().slots) for machine in machines]
+            draws = [self._mixture(draw[None], np.ones(1)) for draw in self.draws[shares > 0]]
+            draws = [draw._replace(slots=self.fm_parameters().slots) for draw in draws]
             self._draws = draws
         total, scores = np.zeros_like(means), np.empty_like(means)
         with np.errstate(over="ignore", invalid="ignore"):
-            for machine in draws:
+            for draw in draws:
                 for block in self._blocks(rows, len(order)):
-                    machine.score(rows, order[block], scores[block])
+                    draw.score(rows, order[block], scores[block])
                 total += (scores - means) ** 2
         if not np.isfinite(total).all():
             raise ValueError("X is so large that a score's variance overflows. Scale the features.")

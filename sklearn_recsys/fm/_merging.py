@@ -42,8 +42,8 @@ class FMState(State):
         if model.settings["solver"] == "ftrl":
             is_feature = (columns < len(model.slots))[:, None]
             l1, l2 = (penalty * is_feature for penalty in model.steps[2:4])
-            slopes = 1 / (1 / self.steps(parts) + l2)
-            parts["z"] = sums_for(parts["weight"], slopes, l1, parts["z"])
+            rates = 1 / (1 / self.steps(parts) + l2)
+            parts["z"] = sums_for(parts["weight"], rates, l1, parts["z"])
         entries = np.zeros(parts["weight"].shape, model.intercepts.dtype)
         for name, part in model._parts(entries).items():
             part[:] = parts[name]

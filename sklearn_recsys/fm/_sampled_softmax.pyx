@@ -45,7 +45,7 @@ cdef struct Contest:  # slot 0 holds the chosen item, and the others the negativ
     int32_t* items
     float* offsets  # the part of each score that is the same for all queries
     float* odds
-    float* slopes  # the loss's gradient by each offset, over the rows so far
+    float* dlosses  # the loss's gradient by each offset, over the rows so far
     Lanes* sums  # of each item's factors
     Lanes* gradients  # its gradient by those sums, likewise
 
@@ -82,9 +82,9 @@ cdef inline float dot(const Lanes* a, const Lanes* b, Py_ssize_t n_lanes) noexce
     return lane_sum(total)
 
 
-cdef inline void step(const Table* table, const Matrix* X, Py_ssize_t row, float slope,
+cdef inline void step(const Table* table, const Matrix* X, Py_ssize_t row, float dloss,
                       const Lanes* gradient, float penalized) noexcept nogil:
-    """`slope` is the loss's derivative by a row's linear term, and `gradient` by its factors."""
+    """`dloss` is the loss's gradient by a row's linear term, and `gradient` by its factors."""
     cdef Py_ssize_t j, f, n = table.n_lanes
     cdef float x, rate, squared_length = dot(gradient, gradient, n)
     cdef Feature* feature
@@ -92,8 +92,8 @@ cdef inline void step(const Table* table, const Matrix* X, Py_ssize_t row, float
     cdef Lanes kept, moved
     for j in range(X.starts[row], X.starts[row + 1]):
         feature, x = feature_of(table, X.columns[j]), X.values[j]
-        feature.squares += (slope * x) * (slope * x)
-        feature.weight -= table.learning_rate * slope * x / sqrtf(feature.squares)
+        feature.squares += (dloss * x) * (dloss * x)
+        feature.weight -= table.learning_rate * dloss * x / sqrtf(feature.squares)
         feature.factor_squares += x * x * squared_length
         rate = table.learning_rate / sqrtf(feature.factor_squares)
         kept = splat(<float>1 / (<float>1 + rate * penalized * feature.penalty))  # always stable
@@ -106,14 +106,14 @@ cdef inline void enter(const Table* table, const Matrix* items, const float* log
                        Contest* contest, Py_ssize_t slot) noexcept nogil:
     cdef Py_ssize_t f, n = table.n_lanes, item = contest.items[slot]
     contest.offsets[slot] = add_up(table, items, item, contest.sums + slot * n) - log_chances[item]
-    contest.slopes[slot] = 0
+    contest.dlosses[slot] = 0
     for f in range(n):
         contest.gradients[slot * n + f] = splat(0)
 
 
 cdef inline void leave(const Table* table, const Matrix* items, const Contest* contest,
                        Py_ssize_t slot, float penalized) noexcept nogil:
-    step(table, items, contest.items[slot], contest.slopes[slot],
+    step(table, items, contest.items[slot], contest.dlosses[slot],
          contest.gradients + slot * table.n_lanes, penalized)
 
 
@@ -124,7 +124,7 @@ cdef inline float compete(Contest* contest, Py_ssize_t n, const Lanes* query, fl
     cdef float* odds = contest.odds
     cdef const Lanes* sums = contest.sums
     cdef Lanes* gradients = contest.gradients
-    cdef float highest = -3e38, total = 0, slope, shortfall
+    cdef float highest = -3e38, total = 0, dloss, shortfall
     for r in range(size):
         odds[r] = contest.offsets[r] + dot(query, sums + r * n, n)
         highest = max(highest, odds[r])
@@ -135,11 +135,11 @@ cdef inline float compete(Contest* contest, Py_ssize_t n, const Lanes* query, fl
     for f in range(n):
         gradient[f] = splat(0)
     for r in range(size):
-        slope = weight * (odds[r] / total - (r == 0))
-        contest.slopes[r] += slope
+        dloss = weight * (odds[r] / total - (r == 0))
+        contest.dlosses[r] += dloss
         for f in range(n):
-            gradient[f] += splat(slope) * sums[r * n + f]
-            gradients[r * n + f] += splat(slope) * query[f]
+            gradient[f] += splat(dloss) * sums[r * n + f]
+            gradients[r * n + f] += splat(dloss) * query[f]
     return weight * (shortfall + logf(total))
 
 

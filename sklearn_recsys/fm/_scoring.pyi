@@ -8,6 +8,6 @@ def score_rows(
     order: np.ndarray,
     weights: np.ndarray,
     factors: np.ndarray,
-    machine: FMParameters,
+    fm: FMParameters,
     scores: np.ndarray,
 ) -> None: ...

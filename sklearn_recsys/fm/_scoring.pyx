@@ -34,14 +34,14 @@ cdef vectorized_void add_field_aware(const real_t* factors, Py_ssize_t stride, d
 
 
 def score_rows(Rows rows, const int64_t[::1] order, const real_t[:, :] weights,
-               const real_t[:, :, :, :] factors, machine, double[:, ::1] scores):
-    """`weights` and `factors` are those of `machine`, a `FMParameters`; they select the precision."""
-    cdef const int32_t[::1] slots = machine.slots
-    cdef const real_t[:] shrinks = machine.shrinks
-    cdef const int32_t[:] fields = machine.fields
-    cdef const double[::1] intercepts = machine.intercepts
-    cdef double weight_unit = machine.weight_unit, factor_unit = machine.factor_unit, x, linear
-    cdef Py_ssize_t n = factors.shape[3], n_fields = factors.shape[2], degree = machine.degree
+               const real_t[:, :, :, :] factors, fm, double[:, ::1] scores):
+    """`fm` is an `FMParameters`. Its `weights` and `factors` select the precision."""
+    cdef const int32_t[::1] slots = fm.slots
+    cdef const real_t[:] shrinks = fm.shrinks
+    cdef const int32_t[:] fields = fm.fields
+    cdef const double[::1] intercepts = fm.intercepts
+    cdef double weight_unit = fm.weight_unit, factor_unit = fm.factor_unit, x, linear
+    cdef Py_ssize_t n = factors.shape[3], n_fields = factors.shape[2], degree = fm.degree
     cdef Py_ssize_t update, k, j, slot, size = n * max(degree, n_fields * n_fields + 1)
     cdef double[::1] buffer = np.empty(size + 1)
     cdef double* sums = &buffer[0]

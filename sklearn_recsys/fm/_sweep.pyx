@@ -1,4 +1,4 @@
-"""One sweep of coordinate descent, or of Gibbs sampling, over a machine of degree 2.
+"""One sweep of coordinate descent, or of Gibbs sampling, over an FM of degree 2.
 
 The score is linear in any one parameter, with slope h in a row (Rendle et al. 2011). With each
 row's error e and precision p, the best value is (value * sum(p h h) - sum(p h e)) / (sum(p h h) +
@@ -29,7 +29,7 @@ cdef enum:
 
 
 cdef inline double moments(const double* slopes, const double* precisions, const double* errors,
-                           Py_ssize_t n, double* pull) noexcept nogil:
+                           Py_ssize_t n, double* gradient) noexcept nogil:
     """Return sum(p h h), and write sum(p h e). `n` is a multiple of 4."""
     cdef double[4] squares = [0, 0, 0, 0]
     cdef double[4] products = [0, 0, 0, 0]
@@ -38,7 +38,7 @@ cdef inline double moments(const double* slopes, const double* precisions, const
         for lane in range(4):
             squares[lane] += precisions[i + lane] * slopes[i + lane] * slopes[i + lane]
             products[lane] += precisions[i + lane] * slopes[i + lane] * errors[i + lane]
-    pull[0] = (products[0] + products[1]) + (products[2] + products[3])
+    gradient[0] = (products[0] + products[1]) + (products[2] + products[3])
     return (squares[0] + squares[1]) + (squares[2] + squares[3])
 
 
@@ -74,7 +74,7 @@ cdef class Sweeper:
         cdef double* slopes = scratch + 2 * stride
         cdef double* changes = slopes + (k + 1) * stride
         cdef double* cached
-        cdef double x, curvature, pull, change
+        cdef double x, hessian, gradient, change
         for i in range(n):
             if i + AHEAD < n:
                 prefetch_far(cache + rows[i + AHEAD] * width)
@@ -87,14 +87,14 @@ cdef class Sweeper:
             for i in range(n, padded):
                 scratch[f * stride + i] = 0
         for f in range(k + 1):
-            curvature = moments(slopes + f * stride, precisions, errors, padded, &pull)
-            curvature += penalties[f] * size * size
+            hessian = moments(slopes + f * stride, precisions, errors, padded, &gradient)
+            hessian += penalties[f] * size * size
             change = 0
-            if curvature > 1e-300:
-                pull += penalties[f] * size * (size * parameters[f] - centers[f])
-                change = -pull / curvature
+            if hessian > 1e-300:
+                gradient += penalties[f] * size * (size * parameters[f] - centers[f])
+                change = -gradient / hessian
                 if noise != NULL:
-                    change += noise[f] / sqrt(curvature)
+                    change += noise[f] / sqrt(hessian)
             parameters[f] += change
             changes[f] = change
             for i in range(padded):

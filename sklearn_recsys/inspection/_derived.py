@@ -13,7 +13,7 @@ from ._names import set_of, shown
 
 
 class Derived(NamedTuple):
-    """A column of a table's levels, and what it measures."""
+    """A column of a table's quantized values, and what it measures."""
 
     table: EncodingTable
     position: int
@@ -26,16 +26,16 @@ class Derived(NamedTuple):
         categories: dict[int, list[Category]],
         max_categories: int | None,
     ) -> Iterator[str]:
-        """Cells that the table lacks have level 0, so only the other side can be listed."""
-        columns, cells, levels = self.table[:3]
+        """What the table lacks is encoded as 0, so only the other side can be listed."""
+        columns, encoded, quantized = self.table[:3]
         unlisted_side = int(threshold < 0)
-        chosen = np.flatnonzero((levels[:, self.position] > threshold) != unlisted_side)
+        chosen = np.flatnonzero((quantized[:, self.position] > threshold) != unlisted_side)
         is_categorical = [j in categories for j in columns]
-        has_gap = np.where(is_categorical, cells[chosen] == MISSING, np.isnan(cells[chosen]))
-        lists_missing = has_gap.all(axis=1)
-        # A shortened list still tells where missing values go, and then the commonest cells.
-        first = chosen[np.lexsort((-levels[chosen, 0], ~lists_missing))[:max_categories]]
-        values = [_values(cells[first, i], categories.get(j)) for i, j in enumerate(columns)]
+        is_missing = np.where(is_categorical, encoded[chosen] == MISSING, np.isnan(encoded[chosen]))
+        lists_missing = is_missing.all(axis=1)
+        # A shortened list still tells where missing values go, and then the commonest values.
+        first = chosen[np.lexsort((-quantized[chosen, 0], ~lists_missing))[:max_categories]]
+        values = [_values(encoded[first, i], categories.get(j)) for i, j in enumerate(columns)]
         subject, or_missing = ", ".join(shown(names[j]) for j in columns), ""
         if len(columns) > 1:
             subject, members = f"({subject})", set_of(list(zip(*values, strict=True)), len(chosen))
@@ -48,7 +48,7 @@ class Derived(NamedTuple):
 
 
 def _values(encoded: np.ndarray, categories: list[Category] | None) -> list[Any]:
-    """None is a missing value. Training never meets an unseen one, so no cell holds that."""
+    """None is a missing value. Training never meets an unseen one, so no table holds that."""
     if categories is not None:
         return [None if code == MISSING else categories[int(code)] for code in encoded.tolist()]
     return [None if x != x else int(x) if x.is_integer() else x for x in encoded.tolist()]

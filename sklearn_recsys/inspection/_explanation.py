@@ -66,14 +66,14 @@ class Explanation:
         accepts.integer(-n_rows, n_rows - 1).check("row", row)
         accepts.integer(1).check("k", k)
         outputs = [self.contributions] if self.classes is None else self.contributions
-        rows = [sp.csr_array(amounts[[row]]) for amounts in outputs]
+        rows = [sp.csr_array(output[[row]]) for output in outputs]
         if label is None:
             output = int(np.argmax(self.baseline[..., row] + np.array([r.sum() for r in rows])))
         else:
             output = output_of(label, self.classes)
-        columns, amounts = rows[output].indices, rows[output].data
-        largest = np.argsort(-abs(amounts), kind="stable")[: min(k, np.count_nonzero(amounts))]
-        return [(column_name(self.feature_names, columns[i]), float(amounts[i])) for i in largest]
+        columns, values = rows[output].indices, rows[output].data
+        largest = np.argsort(-abs(values), kind="stable")[: min(k, np.count_nonzero(values))]
+        return [(column_name(self.feature_names, columns[i]), float(values[i])) for i in largest]
 
 
 def explain(estimator: Any, X: Any, *, feature_names: Sequence[str] | None = None) -> Explanation:
@@ -107,7 +107,7 @@ def explain(estimator: Any, X: Any, *, feature_names: Sequence[str] | None = Non
     >>> log = [{"ad": ad, "site": site} for ad in "ab" for site in "xy"] * 20
     >>> clicked = [row["ad"] == "a" for row in log]
     >>> model = make_pipeline(FieldHasher(), FTRLClassifier(random_state=0)).fit(log, clicked)
-    >>> [name for name, amount in explain(model, log[:1]).top()]
+    >>> [name for name, contribution in explain(model, log[:1]).top()]
     ['ad', 'site']
     """
     model = final_model(estimator)
@@ -117,15 +117,15 @@ def explain(estimator: Any, X: Any, *, feature_names: Sequence[str] | None = Non
     else:
         find = tree_contributions if isinstance(model, TreeEstimator) else term_contributions
         names, outputs = input_names(estimator), find(model, given.X)
-    baselines, amounts = zip(*outputs, strict=True)
+    baselines, parts = zip(*outputs, strict=True)
     if feature_names is not None:
-        names = [str(name) for name in listed(feature_names, amounts[0].shape[1], "feature_names")]
-    if len(amounts) == 1:
+        names = [str(name) for name in listed(feature_names, parts[0].shape[1], "feature_names")]
+    if len(parts) == 1:
         return Explanation(
-            contributions=amounts[0], baseline=baselines[0], feature_names=names, classes=None
+            contributions=parts[0], baseline=baselines[0], feature_names=names, classes=None
         )
     return Explanation(
-        contributions=list(amounts) if sp.issparse(amounts[0]) else np.stack(amounts),
+        contributions=list(parts) if sp.issparse(parts[0]) else np.stack(parts),
         baseline=np.stack(baselines),
         feature_names=names,
         classes=model.classes_.copy(),

@@ -133,12 +133,12 @@ def _rules(named: NamedTree, node: int, max_categories: int | None) -> Iterator[
 
 def _facts(named: NamedTree, node: int, is_leaf: bool) -> tuple[str, str]:
     values, weight = named.tree.values[node], named.tree.nodes[node]["weight"]
-    amount = f"{weight:,.0f}" if 1000 <= weight < 1e15 else f"{weight:.4g}"
+    size = f"{weight:,.0f}" if 1000 <= weight < 1e15 else f"{weight:.4g}"
     if named.is_boosted:
-        return f"{values[0]:+.6g}" * is_leaf, f"node {node}, cover {amount}"
+        return f"{values[0]:+.6g}" * is_leaf, f"node {node}, cover {size}"
     if not named.classes:
-        return f"{values[0]:.6g}", f"node {node}, weight {amount}"
-    share = f"{100 * values.max():.3g}% of {amount}" if weight else "empty"
+        return f"{values[0]:.6g}", f"node {node}, weight {size}"
+    share = f"{100 * values.max():.3g}% of {size}" if weight else "empty"
     return shown(named.classes[values.argmax()]), f"node {node}, {share}"
 
 

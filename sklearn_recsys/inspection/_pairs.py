@@ -23,17 +23,17 @@ N_PILOT_VECTORS = 2000
 class Vectors:
     """The factors of some columns, by falling `lengths`. Two lengths bound their pair's weight."""
 
-    def __init__(self, machine: FMParameters, output: int, columns: np.ndarray) -> None:
-        slots = machine.slots[columns]
-        scales = machine.factor_unit * machine.shrinks[slots].astype(np.float64)
-        self.factors, lengths = machine.factors[:, output], np.empty(len(slots))
+    def __init__(self, fm: FMParameters, output: int, columns: np.ndarray) -> None:
+        slots = fm.slots[columns]
+        scales = fm.factor_unit * fm.shrinks[slots].astype(np.float64)
+        self.factors, lengths = fm.factors[:, output], np.empty(len(slots))
         for block in blocks(len(slots), 8 * self.factors[0].size):
             squares = np.square(self.factors[slots[block]], dtype=np.float64).sum(axis=2)
             lengths[block] = scales[block] * np.sqrt(squares.max(axis=1))
         order = np.argsort(-lengths, kind="stable")
         self.columns, self.lengths = columns[order], lengths[order]
         self.slots, self.scales = slots[order], scales[order]
-        self.fields = 0 * order if machine.fields is None else machine.fields[self.slots]
+        self.fields = 0 * order if fm.fields is None else fm.fields[self.slots]
 
     def weights(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
         products = np.empty(len(i))
@@ -167,13 +167,13 @@ def strongest_pairs(
     if not isinstance(model, Factorization):
         raise TypeError(f"{type(model).__name__} has no weights for pairs. Pass an FM or an FFM.")
     accepts.integer(1).check("k", k)
-    machine = model._model.fm_parameters()
-    output = output_of(label, model.classes_ if len(machine.intercepts) > 1 else None)
+    fm = model._model.fm_parameters()
+    output = output_of(label, model.classes_ if len(fm.intercepts) > 1 else None)
     if feature_names is not None:
         feature_names = listed(feature_names, model.n_features_in_, "feature_names")
     given = None if X is None else model_input(estimator, X)
-    holds = sp.csr_array(given.X if given else machine.slots[None]) != 0
-    vectors = Vectors(machine, output, np.flatnonzero(np.bincount(holds.indices)))
+    holds = sp.csr_array(given.X if given else fm.slots[None]) != 0
+    vectors = Vectors(fm, output, np.flatnonzero(np.bincount(holds.indices)))
     if not given:
         _refuse_endless_search(vectors, k)
     holds = holds[:, vectors.columns]

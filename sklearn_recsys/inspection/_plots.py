@@ -86,8 +86,8 @@ def plot_loss_history(estimator: Any, *, ax: "Axes | None" = None) -> "Axes":
 def _importances(estimator: Any, X: Any) -> tuple[np.ndarray, list[str] | None]:
     if X is not None:
         explanation = explain(estimator, X)
-        amounts = explanation.contributions
-        outputs = [amounts] if explanation.classes is None else amounts
+        contributions = explanation.contributions
+        outputs = [contributions] if explanation.classes is None else contributions
         sizes = [abs(output).mean(axis=0) for output in outputs]
         return np.sum(sizes, axis=0), explanation.feature_names
     model = final_model(estimator)

@@ -59,32 +59,32 @@ def raw_contributions(estimator: Any, given: Input) -> tuple[list[str] | None, I
 
     def outputs() -> Iterator[Output]:
         weights = estimator._model.coefficients() if has_leaves and is_linear else None
-        for k, (baselines, amounts) in enumerate(term_contributions(estimator, given.X)):
+        for k, (baselines, values) in enumerate(term_contributions(estimator, given.X)):
             total = sp.csr_array(shape)
             for part in given.parts:
                 if isinstance(part.encoder, FieldHasher):
-                    total += _of_hasher(part, amounts[:, part.columns], names)
+                    total += _of_hasher(part, values[:, part.columns], names)
                 elif weights is not None:
                     shifts, shares = _of_leaves(part, weights[k], given.raw, names, shape)
                     baselines, total = baselines + shifts, total + shares
                 else:
                     places = np.arange(shape[0]), np.full(shape[0], shape[1] - 1)
-                    total += sp.csr_array((amounts[:, part.columns].sum(axis=1), places), shape)
+                    total += sp.csr_array((values[:, part.columns].sum(axis=1), places), shape)
             yield baselines, total if raw_names is None else total.toarray()
 
     is_named = added or is_records(given.raw) or hasattr(given.raw, "columns")
     return names if is_named else None, outputs()
 
 
-def _of_hasher(part: Part, amounts: Any, names: list[str]) -> Any:
+def _of_hasher(part: Part, values: Any, names: list[str]) -> Any:
     fields, entry_fields = hashed_fields(part)
     sharing = sp.lil_array((len(fields), len(names)))
     positions = {name: j for j, name in enumerate(names)}
     for field, members in enumerate(fields):
         for name in positions.keys() & members:
             sharing[field, positions[name]] = members.count(name) / len(members)
-    shape = amounts.shape[0], len(fields)
-    return sp.csr_array((amounts.data, entry_fields, amounts.indptr), shape) @ sharing.tocsr()
+    shape = values.shape[0], len(fields)
+    return sp.csr_array((values.data, entry_fields, values.indptr), shape) @ sharing.tocsr()
 
 
 def _of_leaves(
@@ -103,10 +103,8 @@ def _of_leaves(
         model, rows = leaves.models[fold], np.flatnonzero(folds == fold)
         game = game_of(model, booster.n_features_in_)
         extended = model.encoding.extend(as_matrix(X, rows))
-        baselines[rows], amounts = game.play(
-            extended, weights[leaves.columns[fold]], booster.n_jobs
-        )
-        found = sp.coo_array(amounts)
+        baselines[rows], values = game.play(extended, weights[leaves.columns[fold]], booster.n_jobs)
+        found = sp.coo_array(values)
         columns = found.col if places is None else places[found.col]
         total += sp.csr_array((found.data, (rows[found.row], columns)), shape)
     return baselines, total

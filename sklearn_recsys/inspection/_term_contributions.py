@@ -25,42 +25,44 @@ def term_contributions(estimator: Any, X: Any) -> Iterator[Output]:
         intercepts = model.intercepts()
         outputs = (weights[entries.indices] * entries.data for weights in model.coefficients())
     else:
-        machine = model.fm_parameters()
-        intercepts = machine.intercepts
-        outputs = (_by_entry(machine, k, entries) for k in range(len(intercepts)))
-    for k, amounts in enumerate(outputs):
-        result = sp.csr_array((amounts, entries.indices.copy(), entries.indptr.copy()), X.shape)
+        fm = model.fm_parameters()
+        intercepts = fm.intercepts
+        outputs = (_by_entry(fm, k, entries) for k in range(len(intercepts)))
+    for k, contributions in enumerate(outputs):
+        result = sp.csr_array(
+            (contributions, entries.indices.copy(), entries.indptr.copy()), X.shape
+        )
         baselines = np.full(X.shape[0], intercepts[k])
         if isinstance(model, SampledFM) and model.objective.n_classes:
             _stretch(baselines, result, scores[:, k], np.log(0.5) * (len(intercepts) > 1))
         yield baselines, result if sp.issparse(X) else result.toarray()
 
 
-def _stretch(baselines: np.ndarray, amounts: Any, scores: np.ndarray, middle: float) -> None:
+def _stretch(baselines: np.ndarray, contributions: Any, scores: np.ndarray, middle: float) -> None:
     """MCMC's score is a rising curve of the FM's sum, and `middle` where that is 0."""
-    sums = baselines + amounts.sum(axis=1)
+    sums = baselines + contributions.sum(axis=1)
     factors = np.divide(scores - middle, sums, out=np.ones(len(sums)), where=abs(sums) > 1e-12)
-    amounts.data *= np.repeat(factors, np.diff(amounts.indptr))
+    contributions.data *= np.repeat(factors, np.diff(contributions.indptr))
     baselines[:] = middle + factors * baselines
 
 
-def _by_entry(machine: FMParameters, output: int, X: Any) -> np.ndarray:
-    amounts = np.empty(X.nnz)
-    n_fields, n_factors = machine.factors.shape[2:]
+def _by_entry(fm: FMParameters, output: int, X: Any) -> np.ndarray:
+    contributions = np.empty(X.nnz)
+    n_fields, n_factors = fm.factors.shape[2:]
     size = max(X.nnz / X.shape[0], n_fields) * n_fields * (n_factors + 1)
     for block in blocks(X.shape[0], 64 * size):  # small blocks stay in the cache
         starts = X.indptr[block.start : block.stop + 1]
         span = slice(starts[0], starts[-1])
         rows = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-        slots = machine.slots[X.indices[span]]
-        x = X.data[span].astype(np.float64) * machine.shrinks[slots]
-        terms = machine.factors[slots, output] * (machine.factor_unit * x)[:, None, None]
-        if machine.fields is None:
-            shares = _shares(terms[:, 0], rows, machine.degree)
+        slots = fm.slots[X.indices[span]]
+        x = X.data[span].astype(np.float64) * fm.shrinks[slots]
+        terms = fm.factors[slots, output] * (fm.factor_unit * x)[:, None, None]
+        if fm.fields is None:
+            shares = _shares(terms[:, 0], rows, fm.degree)
         else:
-            shares = _field_aware_shares(terms, rows, machine.fields[slots])
-        amounts[span] = machine.weight_unit * x * machine.weights[slots, output] + shares
-    return amounts
+            shares = _field_aware_shares(terms, rows, fm.fields[slots])
+        contributions[span] = fm.weight_unit * x * fm.weights[slots, output] + shares
+    return contributions
 
 
 def _sums(terms: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:

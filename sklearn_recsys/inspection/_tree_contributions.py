@@ -98,5 +98,5 @@ def tree_contributions(estimator: Any, X: Any) -> Iterator[Output]:
         if isinstance(model, TreeModel):  # of two classes, the last
             yield game.play(X, values[:, k - n_outputs], n_jobs)
         else:
-            baselines, amounts = game.play(X, values[:, 0], n_jobs, slice(k, None, n_outputs))
-            yield baselines + model.baseline[k], amounts
+            baselines, contributions = game.play(X, values[:, 0], n_jobs, slice(k, None, n_outputs))
+            yield baselines + model.baseline[k], contributions

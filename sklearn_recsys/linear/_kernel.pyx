@@ -137,11 +137,11 @@ cdef class Terms:
         cdef Py_ssize_t k, j, size = row.size, pitch = padded(row.size, 4), n_too_large = 0
         cdef const double* values = row.values
         cdef double* gradients
-        cdef double slope, limit = LARGEST_GRADIENT
+        cdef double score_gradient, limit = LARGEST_GRADIENT
         for k in range(self.n_outputs):
-            gradients, slope = self.gradients + k * pitch, dloss[k]
+            gradients, score_gradient = self.gradients + k * pitch, dloss[k]
             for j in range(pitch):
-                gradients[j] = slope * values[j]
+                gradients[j] = score_gradient * values[j]
                 n_too_large += (j < size) & (not fabs(gradients[j]) < limit)
         self.rule.update(self.state, pitch * self.n_outputs, clock, self.weights, self.gradients)
         transfer(self.table, self.state, row, upcoming, self.n_outputs, self.rule.n_slots, True)

@@ -62,6 +62,6 @@ class LinearState(State):
             threshold = model.settings["l1"] * (1 if type(model.rule) is FTRL else model.clock[0])
             thresholds = np.append(np.full(len(columns) - 1, threshold), 0)[:, None]
             entries[..., 0] = -2 * thresholds - 1
-            slopes = self._weights(entries) / (thresholds + 1)
-            entries[..., 0] = sums_for(weights, slopes, thresholds, parts["z"])
+            rates = self._weights(entries) / (thresholds + 1)
+            entries[..., 0] = sums_for(weights, rates, thresholds, parts["z"])
         model.table[columns] = entries

@@ -19,5 +19,5 @@ cdef class Rule:
     cdef void tick(self, Clock* clock) noexcept nogil
 
 
-cdef inline double soft_threshold(double value, double amount) noexcept nogil:
-    return copysign(max(fabs(value) - amount, 0.0), value)
+cdef inline double soft_threshold(double value, double threshold) noexcept nogil:
+    return copysign(max(fabs(value) - threshold, 0.0), value)

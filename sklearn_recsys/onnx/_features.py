@@ -64,12 +64,12 @@ def _codes(column: Block, categories: list[Any], name: Any) -> Tensor:
 
 
 class Features:
-    """Columns are numbered as the trees number them: those of X, and then the statistics."""
+    """Columns are numbered as the trees number them: those of X, and then the target encodings."""
 
-    def __init__(self, rows: DenseRows, schema: Schema, statistics: TargetEncoding) -> None:
+    def __init__(self, rows: DenseRows, schema: Schema, encoding: TargetEncoding) -> None:
         self._rows = rows
         self._categories = schema.categories
-        self._tables = statistics.tables
+        self._tables = encoding.tables
         self._codes: dict[int, Tensor] = {}
 
     def matrix(self, columns: np.ndarray) -> tuple[Tensor, list[int]]:
@@ -83,8 +83,10 @@ class Features:
         for table in self._tables:
             stop = start + table.quantized.shape[1]
             if len(used := derived[(start <= derived) & (derived < stop)] - start):
-                levels = np.pad(table.quantized[:, used], ((1, 0), (0, 0)))
-                parts.append(self._cell(table).reshape([-1]).rows_of(levels).cast(np.float64))
+                quantized = np.pad(table.quantized[:, used], ((1, 0), (0, 0)))
+                parts.append(
+                    self._place_in(table).reshape([-1]).rows_of(quantized).cast(np.float64)
+                )
             start = stop
         return self._rows.graph.side_by_side(parts), [*plain.tolist(), *coded, *derived.tolist()]
 
@@ -93,16 +95,16 @@ class Features:
             self._codes[j] = _codes(self._rows.column(j), self._categories[j], self._rows.names[j])
         return self._codes[j]
 
-    def _digits(self, j: int, cells: np.ndarray) -> tuple[Tensor, np.ndarray, int]:
-        """A column's values as numbers below a base: the rows', the cells', and the base."""
+    def _digits(self, j: int, values: np.ndarray) -> tuple[Tensor, np.ndarray, int]:
+        """A column's values as numbers below a base: the rows', the table's, and the base."""
         if j in self._categories:
             base = len(self._categories[j]) - UNSEEN
-            return self._codes_of(j) - UNSEEN, cells.astype(np.int64) - UNSEEN, base
-        distinct, places = np.unique(cells, return_inverse=True)
+            return self._codes_of(j) - UNSEEN, values.astype(np.int64) - UNSEEN, base
+        distinct, places = np.unique(values, return_inverse=True)
         return self._rows.matrix(np.array([j])).search(distinct), places + 1, len(distinct) + 1
 
-    def _cell(self, table: EncodingTable) -> Tensor:
-        """The place of each row's cell in a table, counted from 1, or else 0."""
+    def _place_in(self, table: EncodingTable) -> Tensor:
+        """The place of each row's combination in a table, counted from 1, or else 0."""
         (key, keys, size), *others = map(self._digits, table.columns, table.values.T)
         for digit, digits, base in others:
             if size * base > MAX_KEY:  # number the combinations so far afresh

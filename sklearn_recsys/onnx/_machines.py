@@ -26,10 +26,10 @@ def linear_scores(model: LinearModel, rows: Rows) -> Tensor:
 
 
 def fm_scores(model: Any, rows: Rows) -> Tensor:
-    machine = model.fm_parameters()
-    columns = at_least_one(np.flatnonzero(machine.slots))
-    slots, (places, values) = np.append(0, machine.slots[columns]), rows.entries(columns)
-    scores = _scores(machine, slots, places, values)
+    fm = model.fm_parameters()
+    columns = at_least_one(np.flatnonzero(fm.slots))
+    slots, (places, values) = np.append(0, fm.slots[columns]), rows.entries(columns)
+    scores = _scores(fm, slots, places, values)
     if not (isinstance(model, SampledFM) and model.objective.n_classes):
         return scores
     # The classes of MCMC follow a probit, which the spread of the draws flattens.
@@ -42,12 +42,12 @@ def fm_scores(model: Any, rows: Rows) -> Tensor:
     return for_class if model.objective.n_classes > 2 else for_class - against
 
 
-def _side_by_side(machines: list[FMParameters]) -> FMParameters:
-    """One machine with the outputs of all."""
-    return machines[0]._replace(
-        intercepts=np.concatenate([machine.intercepts for machine in machines]),
-        weights=np.concatenate([machine.weights for machine in machines], axis=1),
-        factors=np.concatenate([machine.factors for machine in machines], axis=1),
+def _side_by_side(fms: list[FMParameters]) -> FMParameters:
+    """One FM with the outputs of all."""
+    return fms[0]._replace(
+        intercepts=np.concatenate([fm.intercepts for fm in fms]),
+        weights=np.concatenate([fm.weights for fm in fms], axis=1),
+        factors=np.concatenate([fm.factors for fm in fms], axis=1),
     )
 
 
@@ -55,19 +55,19 @@ def _weighted_sum(places: Tensor, values: Tensor, table: np.ndarray) -> Tensor:
     return (places.rows_of(table) * values.with_axes(2)).sum(1)
 
 
-def _scores(machine: FMParameters, slots: np.ndarray, places: Tensor, values: Tensor) -> Tensor:
-    """`slots` has the machine's slot for each place."""
-    shrinks = machine.shrinks[slots].astype(np.float64)
-    weights = machine.weights[slots] * (machine.weight_unit * shrinks[:, None])
-    scores = _weighted_sum(places, values, weights) + machine.intercepts
-    if not machine.factors.size:
+def _scores(fm: FMParameters, slots: np.ndarray, places: Tensor, values: Tensor) -> Tensor:
+    """`slots` has the FM's slot for each place."""
+    shrinks = fm.shrinks[slots].astype(np.float64)
+    weights = fm.weights[slots] * (fm.weight_unit * shrinks[:, None])
+    scores = _weighted_sum(places, values, weights) + fm.intercepts
+    if not fm.factors.size:
         return scores
-    factors, values = machine.factors[slots], values * places.rows_of(machine.factor_unit * shrinks)
-    if machine.fields is not None:
-        return scores + _field_pairs(factors, machine.fields[slots], places, values)
+    factors, values = fm.factors[slots], values * places.rows_of(fm.factor_unit * shrinks)
+    if fm.fields is not None:
+        return scores + _field_pairs(factors, fm.fields[slots], places, values)
     terms = places.rows_of(factors[:, :, 0]).cast(np.float64) * values.with_axes(2, 3)
     products = terms  # by row, entry, output and factor: of the sets that end with the entry
-    for _ in range(machine.degree - 1):
+    for _ in range(fm.degree - 1):
         products = terms * products.apply("CumSum", 1, exclusive=1)
         scores += products.sum(1).sum(2)
     return scores

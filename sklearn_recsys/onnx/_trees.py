@@ -32,11 +32,11 @@ def tree_values(model: TreeModel, rows: Rows) -> Tensor:
 
 
 def _used_features(
-    trees: list[Tree], rows: Rows, schema: Schema, statistics: TargetEncoding
+    trees: list[Tree], rows: Rows, schema: Schema, encoding: TargetEncoding
 ) -> tuple[Tensor, list[int]]:
     used = at_least_one(np.unique([s.column for tree in trees for s in tree.splits.values()]))
     if isinstance(rows, DenseRows):
-        return Features(rows, schema, statistics).matrix(used)
+        return Features(rows, schema, encoding).matrix(used)
     return rows.matrix(used), used.tolist()
 
 

@@ -103,11 +103,11 @@ def _bin_codes(codes: np.ndarray, n_values: int, narrow: np.ndarray) -> _Binned:
 def _bin_bytes(
     values: np.ndarray, weights: np.ndarray | None, max_bins: int | None, narrow: np.ndarray
 ) -> _Binned:
-    """Counted, not sorted. Target statistics come as such columns."""
-    places, levels = values.view(np.uint8) ^ 128, np.arange(-128.0, 128)
+    """Counted, not sorted. Target encodings come as such columns."""
+    places, possible = values.view(np.uint8) ^ 128, np.arange(-128.0, 128)
     totals = np.bincount(places, weights, 256).astype(np.float64)
-    bounds = bounds_of_sorted(levels[totals > 0], totals[totals > 0], max_bins or 0)
-    np.take(np.searchsorted(bounds, levels).astype(np.uint8), places, out=narrow, mode="clip")
+    bounds = bounds_of_sorted(possible[totals > 0], totals[totals > 0], max_bins or 0)
+    np.take(np.searchsorted(bounds, possible).astype(np.uint8), places, out=narrow, mode="clip")
     return _Binned(narrow, bounds, len(bounds), False, False)
 
 

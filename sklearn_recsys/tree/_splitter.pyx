@@ -69,7 +69,7 @@ cdef class Splitter:
                                      int thread) noexcept nogil:
         """Sort the categories by the value that each would get alone: the best set is a prefix.
 
-        Their sums go to `ordered` and their bins to `items`. A gap counts as one more category.
+        Their sums go to `ordered` and their bins to `items`. Missing values are one more category.
         """
         cdef const Sums* entries
         cdef Item* items = <Item*>&self.items[thread, 0, 0]

@@ -107,7 +107,7 @@ def test_statistics_equal_a_slow_twin():
 
 
 def test_the_rarest_cells_are_left_out_past_the_limit(monkeypatch):
-    monkeypatch.setattr(_encoding.out_of_fold, "MAX_CELLS", 10)
+    monkeypatch.setattr(_encoding.out_of_fold, "MAX_ENTRIES", 10)
     fitter, X, *_ = small_fitter(np.random.default_rng(1).normal(size=400))
     table, (counts, _) = fitter.fit((0, 1))
     assert 0 < len(table.values) <= 10

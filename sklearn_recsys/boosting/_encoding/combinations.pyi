@@ -7,7 +7,7 @@ def cross(
     first: np.ndarray, second: np.ndarray, n_first: int, n_second: int
 ) -> tuple[np.ndarray, int]: ...
 def means_of_others(
-    cells: np.ndarray, n_cells: int, pairs: np.ndarray, prior_weight: float
+    codes: np.ndarray, n_codes: int, pairs: np.ndarray, prior_weight: float
 ) -> np.ndarray: ...
 
 class CombinationIndex:

@@ -1,4 +1,4 @@
-"""Cells are the combinations of values that a group of columns takes. These kernels count them."""
+"""Numbers the combinations of values that a set of columns takes, and looks them up."""
 
 cimport cython
 from libc.math cimport NAN, isnan
@@ -35,109 +35,109 @@ cdef int64_t[:, ::1] free_slots(Py_ssize_t n_keys):
 
 
 def cross(const int32_t[::1] first, const int32_t[::1] second, int64_t n_first, int64_t n_second):
-    """Number the pairs of two columns' cells from 0. Return each row's number, and how many."""
-    cdef Py_ssize_t i, n_cells = 0, n = first.shape[0]
+    """Number the pairs of two columns' codes from 0. Return each row's number, and how many."""
+    cdef Py_ssize_t i, n_codes = 0, n = first.shape[0]
     numbers = np.empty(n, np.int32)
-    cdef int32_t[::1] cells = numbers
+    cdef int32_t[::1] codes = numbers
     cdef int32_t[::1] table
-    cdef int32_t* cell
+    cdef int32_t* entry
     if n_first * n_second <= 8 * n:
         table = np.full(n_first * n_second, -1, np.int32)
         with nogil:
             for i in range(n):
-                cell = &table[first[i] * n_second + second[i]]
-                if cell[0] < 0:
-                    cell[0], n_cells = n_cells, n_cells + 1
-                cells[i] = cell[0]
-        return numbers, n_cells
-    # Among rows that share the first cell, a table by the second finds the pair's earliest row.
+                entry = &table[first[i] * n_second + second[i]]
+                if entry[0] < 0:
+                    entry[0], n_codes = n_codes, n_codes + 1
+                codes[i] = entry[0]
+        return numbers, n_codes
+    # Among rows that share the first code, a table by the second finds the pair's earliest row.
     # That is faster than hashing, because it is smaller and takes no branch.
-    cdef int32_t[::1] order = rows_by_cell(first, n_first)
-    cdef int32_t[:, ::1] earliest = np.full((n_second, 2), -1, np.int32)  # first cell, and row
+    cdef int32_t[::1] order = rows_by_code(first, n_first)
+    cdef int32_t[:, ::1] earliest = np.full((n_second, 2), -1, np.int32)  # first code, and row
     cdef int32_t row, earlier
     with nogil:
         for i in range(n):
             row = order[i]
-            cell = &earliest[second[row], 0]
-            cell[1] += (row - cell[1]) * (cell[0] != first[row])
-            cell[0], cells[row] = first[row], cell[1]
+            entry = &earliest[second[row], 0]
+            entry[1] += (row - entry[1]) * (entry[0] != first[row])
+            entry[0], codes[row] = first[row], entry[1]
         for i in range(n):
-            earlier, cells[i] = cells[i], n_cells
-            cells[i] = cells[earlier]
-            n_cells += earlier == i
-    return numbers, n_cells
+            earlier, codes[i] = codes[i], n_codes
+            codes[i] = codes[earlier]
+            n_codes += earlier == i
+    return numbers, n_codes
 
 
-cdef int32_t[::1] rows_by_cell(const int32_t[::1] cells, Py_ssize_t n_cells):
+cdef int32_t[::1] rows_by_code(const int32_t[::1] codes, Py_ssize_t n_codes):
     """A stable counting sort."""
-    cdef int32_t[::1] order = np.empty(cells.shape[0], np.int32)
-    cdef int32_t[::1] places = np.zeros(n_cells + 1, np.int32)
+    cdef int32_t[::1] order = np.empty(codes.shape[0], np.int32)
+    cdef int32_t[::1] places = np.zeros(n_codes + 1, np.int32)
     cdef Py_ssize_t i
     with nogil:
-        for i in range(cells.shape[0]):
-            places[cells[i] + 1] += 1
-        for i in range(n_cells):
+        for i in range(codes.shape[0]):
+            places[codes[i] + 1] += 1
+        for i in range(n_codes):
             places[i + 1] += places[i]
-        for i in range(cells.shape[0]):
-            order[places[cells[i]]] = i
-            places[cells[i]] += 1
+        for i in range(codes.shape[0]):
+            order[places[codes[i]]] = i
+            places[codes[i]] += 1
     return order
 
 
-def means_of_others(const int32_t[::1] cells, Py_ssize_t n_cells, const double[:, ::1] pairs,
+def means_of_others(const int32_t[::1] codes, Py_ssize_t n_codes, const double[:, ::1] pairs,
                     double prior_weight):
-    """The shrunken mean of the other rows in each row's cell.
+    """The shrunken mean of the other rows that have each row's code.
 
     `pairs` holds each row's weighted value beside its weight.
     """
-    result = np.empty(cells.shape[0], np.float32)
+    result = np.empty(codes.shape[0], np.float32)
     cdef float[::1] means = result
-    cdef double[:, ::1] sums = np.zeros((n_cells, 2))
+    cdef double[:, ::1] sums = np.zeros((n_codes, 2))
     cdef Py_ssize_t i
     with nogil:
-        for i in range(cells.shape[0]):
-            sums[cells[i], 0] += pairs[i, 0]
-            sums[cells[i], 1] += pairs[i, 1]
-        for i in range(cells.shape[0]):
+        for i in range(codes.shape[0]):
+            sums[codes[i], 0] += pairs[i, 0]
+            sums[codes[i], 1] += pairs[i, 1]
+        for i in range(codes.shape[0]):
             means[i] = (
-                (sums[cells[i], 0] - pairs[i, 0]) / (sums[cells[i], 1] - pairs[i, 1] + prior_weight)
+                (sums[codes[i], 0] - pairs[i, 0]) / (sums[codes[i], 1] - pairs[i, 1] + prior_weight)
             )
     return result
 
 
 @cython.final
 cdef class CombinationIndex:
-    """Finds the levels of a row's cell in each table. Cells are told apart by a 64-bit hash."""
+    """Finds a row's encoding in each table. Combinations are told apart by a 64-bit hash."""
 
     cdef const int64_t[::1] columns, starts
-    cdef const int8_t[:, ::1] levels
+    cdef const int8_t[:, ::1] quantized
     cdef int64_t[:, ::1] memory
 
     def __init__(self, tables):
         self.columns = np.concatenate([table.columns for table in tables], dtype=np.int64)
         self.starts = np.cumsum([0, *[len(table.columns) for table in tables]], dtype=np.int64)
-        self.levels = np.concatenate([table.quantized for table in tables])
-        self.memory = free_slots(self.levels.shape[0])
-        cdef const double[:, :] cells
+        self.quantized = np.concatenate([table.quantized for table in tables])
+        self.memory = free_slots(self.quantized.shape[0])
+        cdef const double[:, :] values
         cdef Py_ssize_t index, i, j, position = 0
         cdef uint64_t key
         for index, table in enumerate(tables):
-            cells = table.values
-            for i in range(cells.shape[0]):
+            values = table.values
+            for i in range(values.shape[0]):
                 key = mix(index)
-                for j in range(cells.shape[1]):
-                    key = chain(key, cells[i, j])
+                for j in range(values.shape[1]):
+                    key = chain(key, values[i, j])
                 probe(<Slot*>&self.memory[0, 0], self.memory.shape[0] - 1, key)[0] = Slot(
                     key, position
                 )
                 position += 1
 
     def look_up(self, const double[:, :] X, double[:, :] out):
-        """Write the tables' levels side by side. Those of an unknown cell are zero."""
+        """Write the tables' quantized values side by side, or zeros for an unseen combination."""
         cdef Slot* slots = <Slot*>&self.memory[0, 0]
         cdef uint64_t mask = self.memory.shape[0] - 1
         cdef uint64_t[BATCH] keys
-        cdef Py_ssize_t index, batch, first, n, i, j, found, width = self.levels.shape[1]
+        cdef Py_ssize_t index, batch, first, n, i, j, found, width = self.quantized.shape[1]
         with nogil:
             for index in range(self.starts.shape[0] - 1):
                 for batch in range((X.shape[0] + BATCH - 1) // BATCH):
@@ -152,5 +152,5 @@ cdef class CombinationIndex:
                         found = probe(slots, mask, keys[i]).position
                         for j in range(width):
                             out[first + i, index * width + j] = (
-                                0 if found < 0 else self.levels[found, j]
+                                0 if found < 0 else self.quantized[found, j]
                             )

@@ -1,4 +1,4 @@
-"""Chooses the columns, and the combinations of columns, that get target statistics."""
+"""Chooses the columns, and the combinations of columns, that get a target encoding."""
 
 import heapq
 from collections.abc import Container, Mapping, Sequence
@@ -11,8 +11,8 @@ from .combinations import means_of_others
 from .out_of_fold import PRIOR_ROWS, Codes
 from .tables import ColumnSet
 
-FEW_CATEGORIES = 16  # up to it, sets of categories do better than statistics
-LEAST_EVIDENCE = 2.0  # for a column's own statistics, in standard errors
+FEW_CATEGORIES = 16  # up to it, sets of categories do better than target encoding
+LEAST_EVIDENCE = 2.0  # for a column's own encoding, in standard errors
 # For each candidate. Where real crosses abound, a weak one is likelier to be real, so each one that
 # is taken adds as much again, up to the second figure.
 CHANCE_OF_FALSE_CROSS, MOST_CHANCE = 0.02, 0.3
@@ -23,18 +23,18 @@ def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.einsum("...i,i", a, b)  # BLAS would start threads of its own
 
 
-def is_informative(cells: Codes, outcomes: np.ndarray) -> bool:
-    """Whether rows in one cell agree more than by chance. `outcomes` has pairs for the kernel."""
+def is_informative(codes: Codes, outcomes: np.ndarray) -> bool:
+    """Whether rows of one category agree more than by chance. `outcomes` has the kernel's pairs."""
     agreement = variance = 0.0
     for pairs in outcomes:
-        products = pairs[:, 0] * means_of_others(*cells, pairs, PRIOR_ROWS)
+        products = pairs[:, 0] * means_of_others(*codes, pairs, PRIOR_ROWS)
         agreement += products.sum()
         variance += 2 * _dot(products, products)  # each pair of rows is in the sum twice
     return agreement > LEAST_EVIDENCE * np.sqrt(variance)
 
 
 class Regression:
-    """Forward selection of cell means for one Newton step from a pilot model's scores."""
+    """Forward selection of target encodings for one Newton step from a pilot model's scores."""
 
     def __init__(self, pairs: np.ndarray, scores: np.ndarray, derivatives: np.ndarray) -> None:
         self.pairs = pairs
@@ -47,8 +47,8 @@ class Regression:
         self._absorb(self.scale)
         self._absorb(self.scale * scores.astype(np.float32))
 
-    def _feature(self, cells: Codes) -> np.ndarray:
-        return self.scale * means_of_others(*cells, self.pairs, PRIOR_ROWS)
+    def _feature(self, codes: Codes) -> np.ndarray:
+        return self.scale * means_of_others(*codes, self.pairs, PRIOR_ROWS)
 
     def _absorb(self, feature: np.ndarray) -> None:
         new = feature - np.einsum("k,ki", _dot(self.basis, feature), self.basis)
@@ -57,12 +57,12 @@ class Regression:
             self.basis = np.vstack([self.basis, new])
             self.residuals -= _dot(self.residuals, new) * new
 
-    def take(self, cells: Codes) -> None:
-        self._absorb(self._feature(cells))
+    def take(self, codes: Codes) -> None:
+        self._absorb(self._feature(codes))
 
-    def gain(self, cells: Codes) -> float:
+    def gain(self, codes: Codes) -> float:
         """The fall in the squared residuals, in units in which chance gives a chi-square."""
-        feature = self._feature(cells)
+        feature = self._feature(codes)
         if (agreement := float(_dot(self.residuals, feature))) <= 0:
             return 0.0
         size, explained = _dot(feature, feature), _dot(self.basis, feature)
@@ -90,15 +90,15 @@ class CrossSearch:
             self._offer((j,))
         chosen: list[ColumnSet] = []
         while self.waiting and len(chosen) < most:
-            group = heapq.heappop(self.waiting)[1]
-            gain = self._gain(self._cells(group))  # it has usually fallen since it was queued
+            cross = heapq.heappop(self.waiting)[1]
+            gain = self._gain(self._codes(cross))  # it has usually fallen since it was queued
             if self.waiting and gain < -self.waiting[0][0]:
-                self._queue(group, gain)
+                self._queue(cross, gain)
             elif gain > self._least_gain(CHANCE_OF_FALSE_CROSS * (1 + len(chosen))):
-                chosen.append(group)
-                self._take(group)
-                if len(group) < LONGEST_CROSS:
-                    self._offer(group)
+                chosen.append(cross)
+                self._take(cross)
+                if len(cross) < LONGEST_CROSS:
+                    self._offer(cross)
             else:
                 break
         return chosen
@@ -106,28 +106,28 @@ class CrossSearch:
     def _least_gain(self, chance: float) -> float:
         return chdtri(len(self.regressions), min(chance, MOST_CHANCE))
 
-    def _cells(self, group: ColumnSet) -> Codes:
-        return Codes.crossing([self.columns[j] for j in group])
+    def _codes(self, cross: ColumnSet) -> Codes:
+        return Codes.crossing([self.columns[j] for j in cross])
 
-    def _gain(self, cells: Codes) -> float:
-        return sum(r.gain(cells) for r in self.regressions) if cells.n > FEW_CATEGORIES else 0.0
+    def _gain(self, codes: Codes) -> float:
+        return sum(r.gain(codes) for r in self.regressions) if codes.n > FEW_CATEGORIES else 0.0
 
-    def _take(self, group: ColumnSet) -> None:
-        self.seen.add(group)
+    def _take(self, cross: ColumnSet) -> None:
+        self.seen.add(cross)
         for regression in self.regressions:
-            regression.take(self._cells(group))
+            regression.take(self._codes(cross))
 
-    def _queue(self, group: ColumnSet, gain: float) -> None:
-        self.seen.add(group)
+    def _queue(self, cross: ColumnSet, gain: float) -> None:
+        self.seen.add(cross)
         if gain > self._least_gain(MOST_CHANCE):
-            heapq.heappush(self.waiting, (-gain, group))
+            heapq.heappush(self.waiting, (-gain, cross))
 
     def _offer(self, base: ColumnSet) -> None:
-        start = [self._cells(base)] if base else []
-        groups = {j: tuple(sorted({*base, j})) for j in self.columns if j not in base}
-        fresh = [j for j, group in groups.items() if group not in self.seen]
+        start = [self._codes(base)] if base else []
+        crosses = {j: tuple(sorted({*base, j})) for j in self.columns if j not in base}
+        fresh = [j for j, cross in crosses.items() if cross not in self.seen]
         gains = map_in_threads(
             lambda j: self._gain(Codes.crossing([*start, self.columns[j]])), fresh, self.n_threads
         )
         for j, gain in zip(fresh, gains, strict=True):
-            self._queue(groups[j], gain)
+            self._queue(crosses[j], gain)

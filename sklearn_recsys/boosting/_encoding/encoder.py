@@ -19,8 +19,8 @@ from .out_of_fold import MAX_CLASSES, N_FOLDS, Codes, OutOfFoldEncoder, outcomes
 from .pilot import Pilot
 from .tables import ColumnSet, EncodingTable, TargetEncoding, by_source, sources_of
 
-# Rows for each category. With the first, a column is always split into sets as well; with the
-# others, if that helps a pilot.
+# Rows per category. With PLENTY, trees may also split a column's categories into two sets. Down to
+# SCARCE, such splits stay if they clearly lower the validation error of a trial model, the pilot.
 PLENTY, ENOUGH, SCARCE = 500, 40, 8
 MOST_ROWS_TO_SEARCH = 2**17
 MOST_COLUMNS_TO_CROSS = 24
@@ -32,7 +32,7 @@ Fitted = list[tuple[EncodingTable, list[np.ndarray]]]  # each table, and the tra
 
 @dataclass
 class TargetEncoder:
-    """`data.X` is the whole table. `held_out` lists the rows that are held out, or is None."""
+    """`data.X` is the whole table. `held_out` lists the validation rows, or is None."""
 
     data: Dataset
     held_out: np.ndarray | None
@@ -57,14 +57,14 @@ class TargetEncoder:
         folds = fold_numbers(N_FOLDS, self._rng, self._probes[0] > 0, self._queries)
         if self.held_out is not None:
             folds[np.isin(np.arange(X.shape[0])[rows], self.held_out, kind="table")] = N_FOLDS
-        self._folds, self._fitter = folds, OutOfFoldEncoder(self._X, outcomes, weights, folds)
+        self._folds, self._encoder = folds, OutOfFoldEncoder(self._X, outcomes, weights, folds)
 
     def learn(
         self, max_crosses: int, constrained: set[int], n_events: float | None
     ) -> tuple[TargetEncoding, ColumnTable]:
-        """No statistic may depend on a `constrained` column. `n_events` is of an aggregated log."""
-        groups, rows_per_category = self._choose_columns(n_events or self._X.shape[0])
-        fitted = self._fit(groups)
+        """No encoding may depend on a `constrained` column. `n_events` is of an aggregated log."""
+        column_sets, rows_per_category = self._choose_columns(n_events or self._X.shape[0])
+        fitted = self._fit(column_sets)
         options = [
             tuple(j for j, n in rows_per_category.items() if n < threshold)
             for threshold in self._thresholds(n_events)
@@ -81,8 +81,8 @@ class TargetEncoder:
             if crosses and others:
                 pilot = self._run_pilot(fitted, hidden, rows)
         for fewer in others:
-            if (rival := self._run_pilot(fitted, fewer, rows)).beats(pilot):
-                pilot, hidden = rival, fewer
+            if (trial := self._run_pilot(fitted, fewer, rows)).beats(pilot):
+                pilot, hidden = trial, fewer
         return self._finish(fitted, hidden)
 
     def _thresholds(self, n_events: float | None) -> list[int]:
@@ -93,29 +93,29 @@ class TargetEncoder:
         return [PLENTY, ENOUGH, SCARCE]
 
     def relearn(self, old: TargetEncoding) -> tuple[TargetEncoding, ColumnTable]:
-        """For a warm start. The groups stay, because the old trees split on them."""
-        fitted = map_in_threads(self._fitter.refit, old.tables, self.n_threads)
+        """For a warm start. The crosses stay, because the old trees split on them."""
+        fitted = map_in_threads(self._encoder.refit, old.tables, self.n_threads)
         return self._finish(fitted, tuple(old.hidden))
 
-    def _fit(self, groups: list[ColumnSet]) -> Fitted:
-        return map_in_threads(self._fitter.fit, groups, self.n_threads)
+    def _fit(self, column_sets: list[ColumnSet]) -> Fitted:
+        return map_in_threads(self._encoder.fit, column_sets, self.n_threads)
 
     def _choose_columns(self, n_rows: float) -> tuple[list[ColumnSet], dict[int, float]]:
-        """Of the columns with many categories: those that inform, and the rows a category."""
+        """Of the columns with many categories: those that inform, and the rows per category."""
         pairs, rows_per_category = _with_unit_weights(self._probes), {}
-        groups: list[ColumnSet] = []
+        column_sets: list[ColumnSet] = []
         for j in self.n_categories:
-            cells = self._fitter.count((j,))[0]
-            if cells.n > FEW_CATEGORIES:
-                rows_per_category[j] = n_rows / cells.n
-                if rows_per_category[j] >= ENOUGH and self._is_shared_in_queries(cells):
+            codes = self._encoder.count((j,))[0]
+            if codes.n > FEW_CATEGORIES:
+                rows_per_category[j] = n_rows / codes.n
+                if rows_per_category[j] >= ENOUGH and self._is_shared_in_queries(codes):
                     del rows_per_category[j]  # it acts only in interactions, so it keeps its sets
-                if is_informative(cells, pairs):
-                    groups.append((j,))
-        return groups, rows_per_category
+                if is_informative(codes, pairs):
+                    column_sets.append((j,))
+        return column_sets, rows_per_category
 
-    def _is_shared_in_queries(self, cells: Codes) -> bool:
-        return self._queries is not None and is_same_within(self._queries, cells.of_row)
+    def _is_shared_in_queries(self, codes: Codes) -> bool:
+        return self._queries is not None and is_same_within(self._queries, codes.of_row)
 
     def _sample(self) -> np.ndarray:
         rows = np.flatnonzero(self._folds < N_FOLDS)
@@ -141,31 +141,33 @@ class TargetEncoder:
             j for j, column in enumerate(columns) if j not in constrained and _is_whole(column)
         ]
         usable.sort(key=lambda j: (j not in self.n_categories, -gains[j]))
-        cells = {j: Codes.of(columns[j]) for j in sorted(usable[:MOST_COLUMNS_TO_CROSS])}
+        codes = {j: Codes.of(columns[j]) for j in sorted(usable[:MOST_COLUMNS_TO_CROSS])}
         pairs = _with_unit_weights(self._probes[:MOST_OUTCOMES_TO_TRY, rows])
         regressions = list(map(Regression, pairs, pilot.scores, pilot.derivatives))
-        return CrossSearch(cells, regressions, self.n_threads)
+        return CrossSearch(codes, regressions, self.n_threads)
 
     def _finish(
         self, fitted: Fitted, hidden: tuple[int, ...]
     ) -> tuple[TargetEncoding, ColumnTable]:
-        disguised, derived = cache(self._rows_to_disguise), []
+        masked, derived = cache(self._rows_to_mask_as_unseen), []
         for table, columns in fitted:
             sources = {table.columns, *((j,) for j in table.columns if j in self.n_categories)}
             for column in columns:
-                for group in sources:
-                    column[disguised(group)] = 0
+                for column_set in sources:
+                    column[masked(column_set)] = 0
                 derived.append(self._padded(column))
-        return TargetEncoding([table for table, _ in fitted], hidden), self.data.X.with_columns(
-            derived
-        )
+        encoding = TargetEncoding([table for table, _ in fitted], hidden)
+        return encoding, self.data.X.with_columns(derived)
 
-    def _rows_to_disguise(self, group: ColumnSet) -> np.ndarray:
-        """Values that recur in training give the trees no example of a new one, so make some."""
-        n_cells, lone_share = self._fitter.variety(group)
-        if n_cells <= FEW_CATEGORIES or lone_share >= LEAST_UNSEEN:
+    def _rows_to_mask_as_unseen(self, column_set: ColumnSet) -> np.ndarray:
+        """Pick training rows to encode as unseen ids.
+
+        If every id recurs, trees would otherwise never learn what to predict for a new one.
+        """
+        n_codes, lone_share = self._encoder.variety(column_set)
+        if n_codes <= FEW_CATEGORIES or lone_share >= LEAST_UNSEEN:
             return np.empty(0, np.intp)
-        rng = np.random.default_rng([self.seed, 2**33, *group])
+        rng = np.random.default_rng([self.seed, 2**33, *column_set])
         chances = rng.random(len(self._folds), np.float32)
         return np.flatnonzero((chances < LEAST_UNSEEN - lone_share) & (self._folds < N_FOLDS))
 

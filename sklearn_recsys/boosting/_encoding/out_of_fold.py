@@ -1,4 +1,4 @@
-"""Learns target statistics so that no training row sees its own target in them."""
+"""Out-of-fold target encoding, in which no training row sees its own target."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -14,15 +14,15 @@ from .tables import ColumnSet, EncodingTable, TargetEncoding
 
 N_FOLDS = 8
 MAX_CLASSES = 32  # that get a mean of their own
-MAX_CELLS = 2**20  # of a table; past it, the rarest are left out
-# Coarse levels keep a tree from telling a large cell's folds apart, which would leak their targets.
-LEVELS_PER_DEVIATION = 6
-LEVELS_PER_DOUBLING = 4
-PRIOR_ROWS = 3  # a mean shrinks as if so many average rows were in every cell
+MAX_ENTRIES = 2**20  # of a table; past it, the rarest are left out
+# Coarse values keep a tree from telling a category's folds apart, which would leak their targets.
+STEPS_PER_DEVIATION = 6
+STEPS_PER_DOUBLING = 4
+PRIOR_ROWS = 3  # a mean shrinks as if so many average rows were in every category
 
 
 class Codes(NamedTuple):
-    """Each row's cell, numbered from 0. Every one of the `n` cells has a row."""
+    """Each row's category or combination, numbered from 0. Each of the `n` codes has a row."""
 
     of_row: np.ndarray
     n: int
@@ -43,8 +43,8 @@ class Codes(NamedTuple):
 
 
 class Variety(NamedTuple):
-    n_cells: int
-    lone_share: float  # of the rows, those that have a cell of their own
+    n_codes: int
+    lone_share: float  # of the rows, those that have a code of their own
 
 
 def outcomes_of(
@@ -58,7 +58,7 @@ def outcomes_of(
         outcomes = targets[None]
     elif ranks:
         outcomes = rankdata(targets)[None]
-    else:  # one wild target would widen the levels until all other cells shared one
+    else:  # one wild target would widen the steps until all other categories shared one
         low, high = np.quantile(targets, [0.001, 0.999], method="nearest")
         outcomes = targets.clip(low, high)[None] if low < high else targets[None]
         outcomes = outcomes / (np.abs(outcomes).max() or 1)
@@ -70,7 +70,7 @@ def outcomes_of(
 class OutOfFoldEncoder:
     """Works on rows of positive weight. `folds` gives each a fold below `N_FOLDS`.
 
-    Held-out rows have the fold `N_FOLDS`. Their targets enter the tables but no training row's
+    Validation rows have the fold `N_FOLDS`. Their targets enter the tables but no training row's
     columns, from which the trees would learn them.
     """
 
@@ -84,79 +84,79 @@ class OutOfFoldEncoder:
         self.folds = [np.flatnonzero(folds == fold) for fold in range(N_FOLDS + 1)]
         self._varieties: dict[ColumnSet, Variety] = {}
 
-    def count(self, group: ColumnSet) -> tuple[Codes, np.ndarray]:
-        """The group's cells, and the number of rows in each."""
-        cells = Codes.crossing([Codes.of(self.X.columns[j]) for j in group])
-        counts = np.bincount(cells.of_row)
-        self._varieties[group] = Variety(cells.n, np.count_nonzero(counts == 1) / counts.sum())
-        return cells, counts
+    def count(self, column_set: ColumnSet) -> tuple[Codes, np.ndarray]:
+        """The combinations that the columns take, and the number of rows of each."""
+        codes = Codes.crossing([Codes.of(self.X.columns[j]) for j in column_set])
+        counts = np.bincount(codes.of_row)
+        self._varieties[column_set] = Variety(codes.n, np.count_nonzero(counts == 1) / counts.sum())
+        return codes, counts
 
-    def variety(self, group: ColumnSet) -> Variety:
-        if group not in self._varieties:
-            self.count(group)
-        return self._varieties[group]
+    def variety(self, column_set: ColumnSet) -> Variety:
+        if column_set not in self._varieties:
+            self.count(column_set)
+        return self._varieties[column_set]
 
     def fit(
-        self, group: ColumnSet, steps: np.ndarray | None = None
+        self, column_set: ColumnSet, steps: np.ndarray | None = None
     ) -> tuple[EncodingTable, list[np.ndarray]]:
         """The table for new rows, and the training rows' own columns, made from other folds."""
-        cells, counts = self.count(group)
-        too_rare = np.partition(counts, -MAX_CELLS)[-MAX_CELLS] if cells.n > MAX_CELLS else 0
+        codes, counts = self.count(column_set)
+        too_rare = np.partition(counts, -MAX_ENTRIES)[-MAX_ENTRIES] if codes.n > MAX_ENTRIES else 0
         kept = counts > too_rare
-        of_cells, of_rows = [_count_levels(counts)], [_count_levels(counts - 1)[cells.of_row]]
-        totals = np.bincount(cells.of_row, self.weights, cells.n)
-        others = self._without_own_fold(cells, self.weights, totals)
+        of_codes, of_rows = [_quantize_counts(counts)], [_quantize_counts(counts - 1)[codes.of_row]]
+        totals = np.bincount(codes.of_row, self.weights, codes.n)
+        others = self._without_own_fold(codes, self.weights, totals)
         # A row is known if a new one would be, without this row and its fold.
-        known = (counts - 1 > too_rare)[cells.of_row] & (others > 1e-9)
+        known = (counts - 1 > too_rare)[codes.of_row] & (others > 1e-9)
         widths = np.empty(len(self.weighted)) if steps is None else steps
         for k, weighted in enumerate(self.weighted):
-            sums = np.bincount(cells.of_row, weighted, cells.n)
-            means = self._without_own_fold(cells, weighted, sums) / (others + PRIOR_ROWS)
+            sums = np.bincount(codes.of_row, weighted, codes.n)
+            means = self._without_own_fold(codes, weighted, sums) / (others + PRIOR_ROWS)
             if steps is None:
-                widths[k] = np.sqrt(np.mean(means**2)) / LEVELS_PER_DEVIATION + 1e-9
-            of_cells.append(_levels(sums / (totals + PRIOR_ROWS) / widths[k]))
-            of_rows.append(_levels(means / widths[k]))
-        example = np.empty(cells.n, np.intp)
-        example[cells.of_row] = np.arange(len(cells.of_row))
-        values = np.array([self.X.columns[j][example[kept]] for j in group], np.float64).T
-        table = EncodingTable(group, values, np.column_stack(of_cells)[kept], widths)
-        return table, [levels * known for levels in of_rows]
+                widths[k] = np.sqrt(np.mean(means**2)) / STEPS_PER_DEVIATION + 1e-9
+            of_codes.append(_quantize(sums / (totals + PRIOR_ROWS) / widths[k]))
+            of_rows.append(_quantize(means / widths[k]))
+        example = np.empty(codes.n, np.intp)
+        example[codes.of_row] = np.arange(len(codes.of_row))
+        values = np.array([self.X.columns[j][example[kept]] for j in column_set], np.float64).T
+        table = EncodingTable(column_set, values, np.column_stack(of_codes)[kept], widths)
+        return table, [column * known for column in of_rows]
 
     def refit(self, old: EncodingTable) -> tuple[EncodingTable, list[np.ndarray]]:
-        """As `fit`, on the old scale. A cell that had over twice these rows stays as it was."""
+        """As `fit`, on the old scale. A category that had over twice these rows stays as it was."""
         if len(old.steps) != len(self.weighted):
             raise ValueError("The stored statistics do not fit the classes. Set warm_start=False.")
         new, columns = self.fit(old.columns, old.steps)
         values = np.array([self.X.columns[j] for j in old.columns], np.float64).T
         before, now = _look_up(old, values), _look_up(new, values)
-        stays = before[:, 0] > now[:, 0] + LEVELS_PER_DOUBLING
+        stays = before[:, 0] > now[:, 0] + STEPS_PER_DOUBLING
         columns = list(np.where(stays, before.T, columns).astype(np.int8))
-        is_fresh = _look_up(old, new.values)[:, 0] <= new.quantized[:, 0] + LEVELS_PER_DOUBLING
+        is_fresh = _look_up(old, new.values)[:, 0] <= new.quantized[:, 0] + STEPS_PER_DOUBLING
         new = new._replace(values=new.values[is_fresh], quantized=new.quantized[is_fresh])
         is_kept = _look_up(new, old.values)[:, 0] == 0
-        cells = np.vstack([new.values, old.values[is_kept]])
-        levels = np.vstack([new.quantized, old.quantized[is_kept]])
-        return old._replace(values=cells, quantized=levels), columns
+        values = np.vstack([new.values, old.values[is_kept]])
+        quantized = np.vstack([new.quantized, old.quantized[is_kept]])
+        return old._replace(values=values, quantized=quantized), columns
 
-    def _without_own_fold(self, cells: Codes, values: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    def _without_own_fold(self, codes: Codes, values: np.ndarray, sums: np.ndarray) -> np.ndarray:
         result = np.empty(len(values))
-        held, own = self.folds[N_FOLDS], cells.of_row[self.folds[N_FOLDS]]
-        sums = sums - np.bincount(own, values[held], cells.n)
-        result[held] = sums[own]
+        validation, own = self.folds[N_FOLDS], codes.of_row[self.folds[N_FOLDS]]
+        sums = sums - np.bincount(own, values[validation], codes.n)
+        result[validation] = sums[own]
         for rows in self.folds[:N_FOLDS]:
-            own = cells.of_row[rows]
-            result[rows] = sums[own] - np.bincount(own, values[rows], cells.n)[own]
+            own = codes.of_row[rows]
+            result[rows] = sums[own] - np.bincount(own, values[rows], codes.n)[own]
         return result
 
 
-def _levels(values: np.ndarray) -> np.ndarray:
+def _quantize(values: np.ndarray) -> np.ndarray:
     return np.rint(values).clip(-127, 127).astype(np.int8)
 
 
-def _count_levels(counts: np.ndarray) -> np.ndarray:
-    return _levels(LEVELS_PER_DOUBLING * np.log2(1 + np.maximum(counts, 0)))
+def _quantize_counts(counts: np.ndarray) -> np.ndarray:
+    return _quantize(STEPS_PER_DOUBLING * np.log2(1 + np.maximum(counts, 0)))
 
 
-def _look_up(table: EncodingTable, cells: np.ndarray) -> np.ndarray:
+def _look_up(table: EncodingTable, values: np.ndarray) -> np.ndarray:
     alone = table._replace(columns=tuple(range(len(table.columns))))
-    return TargetEncoding([alone]).extend(cells)[:, len(table.columns) :]
+    return TargetEncoding([alone]).extend(values)[:, len(table.columns) :]

@@ -1,4 +1,4 @@
-"""A small booster that tries out features before the real one is fitted."""
+"""The pilot: a small trial booster that tries out encodings before the real one is fitted."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -35,13 +35,13 @@ class Pilot(NamedTuple):
         n_categories: Mapping[int, int],
         outcomes: np.ndarray,
         classifies: bool,
-        is_tested: np.ndarray,
+        is_validation: np.ndarray,
         n_threads: int,
     ) -> "Pilot":
         objective = Objective("log_loss", 2) if classifies else Objective("squared_error")
         bins = bin_table(X, None, None, n_categories, N_BINS, n_threads)
         scores, derivatives = np.empty(outcomes.shape), np.empty((*outcomes.shape, 2))
-        gains, weights = np.zeros(X.shape[1]), 1.0 - is_tested
+        gains, weights = np.zeros(X.shape[1]), 1.0 - is_validation
         for outcome, own, pairs in zip(outcomes, scores[:, None], derivatives, strict=True):
             values = (outcome > 0).astype(float) if classifies else outcome.copy()
             bound = BoundLoss(objective, Dataset(None, values, weights), n_threads=n_threads)
@@ -53,7 +53,7 @@ class Pilot(NamedTuple):
                 gains += np.bincount(nodes["column"], nodes["gain"], len(gains))
             own[:] = shard.scores
             bound.on(Dataset(None, values)).derivatives(own, 0, True, pairs)
-        return cls(scores, derivatives, derivatives[:, is_tested, 0] ** 2, gains)
+        return cls(scores, derivatives, derivatives[:, is_validation, 0] ** 2, gains)
 
     def beats(self, other: "Pilot") -> bool:
         leads = (other.errors - self.errors).sum(axis=0)

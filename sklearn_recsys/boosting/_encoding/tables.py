@@ -1,4 +1,4 @@
-"""Fitted target statistics: the columns that a booster derives from ids, and adds after X's own."""
+"""A fitted target encoding: the columns that a booster derives from ids, and adds to X's own."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -14,11 +14,11 @@ ColumnSet = tuple[int, ...]
 
 
 class EncodingTable(NamedTuple):
-    """What is known of each combination of values, or cell, of a group of columns.
+    """The target encoding of one column's categories, or of the combinations of several columns.
 
-    `cells` holds the encoded values. `levels` holds small integers that rise with the cell's count
-    and, from the second on, with its mean targets. An unknown cell has 0 for all. `steps` holds
-    the width of a level of each mean, in standard deviations of the target.
+    `values` has a row of encoded values for each. `quantized` holds small integers that rise with
+    its count and, from the second on, with its mean targets. An unseen one has 0 for all. `steps`
+    holds what an integer of each mean is worth, in standard deviations of the target.
     """
 
     columns: ColumnSet
@@ -32,12 +32,12 @@ def sources_of(tables: Sequence[EncodingTable]) -> list[ColumnSet]:
     return [table.columns for table in tables for _ in range(table.quantized.shape[1])]
 
 
-def by_source(amounts: np.ndarray, sources: list[ColumnSet]) -> np.ndarray:
-    """Share out the derived columns' amounts, on the last axis, among the columns of X."""
-    n_columns = amounts.shape[-1] - len(sources)
-    shared = amounts[..., :n_columns].copy()
+def by_source(totals: np.ndarray, sources: list[ColumnSet]) -> np.ndarray:
+    """Share out the derived columns' totals, on the last axis, among the columns of X."""
+    n_columns = totals.shape[-1] - len(sources)
+    shared = totals[..., :n_columns].copy()
     for j, columns in enumerate(sources, n_columns):
-        shared[..., list(columns)] += amounts[..., j, None] / len(columns)
+        shared[..., list(columns)] += totals[..., j, None] / len(columns)
     return shared
 
 
@@ -62,9 +62,9 @@ class TargetEncoding:
             return extended
         derived = np.empty((len(self.sources), n_rows), np.int8)
         for block in blocks(n_rows, 8 * (n_columns + len(derived))):
-            levels = np.empty(derived[:, block].shape)
-            self._index.look_up(X.matrix(block), levels.T)
-            derived[:, block] = levels
+            quantized = np.empty(derived[:, block].shape)
+            self._index.look_up(X.matrix(block), quantized.T)
+            derived[:, block] = quantized
         return X.with_columns(list(derived))
 
     def hide(self, X: Any, n_categories: Mapping[int, int]) -> tuple[Any, dict[int, int]]:
@@ -86,12 +86,12 @@ class TargetEncoding:
         tables = []
         for stored in state["tables"]:
             columns = tuple(map(int, stored["columns"]))
-            cells = stored_array(stored, "cells", np.float64, (None, len(columns)), finite=False)
-            levels = stored_array(stored, "levels", np.int8, (len(cells), None))
-            require(columns and levels.shape[1], "a statistic has no columns")
-            steps = stored_array(stored, "steps", np.float64, (levels.shape[1] - 1,))
+            values = stored_array(stored, "cells", np.float64, (None, len(columns)), finite=False)
+            quantized = stored_array(stored, "levels", np.int8, (len(values), None))
+            require(columns and quantized.shape[1], "a statistic has no columns")
+            steps = stored_array(stored, "steps", np.float64, (quantized.shape[1] - 1,))
             require((steps > 0).all(), "a statistic's step is not positive")
-            tables.append(EncodingTable(columns, cells, levels, steps))
+            tables.append(EncodingTable(columns, values, quantized, steps))
         hidden = [int(j) for j in state["hidden"]]
         named = hidden + [j for table in tables for j in table.columns]
         require(all(0 <= j < n_columns for j in named), "a statistic's column is out of range")

@@ -110,12 +110,8 @@ class Model(Retriever):
         return self.indexes[name]
 
     def _directions(self, items: np.ndarray) -> np.ndarray:
-        embeddings = (
-            self.items.embeddings[items] - self.items.cold_start
-        )  # remove what all items share
-        return (
-            embeddings[:, 1:] / np.maximum(np.sqrt(dots(embeddings, embeddings)), 1e-100)[:, None]
-        )
+        centered = self.items.embeddings[items] - self.items.cold_start  # without what all share
+        return centered[:, 1:] / np.maximum(np.sqrt(dots(centered, centered)), 1e-100)[:, None]
 
     def to_state(self) -> dict[str, Any]:
         return {
