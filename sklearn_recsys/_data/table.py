@@ -3,7 +3,6 @@
 The reader describes columns and refuses none. Each estimator lists the kinds that it takes.
 """
 
-import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from narwhals.dependencies import get_pyarrow, is_into_dataframe, is_pandas_data
 from sklearn.utils import check_array
 
 from .._core.limits import check_width
+from .._core.warn import warn
 from .column import Column, Kind, NarwhalsColumn, PandasColumn
 from .sparse import canonical_csr
 
@@ -188,11 +188,9 @@ def check_columns(estimator: Any, labels: list[Any], n_columns: int, *, reset: b
     owner = type(estimator).__name__
     fitted = getattr(estimator, "feature_names_in_", None)
     if names is None and fitted is not None:
-        message = f"X does not have valid feature names, but {owner} was fitted with feature names"
-        warnings.warn(message, stacklevel=2)
+        warn(f"X does not have valid feature names, but {owner} was fitted with feature names")
     elif names is not None and fitted is None:
-        message = f"X has feature names, but {owner} was fitted without feature names"
-        warnings.warn(message, stacklevel=2)
+        warn(f"X has feature names, but {owner} was fitted without feature names")
     elif names is not None and fitted is not None and names != fitted.tolist():
         raise ValueError(_mismatch(set(fitted), set(names)))
     if n_columns != estimator.n_features_in_:

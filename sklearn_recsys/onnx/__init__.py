@@ -1,6 +1,6 @@
 """Export to ONNX. Importing this package also registers the estimators with skl2onnx."""
 
-import warnings as _warnings
+from .._core.warn import warn as _warn
 
 try:
     import onnx as _onnx  # noqa: F401
@@ -18,10 +18,9 @@ __all__ = ["to_inputs", "to_onnx"]
 try:
     from ._registration import register as _register
 except ImportError as error:  # skl2onnx imports scikit-learn's internals, and lags behind them
-    _warnings.warn(
+    _warn(
         f"skl2onnx cannot be imported ({error}). to_onnx works without it. To convert Pipelines, "
-        "install releases of skl2onnx and scikit-learn that fit each other.",
-        stacklevel=2,
+        "install releases of skl2onnx and scikit-learn that fit each other."
     )
 else:
     _register()

@@ -1,6 +1,5 @@
 """The FieldHasher transformer."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from copy import copy
@@ -16,6 +15,7 @@ from sklearn.utils import Tags
 from .._base.estimator import Estimator
 from .._core import parameters as accepts
 from .._core.scan import all_finite
+from .._core.warn import warn
 from .._data.column import Buffers, Column, unsupported
 from .._data.matrix import attach_fields
 from .._data.table import check_columns, is_records, read_columns
@@ -189,10 +189,9 @@ class FieldHasher(TransformerMixin, Estimator):
             buffers = [_buffers(column) for column in table.columns]
             encode_columns(encoder, [_field(name, fields) for name in names], buffers, table.n_rows)
         if damaged := sorted(encoder.lost_digits):
-            warnings.warn(
+            warn(
                 f"The columns {damaged} hold floats past 2**53. If those are ids, they have lost "
-                "digits: read them as strings or Int64. If not, list them in binned_features.",
-                stacklevel=3,
+                "digits: read them as strings or Int64. If not, list them in binned_features."
             )
         data, indices, indptr, entry_fields = encoder.finish()
         if self.raw_features is not None and not all_finite(data):
@@ -228,10 +227,9 @@ class FieldHasher(TransformerMixin, Estimator):
         if names is None or not any(records):
             return
         if set(names.tolist()).isdisjoint(f"{key}" for record in records for key in record):
-            warnings.warn(
+            warn(
                 "No key of X is a column that fit saw, so every feature is a new one. Those "
-                f"are {names[:50].tolist()}.",
-                stacklevel=4,
+                f"are {names[:50].tolist()}."
             )
 
     def _check_as_fitted(self, labels: list[Any]) -> None:

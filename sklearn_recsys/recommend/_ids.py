@@ -1,12 +1,12 @@
 """Users' own ids, matched by value, and the code of each."""
 
-import warnings
 from typing import Any
 from uuid import UUID
 
 import numpy as np
 
 from .._core.stored import require
+from .._core.warn import warn
 from .._data.column import Column, Entries
 from .._data.values import Vocabulary, category_of
 
@@ -18,10 +18,9 @@ def id_entries(column: Column, name: Any) -> Entries:
     if (array := column.array) is not None and array.dtype.kind == "f":
         n_bits = np.finfo(array.dtype).nmant + 1
         if (np.abs(array) > np.ldexp(np.longdouble(1), n_bits)).any():
-            warnings.warn(
+            warn(
                 f"{name!r} holds {array.dtype} ids past 2**{n_bits}, which have lost digits and "
-                "may have merged. Read them as strings or Int64.",
-                stacklevel=2,
+                "may have merged. Read them as strings or Int64."
             )
     return entries
 

@@ -1,12 +1,12 @@
 """The rows of X, by the role of their columns: the user, the item and the context."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from .._core.warn import warn
 from .._data.column import Column, Kind, read_column
 from .._data.table import Table, read_columns
 from ._retriever import Retriever
@@ -73,5 +73,4 @@ def by_name(names: list[Any], columns: list[Column], parameter: str) -> dict[Any
 
 def warn_of_rows(is_left_out: np.ndarray, cause: str) -> None:
     if is_left_out.any():
-        message = f"{is_left_out.sum():,} of {len(is_left_out):,} rows were left out: {cause}"
-        warnings.warn(message, stacklevel=4)
+        warn(f"{is_left_out.sum():,} of {len(is_left_out):,} rows were left out: {cause}")
