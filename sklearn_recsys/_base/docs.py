@@ -1,25 +1,34 @@
-"""Docstring paragraphs that several estimators share."""
+"""Docstring text that stands once, however many classes and functions share it.
+
+A docstring's line `$name` becomes the paragraph of that name, which may have such lines itself.
+In a paragraph, `$cls` is the name of the class. `Estimator` fills its subclasses and their methods.
+"""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
-from string import Template
 from typing import TypeVar
 
 T = TypeVar("T")
 
 
 def documented(paragraphs: Mapping[str, str]) -> Callable[[T], T]:
-    """Fill in the `$name` lines of a class's docstring."""
+    def expand(text: str) -> str:
+        return re.sub(r"(?m)^\$(\w+)$", paragraph, text)
 
-    def fill(cls: T) -> T:
-        if cls.__doc__:
-            texts = {name: text.strip("\n") for name, text in paragraphs.items()}
-            cls.__doc__ = Template(inspect.cleandoc(cls.__doc__)).safe_substitute(texts)
-        return cls
+    def paragraph(line: re.Match[str]) -> str:
+        return expand(paragraphs[line[1]].strip("\n")) if line[1] in paragraphs else line[0]
+
+    def fill(item: T) -> T:
+        if "$" in (text := item.__doc__ or ""):
+            name = getattr(item, "__name__", "")
+            item.__doc__ = expand(inspect.cleandoc(text)).replace("$cls", name)
+        return item
 
     return fill
 
 
+# A family of estimators adds `fitted`, its own attributes, and `X`, what its `fit` takes.
 PARAGRAPHS = {
     "class_weight": """
 class_weight : dict or "balanced", default=None
@@ -35,5 +44,30 @@ n_features_in_ : int
     The number of columns seen in training.
 feature_names_in_ : ndarray of shape (`n_features_in_`,)
     Their names, if X had names that are all strings.
+""",
+    "classifier_attributes": "Attributes\n----------\n$classes\n$fitted\n$columns",
+    "regressor_attributes": "Attributes\n----------\n$fitted\n$columns",
+    "X_y": """
+$X
+y : array-like of shape (n_samples,)
+    The targets: class labels for a classifier, and otherwise numbers.
+""",
+    "takes_rows": """
+Parameters
+----------
+X : array-like, sparse matrix or table, of shape (n_samples, n_features)
+    The rows, in any form that `fit` takes.
+""",
+    "returns_self": """
+Returns
+-------
+self
+    The fitted estimator. After an error, it is as it was before the call.
+""",
+    "returns_by_class": """
+Returns
+-------
+ndarray of shape (n_samples, n_classes)
+    The columns follow ``classes_``.
 """,
 }

@@ -1,5 +1,6 @@
 """The base of every estimator: checked parameters, all-or-nothing calls and stored state."""
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
@@ -10,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from .._core.parameters import Accepts
 from .._core.stored import FORMAT_VERSION, check_attributes, check_version
 from .callbacks import CallbackSupportMixin, attributes_to_store
+from .docs import PARAGRAPHS, documented
 
 
 class Estimator(CallbackSupportMixin, BaseEstimator):
@@ -17,6 +19,7 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
 
     _accepts: ClassVar[dict[str, Accepts]] = {}
     _all_accepts: ClassVar[dict[str, Accepts]]
+    _paragraphs: ClassVar[dict[str, str]] = PARAGRAPHS
     _model: Any
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -27,6 +30,9 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
             for base in reversed(cls.__mro__)
             for name, accepts in vars(base).get("_accepts", {}).items()
         }
+        for item in cls, *map(inspect.unwrap, vars(cls).values()):  # `available_if` wraps methods
+            if item is cls or inspect.isfunction(item):
+                documented(cls._paragraphs)(item)
 
     def _check_parameters(self) -> None:
         for name, accepts in self._all_accepts.items():

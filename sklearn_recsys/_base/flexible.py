@@ -5,8 +5,8 @@ The task is never guessed from y, because a grid search chooses its folds before
 
 from typing import ClassVar
 
-import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
@@ -21,13 +21,19 @@ if_classifier = available_if(lambda estimator: estimator._classifies())
 
 
 class FlexibleTask(Supervised):
-    """A subclass overrides `_classifies`, and names in `_task_parameter` what that reads."""
+    """A subclass supplies `_asks_for_classes`, and names in `_task_parameter` what that reads."""
 
     _task_parameter: ClassVar[str]
 
     decision_function = if_classifier(PredictsClasses.decision_function)
     predict_proba = if_classifier(PredictsClasses.predict_proba)
     predict_log_proba = if_classifier(PredictsClasses.predict_log_proba)
+
+    def _classifies(self) -> bool:
+        """A mixin fixes the task. Without one, it follows the parameter."""
+        if isinstance(self, ClassifierMixin):
+            return True
+        return not isinstance(self, RegressorMixin) and self._asks_for_classes()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -59,28 +65,10 @@ class FlexibleTask(Supervised):
         if self._classifies() != hasattr(self, "classes_"):
             raise ValueError(f"{self._task_parameter} changed the task since fit. Fit again.")
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return a classifier's most probable class, or a regressor's numeric target.
-
-        Parameters
-        ----------
-        X : data frame, array-like, sparse matrix or list of dicts
-            The rows to score.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            A prediction for each row.
-        """
-        return self._predictions(self._scores(X))
-
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy of a classifier, or the R² of a regressor.
 
-        Parameters
-        ----------
-        X : data frame, array-like, sparse matrix or list of dicts
-            The rows to score.
+        $takes_rows
         y : array-like of shape (n_samples,)
             The true targets.
         sample_weight : array-like of shape (n_samples,), default=None

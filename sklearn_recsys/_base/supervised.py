@@ -98,6 +98,18 @@ class Supervised(Estimator):
         require_weight(data.weights, "sample_weight_val")
         return data
 
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return a classifier's most probable class, or a regressor's numeric target.
+
+        $takes_rows
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            A prediction for each row.
+        """
+        return self._predictions(self._scores(X))
+
     def _scores(self, X: Any) -> np.ndarray:
         self._check_fitted()
         return self._model.scores(self._check_X(X))
@@ -121,10 +133,7 @@ class PredictsClasses(Supervised):
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """Return the raw scores.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows to score.
+        $takes_rows
 
         Returns
         -------
@@ -137,15 +146,9 @@ class PredictsClasses(Supervised):
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the probability of each class.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows to score.
+        $takes_rows
 
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            The columns follow ``classes_``.
+        $returns_by_class
         """
         scores = self._scores(X)
         return self._model.objective.probabilities(scores)
@@ -153,47 +156,9 @@ class PredictsClasses(Supervised):
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the logarithm of each class's probability.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows to score.
+        $takes_rows
 
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            The columns follow ``classes_``.
+        $returns_by_class
         """
         scores = self._scores(X)
         return self._model.objective.log_probabilities(scores)
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the most probable class.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows to score.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            One of ``classes_`` for each row.
-        """
-        return self._predictions(self._scores(X))
-
-
-class PredictsValues(Supervised):
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the predicted target.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows to score.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            A value for each row.
-        """
-        return self._predictions(self._scores(X))

@@ -4,6 +4,10 @@ from .._base import docs
 from .._loss.objective import quoted_names
 
 PARAGRAPHS = docs.PARAGRAPHS | {
+    "X": """
+X : array-like or sparse matrix of shape (n_samples, n_features)
+    Finite numbers. Put a `FieldHasher` in front for raw columns.
+""",
     "loss": f"""
 loss : {{{quoted_names("online")}}}, default="squared_error"
     The squared error and the deviances are halved. The Huber loss is the squared error up to
@@ -42,13 +46,7 @@ coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
 intercept_ : ndarray of shape (1,) or (n_classes,)
     The constant terms.
 """,
-    "coefficients": """
-coef_ : ndarray of shape (n_features,)
-    The weights. Each reading computes them anew.
-intercept_ : ndarray of shape (1,)
-    The constant term.
-""",
-    "history": """
+    "fitted": """
 progressive_loss_ : float
     The mean loss of the rows, each scored just before it was learned. It covers the first epoch
     of `fit` and every `partial_fit`.
@@ -58,5 +56,23 @@ train_loss_ : ndarray of shape (`n_iter_`,)
     The mean loss during each of them.
 validation_loss_ : ndarray
     The validation loss after each epoch of the search. Empty without early stopping.
+""",
+    "classifier_attributes": """
+Attributes
+----------
+$classes
+$class_coefficients
+$fitted
+$columns
+""",
+    "regressor_attributes": """
+Attributes
+----------
+coef_ : ndarray of shape (n_features,)
+    The weights. Each reading computes them anew.
+intercept_ : ndarray of shape (1,)
+    The constant term.
+$fitted
+$columns
 """,
 }

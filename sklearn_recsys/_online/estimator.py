@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, column_or_1d
 
 from .._base.callbacks import Reporter
-from .._base.supervised import PredictsClasses, PredictsValues, Supervised
+from .._base.supervised import PredictsClasses, Supervised
 from .._core import parameters as accepts
 from .._core.rows import Rows
 from .._data.dataset import Dataset
@@ -20,6 +20,7 @@ from .._data.matrix import check_matrix
 from .._data.targets import find_classes
 from .._loss.losses import names_for
 from .._loss.objective import Objective, needs_positive_targets
+from .docs import PARAGRAPHS
 from .local import LocalSource, constant_loss
 from .model import IterativeModel
 from .training import Source, Training, warn_if_worse_than_constant
@@ -35,6 +36,7 @@ def _plain(value: Any) -> Any:
 class OnlineEstimator(Supervised):
     """A family supplies `_new_model`, and names in `_shaping` the parameters that shape it."""
 
+    _paragraphs = PARAGRAPHS
     _shaping: ClassVar[tuple[str, ...]]
     _ends_with_small_steps: ClassVar = True  # unless a light row pays the penalties of a whole one
     _accepts: ClassVar = {
@@ -126,20 +128,14 @@ class OnlineEstimator(Supervised):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Finite numbers. Put a `FieldHasher` in front for raw columns.
-        y : array-like of shape (n_samples,)
-            The targets.
+        $X_y
         sample_weight : array-like of shape (n_samples,), default=None
             With ``shuffle=True``, a weight of 3 is the same as three copies of the row.
             Otherwise it scales the row's gradient.
         X_val, y_val, sample_weight_val : array-like, default=None
             Rows that choose the number of epochs, in place of a split of X.
 
-        Returns
-        -------
-        self
-            The fitted estimator. After an error, it is as it was before the call.
+        $returns_self
         """
         training = Dataset(X, y, sample_weight)
         source = LocalSource(self, training, Dataset(X_val, y_val, sample_weight_val))
@@ -201,19 +197,13 @@ class OnlineClassifier(ClassifierMixin, PredictsClasses, OnlineEstimator):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Finite numbers. Put a `FieldHasher` in front for raw columns.
-        y : array-like of shape (n_samples,)
-            The labels.
+        $X_y
         classes : array-like of shape (n_classes,), default=None
             Every label that will ever come. The first call needs it.
         sample_weight : array-like of shape (n_samples,), default=None
             A factor on each row's gradient.
 
-        Returns
-        -------
-        self
-            The updated estimator. After an error, it is as it was before the call.
+        $returns_self
         """
         accepts.CLASS_WEIGHT.check("class_weight", self.class_weight)
         if self.class_weight == "balanced":
@@ -238,7 +228,7 @@ class OnlineClassifier(ClassifierMixin, PredictsClasses, OnlineEstimator):
             )
 
 
-class OnlineRegressor(RegressorMixin, PredictsValues, OnlineEstimator):
+class OnlineRegressor(RegressorMixin, OnlineEstimator):
     _accepts: ClassVar = {
         "loss": accepts.one_of(*names_for("online", classifies=False)),
         "huber_delta": accepts.POSITIVE,
@@ -256,17 +246,11 @@ class OnlineRegressor(RegressorMixin, PredictsValues, OnlineEstimator):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Finite numbers. Put a `FieldHasher` in front for raw columns.
-        y : array-like of shape (n_samples,)
-            The targets.
+        $X_y
         sample_weight : array-like of shape (n_samples,), default=None
             A factor on each row's gradient.
 
-        Returns
-        -------
-        self
-            The updated estimator. After an error, it is as it was before the call.
+        $returns_self
         """
         with self._all_or_nothing():
             self._partial_fit(Dataset(X, y, sample_weight))

@@ -35,21 +35,14 @@ class Booster(BoosterParameters):
 
         Parameters
         ----------
-        X : data frame, array-like, sparse matrix or list of dicts
-            Numbers, strings, categories, bools and missing values. In a sparse matrix, an absent
-            entry is 0.
-        y : array-like of shape (n_samples,)
-            The targets.
+        $X_y
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of 3 counts as three copies of the row, which stay together in the folds of
             target encoding and among the validation rows.
         X_val, y_val, sample_weight_val : array-like, default=None
             Rows to stop early on, in place of a split of X.
 
-        Returns
-        -------
-        self
-            The fitted estimator. After an error, it is as it was before the call.
+        $returns_self
         """
         training = Dataset(X, y, sample_weight)
         source = LocalSource(self, training, Dataset(X_val, y_val, sample_weight_val))
@@ -115,10 +108,7 @@ class Booster(BoosterParameters):
     def staged_predict(self, X: ArrayLike) -> Iterator[np.ndarray]:
         """Yield what `predict` would return after each round.
 
-        Parameters
-        ----------
-        X : data frame, array-like, sparse matrix or list of dicts
-            The rows to score.
+        $takes_rows
         """
         return map(self._predictions, self._staged_scores(X))
 
@@ -126,10 +116,7 @@ class Booster(BoosterParameters):
     def staged_predict_proba(self, X: ArrayLike) -> Iterator[np.ndarray]:
         """Yield what `predict_proba` would return after each round.
 
-        Parameters
-        ----------
-        X : data frame, array-like, sparse matrix or list of dicts
-            The rows to score.
+        $takes_rows
         """
         stages = self._staged_scores(X)
         return map(self._model.objective.probabilities, stages)
@@ -138,20 +125,14 @@ class Booster(BoosterParameters):
     def staged_decision_function(self, X: ArrayLike) -> Iterator[np.ndarray]:
         """Yield what `decision_function` would return after each round.
 
-        Parameters
-        ----------
-        X : data frame, array-like, sparse matrix or list of dicts
-            The rows to score.
+        $takes_rows
         """
         return (s[:, 0] if s.shape[1] == 1 else s for s in self._staged_scores(X))
 
     def apply(self, X: ArrayLike) -> np.ndarray:
         """Return the leaf that each row reaches in each tree.
 
-        Parameters
-        ----------
-        X : data frame, array-like, sparse matrix or list of dicts
-            The rows to send down.
+        $takes_rows
 
         Returns
         -------

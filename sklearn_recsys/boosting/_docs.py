@@ -1,9 +1,9 @@
 """The docstring paragraphs of the boosters."""
 
-from .._base import docs
 from .._loss.objective import quoted_names
+from ..tree import _estimator
 
-PARAGRAPHS = docs.PARAGRAPHS | {
+PARAGRAPHS = _estimator.PARAGRAPHS | {
     "regression_losses": f"    The regression losses are {quoted_names('boosting')}.",
     "loss_constants": """
 quantile : float, default=0.5
@@ -37,8 +37,7 @@ colsample_bytree : float or "auto", default="auto"
     The share of the columns that each tree may use. The classic value is 1.
 """,
     "training": """
-categorical_features : list of names or positions, or boolean mask, default=None
-    Numeric columns to treat as categories. String and category columns always are.
+$categorical_features
 target_statistics : bool, default=True
     Target encoding. Trees see a column of more than 16 categories, and crosses of columns, through
     the count and the out-of-fold mean target of each value. False splits categories into sets.
@@ -58,9 +57,7 @@ tol : float, default=1e-7
     The share by which the validation loss must fall to count as progress.
 warm_start : bool, default=False
     Whether `fit` adds rounds to the current model, up to `n_estimators` in all.
-n_jobs : int, default=None
-    The number of threads, which never changes the model. None uses the cores that OpenMP,
-    threadpoolctl and joblib allow.
+$n_jobs
 random_state : int, RandomState or None, default=None
     Seeds the sampling, the folds and the validation split. With None, fits differ only if you
     ask for sampling or set ``early_stopping=True``.
@@ -84,10 +81,13 @@ feature_importances_ : ndarray of shape (`n_features_in_`,)
 is_categorical_ : ndarray of shape (`n_features_in_`,)
     Which columns were taken as categories.
 """,
-    "least_squares": """
+    "gbdt_parameters": """
+$loss_constants
+$growth
 min_samples_leaf : float or "auto", default="auto"
     The least weight of a leaf, which without `sample_weight` is its number of rows. The classic
     value is 1.
+$training
 """,
     "regularization": """
 reg_lambda : float or "auto", default="auto"
@@ -104,14 +104,37 @@ max_delta_step : float, default=None
     The largest size of a leaf's value before `learning_rate`. None sets no limit, except 0.7
     for the Poisson loss.
 """,
-    "base_score": """
-base_score : float, default=None
-    The prediction before any tree; with two classes, a probability. None takes the best
-    constant. More than two classes start out equally likely when it is set.
-""",
-    "custom_loss": """
+    # It goes on with the text of `loss`.
+    "second_order_parameters": """
     A function ``loss(y, scores) -> (gradient, hessian)`` supplies its own derivatives, which
     are then multiplied by the weights. The losses that are reported and stopped on remain the
     log loss or the squared error.
+$loss_constants
+$growth
+$regularization
+base_score : float, default=None
+    The prediction before any tree; with two classes, a probability. None takes the best
+    constant. More than two classes start out equally likely when it is set.
+$training
+""",
+    "classifier_example": """
+Examples
+--------
+>>> from sklearn.datasets import load_digits
+>>> from sklearn_recsys import $cls
+>>> X, y = load_digits(return_X_y=True)
+>>> model = $cls(max_depth=3, n_estimators=50).fit(X[::2], y[::2])
+>>> round(model.score(X[1::2], y[1::2]), 1)
+0.9
+""",
+    "regressor_example": """
+Examples
+--------
+>>> from sklearn.datasets import make_friedman1
+>>> from sklearn_recsys import $cls
+>>> X, y = make_friedman1(2000, random_state=0)
+>>> model = $cls(max_depth=4).fit(X[:1500], y[:1500])
+>>> round(model.score(X[1500:], y[1500:]), 1)
+1.0
 """,
 }

@@ -5,19 +5,16 @@ from typing import Any, ClassVar
 
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from .._base.docs import documented
 from .._core import parameters as accepts
 from .._loss.base import Loss
 from ..tree._rules import GrowthRules
 from ._auto import AutoParameter
 from ._booster import Booster
-from ._docs import PARAGRAPHS
 from ._parameters import AUTO, CLASSIFICATION, REGRESSION
 from ._resolved import ResolvedParams
 from ._round_params import RoundParams
 
 
-@documented(PARAGRAPHS)
 @dataclass(kw_only=True, repr=False, eq=False)
 class GBDT(Booster):
     """Gradient boosted decision trees, for the task that `loss` names.
@@ -30,29 +27,15 @@ class GBDT(Booster):
     loss : str, default="log_loss"
         "log_loss" classifies. The others regress.
     $regression_losses
-    $loss_constants
-    $growth
-    $least_squares
-    $training
+    $gbdt_parameters
 
-    Attributes
-    ----------
-    $classes
-    $fitted
-    $columns
+    $classifier_attributes
 
     References
     ----------
     Friedman (2001), "Greedy function approximation: a gradient boosting machine".
 
-    Examples
-    --------
-    >>> from sklearn.datasets import load_digits
-    >>> from sklearn_recsys import GBDT
-    >>> X, y = load_digits(return_X_y=True)
-    >>> model = GBDT(max_depth=3, n_estimators=50).fit(X[::2], y[::2])
-    >>> round(model.score(X[1::2], y[1::2]), 1)
-    0.9
+    $classifier_example
     """
 
     min_samples_leaf: Any = AutoParameter()
@@ -69,7 +52,6 @@ class GBDT(Booster):
         )
 
 
-@documented(PARAGRAPHS)
 @dataclass(kw_only=True, repr=False, eq=False)
 class GBDTClassifier(ClassifierMixin, GBDT):
     """`GBDT` for classification.
@@ -78,34 +60,16 @@ class GBDTClassifier(ClassifierMixin, GBDT):
     ----------
     loss : "log_loss", default="log_loss"
         Binary or multinomial.
-    $loss_constants
-    $growth
-    $least_squares
-    $training
+    $gbdt_parameters
 
-    Attributes
-    ----------
-    $classes
-    $fitted
-    $columns
+    $classifier_attributes
 
-    Examples
-    --------
-    >>> from sklearn.datasets import load_digits
-    >>> from sklearn_recsys import GBDTClassifier
-    >>> X, y = load_digits(return_X_y=True)
-    >>> model = GBDTClassifier(max_depth=3, n_estimators=50).fit(X[::2], y[::2])
-    >>> round(model.score(X[1::2], y[1::2]), 1)
-    0.9
+    $classifier_example
     """
 
     _accepts: ClassVar = {"loss": CLASSIFICATION}
 
-    def _classifies(self) -> bool:
-        return True
 
-
-@documented(PARAGRAPHS)
 @dataclass(kw_only=True, repr=False, eq=False)
 class GBDTRegressor(RegressorMixin, GBDT):
     """`GBDT` for regression.
@@ -114,29 +78,13 @@ class GBDTRegressor(RegressorMixin, GBDT):
     ----------
     loss : str, default="squared_error"
     $regression_losses
-    $loss_constants
-    $growth
-    $least_squares
-    $training
+    $gbdt_parameters
 
-    Attributes
-    ----------
-    $fitted
-    $columns
+    $regressor_attributes
 
-    Examples
-    --------
-    >>> from sklearn.datasets import make_friedman1
-    >>> from sklearn_recsys import GBDTRegressor
-    >>> X, y = make_friedman1(2000, random_state=0)
-    >>> model = GBDTRegressor(max_depth=4).fit(X[:1500], y[:1500])
-    >>> round(model.score(X[1500:], y[1500:]), 1)
-    1.0
+    $regressor_example
     """
 
     loss: Any = "squared_error"
 
     _accepts: ClassVar = {"loss": REGRESSION}
-
-    def _classifies(self) -> bool:
-        return False

@@ -91,10 +91,7 @@ class LeafEncoder(TransformerMixin, Estimator):
     ----------
     estimators_ : list of boosters
         One for each fold.
-    n_features_in_ : int
-        The number of columns seen in training.
-    feature_names_in_ : ndarray of shape (`n_features_in_`,)
-        Their names, if X had names that are all strings.
+    $columns
 
     References
     ----------
@@ -139,10 +136,7 @@ class LeafEncoder(TransformerMixin, Estimator):
         sample_weight : array-like of shape (n_samples,), default=None
             The weight of each row.
 
-        Returns
-        -------
-        self
-            The fitted encoder. After an error, it is as it was before the call.
+        $returns_self
         """
         self._check_parameters()
         is_frozen = isinstance(self.estimator, FrozenEstimator)
@@ -187,10 +181,7 @@ class LeafEncoder(TransformerMixin, Estimator):
     def transform(self, X: ArrayLike) -> sp.csr_matrix:
         """Return a column for each leaf, and in each row a 1 for each tree of its booster.
 
-        Parameters
-        ----------
-        X : data frame, array-like, sparse matrix or list of dicts
-            The rows to encode.
+        $takes_rows
 
         Returns
         -------

@@ -14,6 +14,7 @@ from .._loss.losses import names_for
 from .._loss.objective import Objective, needs_positive_targets
 from ..tree._estimator import TreeEstimator
 from ._auto import AutoParameter
+from ._docs import PARAGRAPHS
 from ._model import BoostedModel
 from ._resolved import ResolvedParams
 from ._round_params import RoundParams
@@ -51,6 +52,7 @@ class BoosterParameters(FlexibleTask, TreeEstimator):
     random_state: int | np.random.RandomState | None = None
     verbose: int = 0
 
+    _paragraphs = PARAGRAPHS
     _task_parameter = "loss"
     _accepts: ClassVar = {
         "loss": CLASSIFICATION | REGRESSION,
@@ -83,7 +85,7 @@ class BoosterParameters(FlexibleTask, TreeEstimator):
             seed=self._model.seed,
         )
 
-    def _classifies(self) -> bool:
+    def _asks_for_classes(self) -> bool:
         return CLASSIFICATION.test(self.loss)
 
     def __sklearn_tags__(self) -> Tags:

@@ -8,13 +8,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from .._base.callbacks import Reporter
-from .._base.docs import documented
 from .._core import parameters as accepts
 from .._core.warn import warn
 from .._data.dataset import Dataset
 from .._data.split import validation_rows
 from .._loss.objective import Objective
-from ._docs import PARAGRAPHS
 from ._local import LocalSource
 from ._queries import RankingLoss, checked_queries
 from ._second_order import SecondOrderBoosting
@@ -22,7 +20,6 @@ from ._second_order import SecondOrderBoosting
 MIN_QUERIES_TO_HOLD_OUT = 500  # NDCG on fewer than a tenth of that is too noisy to stop on
 
 
-@documented(PARAGRAPHS)
 @dataclass(kw_only=True, repr=False, eq=False)
 class SecondOrderBoostingRanker(SecondOrderBoosting):
     """LambdaMART, which learns scores that put each query's relevant rows first.
@@ -41,10 +38,7 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
     $regularization
     $training
 
-    Attributes
-    ----------
-    $fitted
-    $columns
+    $regressor_attributes
 
     References
     ----------
@@ -108,10 +102,7 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
         X_val, y_val, query_id_val, query_weight_val : array-like, default=None
             Queries to stop early on, in place of a split of X.
 
-        Returns
-        -------
-        self
-            The fitted estimator. After an error, it is as it was before the call.
+        $returns_self
         """
         training = Dataset(X, y, query_weight, query_id)
         source = LocalSource(self, training, Dataset(X_val, y_val, query_weight_val, query_id_val))

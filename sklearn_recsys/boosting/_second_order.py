@@ -8,14 +8,12 @@ import numpy as np
 from scipy.special import logit
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from .._base.docs import documented
 from .._core import parameters as accepts
 from .._loss.base import Loss
 from .._loss.objective import Objective
 from ..tree._rules import GrowthRules
 from ._auto import AutoParameter
 from ._booster import Booster
-from ._docs import PARAGRAPHS
 from ._parameters import AUTO, CLASSIFICATION, REGRESSION
 from ._resolved import ResolvedParams
 from ._round_params import RoundParams
@@ -23,7 +21,6 @@ from ._round_params import RoundParams
 CUSTOM = accepts.Accepts("a function", callable)
 
 
-@documented(PARAGRAPHS)
 @dataclass(kw_only=True, repr=False, eq=False)
 class SecondOrderBoosting(Booster):
     """Second-order gradient boosting, for the task that `loss` names.
@@ -37,31 +34,15 @@ class SecondOrderBoosting(Booster):
     loss : str or callable, default="log_loss"
         "log_loss" classifies. The others regress, and so does a callable.
     $regression_losses
-    $custom_loss
-    $loss_constants
-    $growth
-    $regularization
-    $base_score
-    $training
+    $second_order_parameters
 
-    Attributes
-    ----------
-    $classes
-    $fitted
-    $columns
+    $classifier_attributes
 
     References
     ----------
     Chen and Guestrin (2016), "XGBoost: a scalable tree boosting system".
 
-    Examples
-    --------
-    >>> from sklearn.datasets import load_digits
-    >>> from sklearn_recsys import SecondOrderBoosting
-    >>> X, y = load_digits(return_X_y=True)
-    >>> model = SecondOrderBoosting(max_depth=3, n_estimators=50).fit(X[::2], y[::2])
-    >>> round(model.score(X[1::2], y[1::2]), 1)
-    0.9
+    $classifier_example
     """
 
     reg_lambda: Any = AutoParameter()
@@ -112,7 +93,6 @@ class SecondOrderBoosting(Booster):
         return np.array([float(self.base_score)])
 
 
-@documented(PARAGRAPHS)
 @dataclass(kw_only=True, repr=False, eq=False)
 class SecondOrderBoostingClassifier(ClassifierMixin, SecondOrderBoosting):
     """`SecondOrderBoosting` for classification.
@@ -121,36 +101,16 @@ class SecondOrderBoostingClassifier(ClassifierMixin, SecondOrderBoosting):
     ----------
     loss : "log_loss" or callable, default="log_loss"
         Binary or multinomial. A callable gets y as class indices, and the scores as log-odds.
-    $custom_loss
-    $loss_constants
-    $growth
-    $regularization
-    $base_score
-    $training
+    $second_order_parameters
 
-    Attributes
-    ----------
-    $classes
-    $fitted
-    $columns
+    $classifier_attributes
 
-    Examples
-    --------
-    >>> from sklearn.datasets import load_digits
-    >>> from sklearn_recsys import SecondOrderBoostingClassifier
-    >>> X, y = load_digits(return_X_y=True)
-    >>> model = SecondOrderBoostingClassifier(max_depth=3, n_estimators=50).fit(X[::2], y[::2])
-    >>> round(model.score(X[1::2], y[1::2]), 1)
-    0.9
+    $classifier_example
     """
 
     _accepts: ClassVar = {"loss": CLASSIFICATION | CUSTOM}
 
-    def _classifies(self) -> bool:
-        return True
 
-
-@documented(PARAGRAPHS)
 @dataclass(kw_only=True, repr=False, eq=False)
 class SecondOrderBoostingRegressor(RegressorMixin, SecondOrderBoosting):
     """`SecondOrderBoosting` for regression.
@@ -159,31 +119,13 @@ class SecondOrderBoostingRegressor(RegressorMixin, SecondOrderBoosting):
     ----------
     loss : str or callable, default="squared_error"
     $regression_losses
-    $custom_loss
-    $loss_constants
-    $growth
-    $regularization
-    $base_score
-    $training
+    $second_order_parameters
 
-    Attributes
-    ----------
-    $fitted
-    $columns
+    $regressor_attributes
 
-    Examples
-    --------
-    >>> from sklearn.datasets import make_friedman1
-    >>> from sklearn_recsys import SecondOrderBoostingRegressor
-    >>> X, y = make_friedman1(2000, random_state=0)
-    >>> model = SecondOrderBoostingRegressor(max_depth=4).fit(X[:1500], y[:1500])
-    >>> round(model.score(X[1500:], y[1500:]), 1)
-    1.0
+    $regressor_example
     """
 
     loss: Any = "squared_error"
 
     _accepts: ClassVar = {"loss": REGRESSION | CUSTOM}
-
-    def _classifies(self) -> bool:
-        return False

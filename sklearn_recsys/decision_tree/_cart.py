@@ -5,16 +5,13 @@ from typing import ClassVar
 
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from .._base.docs import documented
 from .._core import parameters as accepts
-from ._docs import PARAGRAPHS
 from ._estimator import DecisionTree
 
 CLASSIFICATION = accepts.one_of("gini", "entropy")
 REGRESSION = accepts.one_of("squared_error")
 
 
-@documented(PARAGRAPHS)
 @dataclass(kw_only=True, repr=False, eq=False)
 class CARTTree(DecisionTree):
     """A binary decision tree, for the task that `criterion` names.
@@ -28,11 +25,7 @@ class CARTTree(DecisionTree):
     $unpruned
     $growth
 
-    Attributes
-    ----------
-    $classes
-    $fitted
-    $columns
+    $classifier_attributes
 
     References
     ----------
@@ -54,11 +47,10 @@ class CARTTree(DecisionTree):
     def _criterion(self) -> str:
         return self.criterion
 
-    def _classifies(self) -> bool:
+    def _asks_for_classes(self) -> bool:
         return not REGRESSION.test(self.criterion)
 
 
-@documented(PARAGRAPHS)
 @dataclass(kw_only=True, repr=False, eq=False)
 class CARTClassifier(ClassifierMixin, CARTTree):
     """`CARTTree` for classification.
@@ -70,11 +62,7 @@ class CARTClassifier(ClassifierMixin, CARTTree):
     $unpruned
     $growth
 
-    Attributes
-    ----------
-    $classes
-    $fitted
-    $columns
+    $classifier_attributes
 
     Examples
     --------
@@ -88,11 +76,7 @@ class CARTClassifier(ClassifierMixin, CARTTree):
 
     _accepts: ClassVar = {"criterion": CLASSIFICATION}
 
-    def _classifies(self) -> bool:
-        return True
 
-
-@documented(PARAGRAPHS)
 @dataclass(kw_only=True, repr=False, eq=False)
 class CARTRegressor(RegressorMixin, CARTTree):
     """`CARTTree` for regression.
@@ -104,10 +88,7 @@ class CARTRegressor(RegressorMixin, CARTTree):
     $unpruned
     $growth
 
-    Attributes
-    ----------
-    $fitted
-    $columns
+    $regressor_attributes
 
     Examples
     --------
@@ -120,6 +101,3 @@ class CARTRegressor(RegressorMixin, CARTTree):
     criterion: str = "squared_error"
 
     _accepts: ClassVar = {"criterion": REGRESSION}
-
-    def _classifies(self) -> bool:
-        return False

@@ -1,8 +1,8 @@
 """The docstring paragraphs of the single trees."""
 
-from .._base import docs
+from ..tree import _estimator
 
-PARAGRAPHS = docs.PARAGRAPHS | {
+PARAGRAPHS = _estimator.PARAGRAPHS | {
     "unpruned": """
 min_samples_leaf : float, default=0
     The least weight on each side of a split, which without `sample_weight` is a number of
@@ -36,13 +36,10 @@ validation_fraction : float, default=0.25
     The share of the rows that is held out when some are needed and there is no `X_val`.
 max_bins : int, default=None
     The most bins of a numeric column, up to 65,535. None searches every threshold.
-categorical_features : list of names or positions, or boolean mask, default=None
-    Numeric columns to treat as categories. String and category columns always are.
+$categorical_features
 class_weight : dict or "balanced", default=None
     For classification, a factor on the weights of each class's rows.
-n_jobs : int, default=None
-    The number of threads, which never changes the model. None uses the cores that OpenMP,
-    threadpoolctl and joblib allow.
+$n_jobs
 random_state : int, RandomState or None, default=None
     Seeds the choice of validation rows. Nothing else is random.
 """,

@@ -19,6 +19,7 @@ from .._data.targets import require_weight
 from .._loss.objective import Objective
 from ..tree._estimator import TreeEstimator
 from ..tree._schema import Schema
+from ._docs import PARAGRAPHS
 from ._induction import induce
 from ._model import TreeModel
 from ._rules import Rules
@@ -48,6 +49,7 @@ class DecisionTree(FlexibleTask, TreeEstimator):
 
     _is_multiway: ClassVar = False
     _is_c45: ClassVar = False
+    _paragraphs = PARAGRAPHS
     _task_parameter = "criterion"
     _accepts: ClassVar = {
         "max_depth": accepts.integer(1) | accepts.NONE,
@@ -71,9 +73,6 @@ class DecisionTree(FlexibleTask, TreeEstimator):
 
     def _criterion(self) -> str:
         return "entropy"
-
-    def _classifies(self) -> bool:
-        return True
 
     def _regression_hint(self) -> str:
         return 'CARTTree(criterion="squared_error")'
@@ -116,20 +115,13 @@ class DecisionTree(FlexibleTask, TreeEstimator):
 
         Parameters
         ----------
-        X : data frame, array-like, sparse matrix or list of dicts
-            Numbers, strings, categories, bools and missing values. In a sparse matrix, an absent
-            entry is 0.
-        y : array-like of shape (n_samples,)
-            The targets.
+        $X_y
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of 3 is the same as three copies of the row.
         X_val, y_val, sample_weight_val : array-like, default=None
             The rows for `early_stopping` and reduced-error pruning, in place of a split of X.
 
-        Returns
-        -------
-        self
-            The fitted estimator. After an error, it is as it was before the call.
+        $returns_self
         """
         self._check_parameters()
         with self._all_or_nothing():
@@ -205,15 +197,9 @@ class DecisionTree(FlexibleTask, TreeEstimator):
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Return each class's share of the training weight in the row's leaf.
 
-        Parameters
-        ----------
-        X : data frame, array-like, sparse matrix or list of dicts
-            The rows to score.
+        $takes_rows
 
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            The columns follow ``classes_``.
+        $returns_by_class
         """
         return self._scores(X)
 
@@ -221,15 +207,9 @@ class DecisionTree(FlexibleTask, TreeEstimator):
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the logarithm of `predict_proba`, which is -inf for a class that a leaf lacks.
 
-        Parameters
-        ----------
-        X : data frame, array-like, sparse matrix or list of dicts
-            The rows to score.
+        $takes_rows
 
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            In the order of ``classes_``.
+        $returns_by_class
         """
         with np.errstate(divide="ignore"):
             return np.log(self._scores(X))
@@ -237,10 +217,7 @@ class DecisionTree(FlexibleTask, TreeEstimator):
     def apply(self, X: ArrayLike) -> np.ndarray:
         """Return the leaf that each row reaches.
 
-        Parameters
-        ----------
-        X : data frame, array-like, sparse matrix or list of dicts
-            The rows to send down.
+        $takes_rows
 
         Returns
         -------
@@ -254,10 +231,7 @@ class DecisionTree(FlexibleTask, TreeEstimator):
     def decision_path(self, X: ArrayLike) -> sp.csr_matrix:
         """Return the nodes that each row passes through.
 
-        Parameters
-        ----------
-        X : data frame, array-like, sparse matrix or list of dicts
-            The rows to send down.
+        $takes_rows
 
         Returns
         -------

@@ -6,13 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from .._base.docs import documented
 from .._core import parameters as accepts
 from .._data.dataset import Dataset
 from .._data.table import Table
 from .._data.values import category_of
 from ..tree._schema import Schema
-from ._docs import PARAGRAPHS
 from ._estimator import DecisionTree
 
 
@@ -31,7 +29,6 @@ class MultiwayTree(ClassifierMixin, DecisionTree):
         return Schema(categories)
 
 
-@documented(PARAGRAPHS)
 @dataclass(kw_only=True, repr=False, eq=False)
 class ID3Classifier(MultiwayTree):
     """A decision tree that splits by information gain, with a branch for each category.
@@ -43,11 +40,7 @@ class ID3Classifier(MultiwayTree):
     $unpruned
     $growth
 
-    Attributes
-    ----------
-    $classes
-    $fitted
-    $columns
+    $classifier_attributes
 
     References
     ----------
@@ -63,7 +56,6 @@ class ID3Classifier(MultiwayTree):
     """
 
 
-@documented(PARAGRAPHS)
 @dataclass(kw_only=True, repr=False, eq=False)
 class C45Classifier(MultiwayTree):
     """C4.5, release 8: gain ratio, a branch for each category, and pessimistic pruning.
@@ -79,11 +71,7 @@ class C45Classifier(MultiwayTree):
         After growing, prune by an estimate of the wrong labels, or by the validation errors.
     $growth
 
-    Attributes
-    ----------
-    $classes
-    $fitted
-    $columns
+    $classifier_attributes
 
     References
     ----------

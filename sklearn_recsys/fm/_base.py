@@ -10,6 +10,7 @@ from .._data.duplicates import WeightedRows
 from .._loss.objective import Objective
 from .._online.estimator import OnlineEstimator
 from .._online.steps import Units, units_of
+from ._docs import PARAGRAPHS
 from ._fields import Fields
 from ._online_model import AUTO, OnlineFM
 
@@ -40,6 +41,7 @@ class Factorization(OnlineEstimator):
     random_state: int | np.random.RandomState | None = None
     verbose: int = 0
 
+    _paragraphs = PARAGRAPHS
     _accepts: ClassVar = {
         "n_factors": accepts.integer(0, 100_000),
         "solver": accepts.one_of(*STREAMING_SOLVERS),

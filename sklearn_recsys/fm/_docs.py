@@ -42,13 +42,15 @@ l2_factors : float or "auto", default="auto"
 init_scale : float, default=0.03
     The standard deviation of the starting factors.
 """,
-    "factors": """
+    "fitted": """
 factors_ : ndarray of shape (n_features, n_factors)
     With more than two classes, it has a leading axis for them. "mcmc" averages up to 18
     FMs, whose factors stand side by side. Each reading computes it anew.
 feature_groups_ : ndarray of shape (n_features,) or None
     For "mcmc", the group of each column.
+$history
 """,
+    "history": docs.PARAGRAPHS["fitted"],
 }
 PARAGRAPHS["training"] = PARAGRAPHS["training"].replace(
     "int, default=3\n    Stop after this many epochs without progress.",

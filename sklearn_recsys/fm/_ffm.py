@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._base.docs import documented
 from .._core import parameters as accepts
 from .._core.rows import Rows
 from .._core.stored import require
@@ -14,12 +13,10 @@ from .._data.matrix import attached_fields
 from .._loss.objective import Objective
 from .._online.estimator import OnlineClassifier
 from ._base import Factorization
-from ._docs import PARAGRAPHS
 from ._fields import MAX_FIELDS, Fields, from_runs, is_numbered_as, numbered
 from ._online_model import OnlineFM
 
 
-@documented(PARAGRAPHS)
 @dataclass(kw_only=True, repr=False, eq=False)
 class FFMClassifier(OnlineClassifier, Factorization):
     """A field-aware factorization machine.

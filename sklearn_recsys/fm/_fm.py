@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.docs import documented
 from .._core import parameters as accepts
 from .._core.limits import check_height
 from .._core.rows import Rows
@@ -111,7 +110,6 @@ class _FM(Factorization):
         return SampledFM(*args, groups_by_column=labels)
 
 
-@documented(PARAGRAPHS)
 @dataclass(kw_only=True, repr=False, eq=False)
 class FMClassifier(OnlineClassifier, _FM):
     """A factorization machine for two or more classes.
@@ -127,13 +125,7 @@ class FMClassifier(OnlineClassifier, _FM):
     $training
     $class_weight
 
-    Attributes
-    ----------
-    $classes
-    $class_coefficients
-    $factors
-    $history
-    $columns
+    $classifier_attributes
 
     References
     ----------
@@ -154,7 +146,6 @@ class FMClassifier(OnlineClassifier, _FM):
     partial_fit = _IfStreaming(OnlineClassifier.partial_fit)
 
 
-@documented(PARAGRAPHS | {"training": PARAGRAPHS["training"].replace("=100", "=600")})
 @dataclass(kw_only=True, repr=False, eq=False)
 class FMRegressor(OnlineRegressor, _FM):
     """A factorization machine for ratings and other numeric targets.
@@ -170,12 +161,7 @@ class FMRegressor(OnlineRegressor, _FM):
     $steps
     $training
 
-    Attributes
-    ----------
-    $coefficients
-    $factors
-    $history
-    $columns
+    $regressor_attributes
 
     References
     ----------
@@ -199,15 +185,14 @@ class FMRegressor(OnlineRegressor, _FM):
     loss: str = "squared_error"
     huber_delta: float = 1.0
 
+    _paragraphs = PARAGRAPHS | {"training": PARAGRAPHS["training"].replace("=100", "=600")}
+
     partial_fit = _IfStreaming(OnlineRegressor.partial_fit)
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """Return the predicted target.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows to score.
+        $takes_rows
         return_std : bool, default=False
             Whether to return the standard deviation of a new observation too: the noise, and the
             doubt about the features that training has seen. It needs ``solver="mcmc"``.

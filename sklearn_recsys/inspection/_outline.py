@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base import docs
 from .._core import parameters as accepts
 from ..decision_tree._structure import MISSING, OTHERS, THRESHOLD, VALUES
 from ._names import set_of, shown
@@ -28,7 +27,7 @@ TINTS = np.array(
     ]
 )
 
-PARAGRAPHS = docs.PARAGRAPHS | {
+PARAGRAPHS = {
     "tree": """
 estimator : fitted tree or booster
     Any of this package's.

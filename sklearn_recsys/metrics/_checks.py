@@ -1,4 +1,4 @@
-"""The metrics' input, as checked vectors."""
+"""The metrics' input, as checked vectors and as docstring paragraphs."""
 
 from typing import Any
 
@@ -7,6 +7,37 @@ from sklearn.utils import check_consistent_length, column_or_1d
 
 from .._data.targets import as_vector, row_weights
 from .._data.values import as_array, key_of, number_values
+
+PARAGRAPHS = {
+    "probabilities": """
+y_true : array-like of shape (n_samples,)
+    The labels.
+y_proba : array-like of shape (n_samples,)
+    The probability of the positive label.
+""",
+    "weights_and_label": """
+sample_weight : array-like of shape (n_samples,), default=None
+    The weight of each row.
+pos_label : default=None
+    The positive label. None is the greater of the two.
+""",
+    "rows": """
+y_true : array-like of shape (n_samples,)
+    The relevance of each row, 0 or more. Above 0 is relevant.
+y_score : array-like of shape (n_samples,)
+    Higher comes first. A row with ``-inf`` was not retrieved: it is never in the top `k`.
+groups : array-like of shape (n_samples,)
+    The user or query of each row, in any order.
+k : int, default=10
+    The number of ranks that count.
+""",
+    "mean": """
+Returns
+-------
+float
+    The mean over the groups that have a relevant row, from 0 to 1.
+""",
+}
 
 
 def numbers(values: Any, name: str) -> np.ndarray:

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._base.docs import documented
 from .._core import parameters as accepts
-from ._checks import numbers, positives, weights_of
+from ._checks import PARAGRAPHS, numbers, positives, weights_of
 
 EPSILON = np.finfo(np.float64).eps  # where scikit-learn's log_loss clips
 
@@ -20,6 +21,7 @@ def _check(y_true: Any, y_proba: Any, sample_weight: Any, pos_label: Any) -> tup
     return clicked, chances, weights_of(sample_weight, clicked, chances)
 
 
+@documented(PARAGRAPHS)
 def normalized_entropy(
     y_true: ArrayLike,
     y_proba: ArrayLike,
@@ -32,16 +34,10 @@ def normalized_entropy(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples,)
-        The labels.
-    y_proba : array-like of shape (n_samples,)
-        The probability of the positive label.
+    $probabilities
     base_rate : float, default=None
         The rate whose entropy divides, such as that of the training rows. None takes `y_true`'s.
-    sample_weight : array-like of shape (n_samples,), default=None
-        The weight of each row.
-    pos_label : default=None
-        The positive label. None is the greater of the two.
+    $weights_and_label
 
     Returns
     -------
@@ -68,6 +64,7 @@ def normalized_entropy(
     return float(np.average(np.log(of_truth), weights=weights) / entropy)
 
 
+@documented(PARAGRAPHS)
 def calibration_ratio(
     y_true: ArrayLike,
     y_proba: ArrayLike,
@@ -79,14 +76,8 @@ def calibration_ratio(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples,)
-        The labels.
-    y_proba : array-like of shape (n_samples,)
-        The probability of the positive label.
-    sample_weight : array-like of shape (n_samples,), default=None
-        The weight of each row.
-    pos_label : default=None
-        The positive label. None is the greater of the two.
+    $probabilities
+    $weights_and_label
 
     Returns
     -------

@@ -12,26 +12,7 @@ from sklearn.utils import check_consistent_length
 
 from .._base.docs import documented
 from .._core import parameters as accepts
-from ._checks import group_codes, numbers, positives, weights_of
-
-PARAGRAPHS = {
-    "rows": """
-y_true : array-like of shape (n_samples,)
-    The relevance of each row, 0 or more. Above 0 is relevant.
-y_score : array-like of shape (n_samples,)
-    Higher comes first. A row with ``-inf`` was not retrieved: it is never in the top `k`.
-groups : array-like of shape (n_samples,)
-    The user or query of each row, in any order.
-k : int, default=10
-    The number of ranks that count.
-""",
-    "mean": """
-Returns
--------
-float
-    The mean over the groups that have a relevant row, from 0 to 1.
-""",
-}
+from ._checks import PARAGRAPHS, group_codes, numbers, positives, weights_of
 
 
 class _Ranking:
@@ -166,6 +147,7 @@ def map_at_k(y_true: ArrayLike, y_score: ArrayLike, groups: ArrayLike, *, k: int
     return _mean_ratio(ranking.by_group(precisions), np.minimum(ranking.by_group(hits), k))
 
 
+@documented(PARAGRAPHS)
 def group_auc(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -187,10 +169,7 @@ def group_auc(
         The user or query of each row, in any order.
     average : {"weighted", "macro"}, default="weighted"
         Whether a group counts by the weight of its rows, or once.
-    sample_weight : array-like of shape (n_samples,), default=None
-        The weight of each row.
-    pos_label : default=None
-        The positive label. None is the greater of the two.
+    $weights_and_label
 
     Returns
     -------

@@ -38,6 +38,15 @@ TABLE = accepts.NONE | accepts.Accepts(
         or (len(getattr(v, "shape", ())) == 2 and not sp.issparse(v))
     ),
 )
+FOLD_IN = """
+Parameters
+----------
+X, y, sample_weight : default=None
+    As in `fit`. Each {role} in X is learned anew from these rows alone, so give a known
+    {role}'s whole history. Rows with an unknown {other} are left out, with a warning.
+features : data frame, array, dict of columns or list of dicts, default=None
+    Rows like those of `{role}_features`, which replace any earlier ones.
+"""
 
 if_clicks = available_if(lambda recommender: recommender._classifies())
 
@@ -81,10 +90,7 @@ class Recommender(BaseRecommender, Supervised):
         The number of epochs that the FM was trained for.
     train_loss_, validation_loss_ : ndarray
         The FM's loss after each epoch.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of shape (`n_features_in_`,)
-        Their names, if X had names that are all strings.
+    $columns
 
     Examples
     --------
@@ -107,6 +113,10 @@ class Recommender(BaseRecommender, Supervised):
     n_negatives: int = 32
     random_state: int | np.random.RandomState | None = None
 
+    _paragraphs = BaseRecommender._paragraphs | {
+        "new_users": FOLD_IN.format(role="user", other="item"),
+        "new_items": FOLD_IN.format(role="item", other="user"),
+    }
     _accepts: ClassVar = {
         "estimator": accepts.NONE
         | accepts.instance("an FMRegressor or FMClassifier", FMRegressor, FMClassifier),
@@ -133,10 +143,7 @@ class Recommender(BaseRecommender, Supervised):
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of 3 is the same as three copies of the row.
 
-        Returns
-        -------
-        self
-            The fitted estimator. After an error, it is as it was before the call.
+        $returns_self
         """
         self._check_parameters()
         fm = self._new_fm(y is not None)
@@ -224,18 +231,9 @@ class Recommender(BaseRecommender, Supervised):
     ) -> Self:
         """Add or update some users. Nothing about any other user or any item changes.
 
-        Parameters
-        ----------
-        X, y, sample_weight : default=None
-            As in `fit`. Each user in X is learned anew from these rows alone, so give a known
-            user's whole history. Rows with an unknown item are left out, with a warning.
-        features : data frame, array, dict of columns or list of dicts, default=None
-            Rows like those of `user_features`, which replace any earlier ones.
+        $new_users
 
-        Returns
-        -------
-        self
-            The updated estimator. After an error, it is as it was before the call.
+        $returns_self
         """
         self._fold_in("user", X, y, sample_weight, features)
         return self
@@ -250,18 +248,9 @@ class Recommender(BaseRecommender, Supervised):
     ) -> Self:
         """Add or update some items. The score of every other pair stays as it is.
 
-        Parameters
-        ----------
-        X, y, sample_weight : default=None
-            As in `fit`. Each item in X is learned anew from these rows alone, so give a known
-            item's whole history. Rows with an unknown user are left out, with a warning.
-        features : data frame, array, dict of columns or list of dicts, default=None
-            Rows like those of `item_features`, which replace any earlier ones.
+        $new_items
 
-        Returns
-        -------
-        self
-            The updated estimator. After an error, it is as it was before the call.
+        $returns_self
         """
         self._fold_in("item", X, y, sample_weight, features)
         return self

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import Tags
 
+from .._base import docs
 from .._base.supervised import Supervised
 from .._core import parameters as accepts
 from .._core.limits import check_height
@@ -13,6 +14,21 @@ from .._data.table import check_columns, is_records, names_of, read_for, single_
 from ._schema import Schema, read_for_trees
 
 MAX_BINS = 65_535
+PARAGRAPHS = docs.PARAGRAPHS | {
+    "X": """
+X : data frame, array-like, sparse matrix or list of dicts
+    Numbers, strings, categories, bools and missing values. An absent entry of a sparse matrix is 0.
+""",
+    "categorical_features": """
+categorical_features : list of names or positions, or boolean mask, default=None
+    Numeric columns to treat as categories. String and category columns always are.
+""",
+    "n_jobs": """
+n_jobs : int, default=None
+    The number of threads, which never changes the model. None uses the cores that OpenMP,
+    threadpoolctl and joblib allow.
+""",
+}
 
 
 class TreeEstimator(Supervised):

@@ -59,6 +59,8 @@ def test_docstring_example_holds(item):
 @pytest.mark.parametrize("cls", CLASSES, ids=lambda cls: cls.__name__)
 def test_every_parameter_is_documented_and_checked(cls):
     assert "$" not in cls.__doc__
+    for name in dir(cls):
+        assert "$" not in (getattr(cls, name, None).__doc__ or ""), name
     for name in cls().get_params():
         assert f"{name} : " in cls.__doc__
         with pytest.raises(ValueError, match=f"{name} must be"):
