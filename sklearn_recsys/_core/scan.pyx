@@ -1,10 +1,31 @@
-"""Single passes over an input's arrays that decide whether a kernel may trust it."""
+"""What to know before a kernel runs: whether it may trust an input, and what OpenMP allows."""
 
 from libc.math cimport INFINITY, fabs, fabsf
 
 from sklearn_recsys._core.simd cimport vectorized_size
 from sklearn_recsys._core.types cimport index_t, real_t
 from sklearn_recsys._core.views cimport address_of
+
+
+cdef extern from *:
+    """
+    #ifdef _OPENMP
+    #include <omp.h>
+    #define BUILT_WITH_OPENMP 1
+    #else
+    #define omp_get_max_threads() 1
+    #define BUILT_WITH_OPENMP 0
+    #endif
+    """
+    int omp_get_max_threads()
+    bint BUILT_WITH_OPENMP
+
+HAS_OPENMP = BUILT_WITH_OPENMP
+
+
+def max_threads():
+    """Follows OMP_NUM_THREADS, threadpoolctl and joblib's workers."""
+    return omp_get_max_threads()
 
 
 cdef vectorized_size count_unbounded(const real_t* values, Py_ssize_t n) noexcept nogil:
@@ -35,7 +56,7 @@ cdef vectorized_size count_descents(const index_t* indices, Py_ssize_t n,
 
 
 def compressed_structure(const index_t[::1] indptr, const index_t[::1] indices, Py_ssize_t width):
-    """Judge the index arrays of a CSR or CSC matrix, whose indptr is not empty."""
+    """Classify the index arrays of a CSR or CSC matrix, whose indptr is not empty."""
     cdef Py_ssize_t i, start, descents, n_lines = indptr.shape[0] - 1, n = indptr[n_lines]
     if indptr[0] != 0 or n > indices.shape[0]:
         return "bad indptr"

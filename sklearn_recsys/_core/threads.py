@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import joblib
 
-from .openmp import HAS_OPENMP, max_threads
+from .scan import HAS_OPENMP, max_threads
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -8,9 +8,6 @@ FEATURE: np.dtype
 class Bins:
     n_rows: int
     histogram_size: int
-    most_bins: int
-    is_sparse: bool
-    is_exact: bool
     features: Any
     def __init__(
         self, n_rows: int, features: np.ndarray, bounds: np.ndarray, is_exact: bool

@@ -2,10 +2,9 @@ import numpy as np
 
 from ._bins import Bins
 from ._forest import Tree
-from ._planner import Planner
 from ._rules import GrowthRules
 
-class Grower(Planner):
+class Grower:
     derivatives: np.ndarray
     leaf_of_row: np.ndarray
     def __init__(

@@ -2,7 +2,6 @@ import numpy as np
 
 from ._bins import Bins
 from ._forest import Tree
-from ._planner import Planner
 from ._rules import GrowthRules
 
 class Summer:
@@ -17,7 +16,7 @@ class Summer:
     def sum_into(self, node: int, zeros: np.ndarray) -> None: ...
     def label_rows(self, leaves: np.ndarray, labels: np.ndarray) -> None: ...
 
-class Chooser(Planner):
+class Chooser:
     def __init__(
         self,
         features: np.ndarray,

@@ -1,3 +1,0 @@
-HAS_OPENMP: bool
-
-def max_threads() -> int: ...
