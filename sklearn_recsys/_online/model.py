@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from .._core.stored import require, stored_array
 from .._data.duplicates import WeightedRows
 from .._loss.base import LARGEST_LOG_MEAN
 from .._loss.objective import Objective
+from .steps import Units
 from .updates import shuffled, split_into_updates
 
 # A score this many times the largest target can only come from divergence.
@@ -28,19 +30,24 @@ SMALL_STEP, MOST_SMALL_STEPS = 0.1, 100_000
 Journal = list[tuple[np.ndarray, Any, Any]]
 
 
+@dataclass(eq=False, repr=False)
 class IterativeModel(ABC):
-    """A model that learns in place, epoch by epoch.
+    """A model that learns in place, epoch by epoch."""
 
-    `settings` holds the parameters that its state was built under.
-    """
+    objective: Objective
+    settings: dict[str, Any]  # the parameters that its state was built under
+    seed: int
+    n_features: int
+    units: Units
 
     can_converge = True  # otherwise its training loss says nothing about when to stop
 
-    def __init__(self, objective: Objective, settings: dict[str, Any], seed: int) -> None:
-        self.objective = objective
-        self.settings = settings
-        self.seed = seed
+    def __post_init__(self) -> None:
         self.n_epochs = 0
+        self._set_units(self.units)
+
+    def _set_units(self, units: Units) -> None:
+        self.units = units.with_intercept(self.settings["fit_intercept"])
 
     @property
     @abstractmethod
@@ -83,12 +90,14 @@ class IterativeModel(ABC):
             "settings": self.settings,
             "seed": self.seed,
             "n_passes": self.n_epochs,
+            "units": list(self.units),
         }
 
     def load(self, state: dict[str, Any]) -> None:
         """Fill a new model with what `to_state` gave."""
         self.n_epochs = int(state["n_passes"])
         require(self.n_epochs >= 0, "n_passes is negative")
+        self._set_units(Units.from_state(state["units"]))
 
 
 class OnlineModel(IterativeModel):
@@ -97,8 +106,8 @@ class OnlineModel(IterativeModel):
     `progress` holds the summed loss and weight of the rows that were scored before being learned.
     """
 
-    def __init__(self, objective: Objective, settings: dict[str, Any], seed: int) -> None:
-        super().__init__(objective, settings, seed)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.progress = np.zeros(2)
         self.largest_target = 1.0
 

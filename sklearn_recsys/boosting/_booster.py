@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from .._base.callbacks import Reporter
 from .._base.flexible import if_classifier
 from .._data.dataset import Dataset
-from .._data.split import validation_rows
 from ._bound_loss import BoundLoss, CustomLoss
 from ._encoding.tables import TargetEncoding, by_source
 from ._local import LocalSource
@@ -72,10 +71,6 @@ class Booster(BoosterParameters):
             f"With warm_start, n_estimators is the total, and the model has {model.n_rounds} "
             "rounds already. Raise it, or set warm_start=False."
         )
-
-    def _validation_rows(self, data: Dataset, fraction: float, seed: int) -> np.ndarray | None:
-        classes = data.y if self._classifies() else None
-        return validation_rows(data.has_weight(), fraction, seed, classes)
 
     def _bind_loss(self, data: Dataset, hessian_factor: float, n_threads: int) -> BoundLoss:
         arguments = self._model.objective, data, hessian_factor, n_threads

@@ -14,7 +14,7 @@ from .._base.flexible import FlexibleTask, if_classifier
 from .._core import parameters as accepts
 from .._core.threads import count_threads
 from .._data.dataset import Dataset
-from .._data.split import Split, validation_rows
+from .._data.split import Split
 from .._data.targets import require_weight
 from .._loss.objective import Objective
 from ..tree._estimator import TreeEstimator
@@ -142,7 +142,9 @@ class DecisionTree(FlexibleTask, TreeEstimator):
             )
             del table, given
             objective, n_threads = self._new_objective(), count_threads(self.n_jobs)
-            rows = self._validation_rows(data) if self._holds_out() and not validation else None
+            rows = None
+            if self._holds_out() and not validation:
+                rows = self._validation_rows(data, self.validation_fraction, self._draw_seed())
             split = Split(data, rows, validation)
             tree = induce(self._rules(), split, objective.n_classes, schema.sizes, n_threads)
             self._model = TreeModel(objective, schema, tree, self._is_c45)
@@ -151,10 +153,6 @@ class DecisionTree(FlexibleTask, TreeEstimator):
     def _rules(self) -> Rules:
         parameters = (getattr(self, name) for name in Rules._fields[3:])
         return Rules(self._criterion(), self._is_multiway, self._is_c45, *parameters)
-
-    def _validation_rows(self, data: Dataset) -> np.ndarray:
-        fraction, classes = self.validation_fraction, data.y if self._classifies() else None
-        return validation_rows(data.has_weight(), fraction, self._draw_seed(), classes)
 
     def cost_complexity_pruning_path(
         self,

@@ -12,9 +12,7 @@ from .._core.blocks import blocks
 from .._core.rows import Rows
 from .._core.stored import stored_array, stored_columns
 from .._data.duplicates import WeightedRows
-from .._loss.objective import Objective
 from .._online.model import IterativeModel
-from .._online.steps import Units
 from ._parameters import FMParameters, check_model_fits
 from ._sweep import Sweeper, exclusive_runs
 
@@ -34,20 +32,11 @@ class Prior(NamedTuple):
 class BatchFM(IterativeModel):
     """`parameters` is by output and seen feature: the weight, then the factors."""
 
-    def __init__(
-        self,
-        objective: Objective,
-        settings: dict[str, Any],
-        seed: int,
-        n_features: int,
-        units: Units,
-    ) -> None:
-        super().__init__(objective, settings, seed)
-        self.n_features = n_features
-        self.units = units.with_intercept(settings["fit_intercept"])
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.seen = np.empty(0, np.int64)
-        self.intercepts = np.full(objective.n_outputs, self.units.center)
-        self.parameters = np.empty((objective.n_outputs, 0, 1 + settings["n_factors"]))
+        self.intercepts = np.full(self.objective.n_outputs, self.units.center)
+        self.parameters = np.empty((self.objective.n_outputs, 0, 1 + self.settings["n_factors"]))
         self._fm_parameters: FMParameters | None = None
 
     @property
@@ -123,7 +112,6 @@ class BatchFM(IterativeModel):
 
     def to_state(self) -> dict[str, Any]:
         return super().to_state() | {
-            "units": list(self.units),
             "seen": self.seen.astype(np.uint32),
             "intercepts": self.intercepts.copy(),
             "parameters": self.parameters.copy(),
@@ -132,7 +120,6 @@ class BatchFM(IterativeModel):
     def load(self, state: dict[str, Any]) -> None:
         super().load(state)
         n_outputs, _, width = self.parameters.shape
-        self.units = Units.from_state(state["units"])
         self.seen = stored_columns(state, self.n_features)
         self.intercepts = stored_array(state, "intercepts", np.float64, (n_outputs,))
         shape = (n_outputs, len(self.seen), width)

@@ -11,6 +11,7 @@ its last sample, for their spread. When the windows run out, neighbours merge.
 
 import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,14 +29,16 @@ PRIOR_VARIANCE = 0.001  # of a parameter; it has the say of one feature in each 
 WARM_UP = 3  # sweeps under fixed priors; sampled ones would hold the small first factors at zero
 
 
+@dataclass(eq=False, repr=False)
 class SampledFM(BatchFM):
     """`means` and `draws` are by window, output, and feature with the intercept last."""
 
+    groups_by_column: np.ndarray | None
+
     can_converge = False
 
-    def __init__(self, *args: Any, groups_by_column: np.ndarray | None) -> None:
-        super().__init__(*args)
-        self.groups_by_column = groups_by_column
+    def __post_init__(self) -> None:
+        super().__post_init__()
         n_outputs, _, width = self.parameters.shape
         self.sizes = np.empty(0)
         self.means = np.zeros((0, n_outputs, 1, width), np.float32)

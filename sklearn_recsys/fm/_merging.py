@@ -1,5 +1,7 @@
 """The state of an online FM by column, in the terms that copies of it are merged in."""
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -22,9 +24,7 @@ class FMState(State):
     def _first_factors(self, columns: np.ndarray) -> np.ndarray:
         """They follow from the seed and the column. A row of no weight makes a model draw them."""
         model, n, width = self.model, len(columns), len(self.model.slots)
-        blank = type(model)(
-            model.objective, model.settings, model.seed, width, model.units, model.fields
-        )
+        blank = replace(model)  # built anew from the same arguments
         if n:
             blank._give_slots(columns)
             rows = Rows(sp.csr_array((np.ones(n), columns, np.arange(n + 1)), (n, width)))

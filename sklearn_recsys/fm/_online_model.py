@@ -1,6 +1,7 @@
 """The learned state of a factorization machine under the online solvers."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from operator import call
 from typing import Any
@@ -12,7 +13,6 @@ from .._core.rows import Rows
 from .._core.stored import require, stored_array, stored_columns
 from .._core.threads import map_in_threads
 from .._data.duplicates import WeightedRows
-from .._loss.objective import Objective
 from .._online.model import Journal, OnlineModel
 from .._online.steps import Units
 from ._fields import Fields
@@ -41,38 +41,32 @@ def entry_dtype(n_factors: int, n_vectors: int) -> np.dtype:
     return np.dtype([*head, squares, ("factors", "f4", (n_vectors, n_factors + -n_factors % 8))])
 
 
+@dataclass(eq=False, repr=False)
 class OnlineFM(OnlineModel):
     """`table` has an entry for each slot and output. It grows as features arrive."""
 
-    def __init__(
-        self,
-        objective: Objective,
-        settings: dict[str, Any],
-        seed: int,
-        n_features: int,
-        units: Units,
-        fields: Fields | None,
-    ) -> None:
-        super().__init__(objective, settings, seed)
-        self.fields = fields
+    fields: Fields | None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        settings, fields = self.settings, self.fields
         self.accepted_labels: Any = None  # the estimator's `fields`, once found to match those
-        self.degree = settings.get("degree", 2)
         self.n_vectors = fields.n_fields if fields else 1
-        self._set_units(units)
         auto = AUTO[settings["solver"]]
         chosen = settings | {name: auto[name] for name in auto if settings[name] == "auto"}
         rate, beta = chosen["learning_rate"], max(chosen["beta"], 1e-20)
         penalties = chosen["l1"], chosen["l2"], FACTOR_BETA * beta, chosen["l2_factors"]
         self.steps = (rate, beta, *penalties, chosen["init_scale"])
-        self.slots = np.zeros(n_features, np.int32)
+        self.slots = np.zeros(self.n_features, np.int32)
         self.n_slots = 1
         self.intercepts = np.zeros(
-            objective.n_outputs, entry_dtype(settings["n_factors"], self.n_vectors)
+            self.objective.n_outputs, entry_dtype(settings["n_factors"], self.n_vectors)
         )
         self.table = self._new_table(1)
 
     def _set_units(self, units: Units) -> None:
-        self.units = units.with_intercept(self.settings["fit_intercept"])
+        super()._set_units(units)
+        self.degree = self.settings.get("degree", 2)
         self.factor_unit = units.score ** (1 / self.degree)
 
     @property
@@ -203,13 +197,10 @@ class OnlineFM(OnlineModel):
         seen = seen[self.table["shrink"][self.slots[seen], 0] > 0]
         entries = np.concatenate([self.table[self.slots[seen]], self.intercepts[None]])
         parts = {name: part.copy() for name, part in self._parts(entries).items()}
-        return (
-            super().to_state() | parts | {"units": list(self.units), "seen": seen.astype(np.uint32)}
-        )
+        return super().to_state() | parts | {"seen": seen.astype(np.uint32)}
 
     def load(self, state: dict[str, Any]) -> None:
         super().load(state)
-        self._set_units(Units.from_state(state["units"]))
         seen = stored_columns(state, len(self.slots))
         entries: np.ndarray = np.zeros((len(seen) + 1, len(self.intercepts)), self.intercepts.dtype)
         for name, part in self._parts(entries).items():

@@ -54,7 +54,7 @@ class Linear(OnlineEstimator):
         if data and not objective.n_classes and settings["learning_rate"] == "auto":
             units = units_of(objective, data)
         rule_type = self._rules[settings.get("schedule", "adagrad")]
-        return LinearModel(objective, settings, seed, rule_type, self.n_features_in_, units)
+        return LinearModel(objective, settings, seed, self.n_features_in_, units, rule_type)
 
     @property
     def coef_(self) -> np.ndarray:

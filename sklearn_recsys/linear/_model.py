@@ -1,6 +1,7 @@
 """The learned state of a linear model."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from .._core.memory import aligned_zeros, check_fits_in_memory
 from .._core.rows import Rows
 from .._core.stored import stored_array, stored_columns
 from .._data.duplicates import WeightedRows
-from .._loss.objective import Objective
 from .._online.model import Journal, OnlineModel
 from .._online.steps import Units
 from ._kernel import Walk, current_weights
@@ -20,22 +20,16 @@ from ._rule import Rule
 DEFAULT_RATES = {"adagrad": 0.1, "invscaling": 0.1, "constant": 0.01}
 
 
+@dataclass(eq=False, repr=False)
 class LinearModel(OnlineModel):
     """`table` has an entry per feature and a last one for the intercept. See `_kernel.pyx`."""
 
-    def __init__(
-        self,
-        objective: Objective,
-        settings: dict[str, Any],
-        seed: int,
-        rule_type: Callable[..., Rule],
-        n_features: int,
-        units: Units,
-    ) -> None:
-        super().__init__(objective, settings, seed)
-        self.rule_type = rule_type
-        self.fit_intercept = settings["fit_intercept"]
-        self._set_units(units)
+    rule_type: Callable[..., Rule]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        n_features, objective = self.n_features, self.objective
+        self.fit_intercept = self.settings["fit_intercept"]
         shape = (n_features + 1, objective.n_outputs, self.rule.n_slots)
         check_fits_in_memory(
             8 * shape[0] * shape[1] * shape[2],
@@ -46,7 +40,7 @@ class LinearModel(OnlineModel):
         self.clock = np.zeros(2)
 
     def _set_units(self, units: Units) -> None:
-        self.units = units.with_intercept(self.fit_intercept)
+        super()._set_units(units)
         schedule = self.settings.get("schedule", "adagrad")
         rate, beta, l1, l2 = (self.settings[name] for name in ("learning_rate", "beta", "l1", "l2"))
         if rate == "auto":
@@ -106,7 +100,6 @@ class LinearModel(OnlineModel):
     def to_state(self) -> dict[str, Any]:
         seen = np.flatnonzero(self.table.any(axis=(1, 2))).astype(np.uint32)
         return super().to_state() | {
-            "units": list(self.units),
             "clock": self.clock.copy(),
             "seen": seen,
             "entries": self.table[seen],
@@ -114,7 +107,6 @@ class LinearModel(OnlineModel):
 
     def load(self, state: dict[str, Any]) -> None:
         super().load(state)
-        self._set_units(Units.from_state(state["units"]))
         self.clock = stored_array(state, "clock", np.float64, (2,))
         seen = stored_columns(state, len(self.table))
         shape = (len(seen), *self.table.shape[1:])

@@ -10,6 +10,8 @@ from .._base import docs
 from .._base.supervised import Supervised
 from .._core import parameters as accepts
 from .._core.limits import check_height
+from .._data.dataset import Dataset
+from .._data.split import validation_rows
 from .._data.table import check_columns, is_records, names_of, read_for, single_row
 from ._schema import Schema, read_for_trees
 
@@ -63,6 +65,10 @@ class TreeEstimator(Supervised):
                 check_columns(self, names_of(X), len(values), reset=False)
             return row
         return schema.encode(self._read(X, reset=False))
+
+    def _validation_rows(self, data: Dataset, fraction: float, seed: int) -> np.ndarray | None:
+        classes = data.y if self._classifies() else None
+        return validation_rows(data.has_weight(), fraction, seed, classes)
 
     def _new_schema(self, table: Any) -> Schema:
         declared = [] if self.categorical_features is None else list(self.categorical_features)
