@@ -1,23 +1,25 @@
-"""What the driver needs from a model, and the bookkeeping that all online models share."""
+"""What the driver needs from a model, and what all share: units, updates and bookkeeping."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.blocks import blocks
+from .._core.quantiles import weighted_quantile
 from .._core.rows import Rows
 from .._core.scan import all_finite
 from .._core.stored import require, stored_array
 from .._data.duplicates import WeightedRows
 from .._loss.base import LARGEST_LOG_MEAN
 from .._loss.objective import Objective
-from .steps import Units
-from .updates import shuffled, split_into_updates
 
+# Splitting may make an epoch this many times longer than the data, or this long outright.
+MAX_GROWTH = 4
+FREE_UPDATES = 25_000
 # A score this many times the largest target can only come from divergence.
 DIVERGENCE_RATIO = 1e12
 DIVERGED = (
@@ -28,6 +30,55 @@ SMALL_STEP, MOST_SMALL_STEPS = 0.1, 100_000
 
 # `array[where] = values`, for each of these, puts a model back as it was.
 Journal = list[tuple[np.ndarray, Any, Any]]
+
+
+class Units(NamedTuple):
+    """The typical score, and the typical sizes of a change in it and of the loss's gradient."""
+
+    center: float = 0.0
+    score: float = 1.0
+    gradient: float = 1.0
+
+    @classmethod
+    def from_state(cls, state: list[float]) -> "Units":
+        units = cls(*map(float, state))
+        require(np.isfinite(units).all() and min(units[1:]) > 0, "units are out of range")
+        return units
+
+    def with_intercept(self, fit_intercept: bool) -> "Units":
+        """The center is part of the intercept, so a model without one has none."""
+        return self if fit_intercept else self._replace(center=0.0)
+
+
+def units_of(objective: Objective, data: WeightedRows) -> Units:
+    """Steps in these units treat a price in cents like the same price in millions."""
+    loss, targets, weights = objective.loss(), data.targets, data.weights
+    mean = float(np.average(targets, weights=weights))
+    spread = float(np.sqrt(np.average((targets - mean) ** 2, weights=weights))) or 1.0
+    if loss.link == "log":
+        return Units(float(objective.constant_scores(targets, weights)[0]), 1.0, spread)
+    if loss.center:  # outliers are why it was chosen, so they must not set the scale
+        median = weighted_quantile(targets, weights, 0.5)
+        spread = 1.5 * weighted_quantile(np.abs(targets - median), weights, 0.5) or spread
+        return Units(median, spread, min(spread, loss.delta))
+    return Units(mean, spread, spread)
+
+
+def split_into_updates(data: WeightedRows) -> WeightedRows:
+    """Turn a row of weight W into about W updates.
+
+    One step of weight W teaches an online model far less than W steps of weight one.
+    """
+    budget = max(MAX_GROWTH * len(data.rows), FREE_UPDATES)
+    weight_per_update = max(1.0, data.weights.sum() / budget)
+    counts = np.maximum(np.rint(data.weights / weight_per_update), 1).astype(np.int64)
+    shares = data._replace(weights=data.weights / counts)
+    return shares.take(np.repeat(np.arange(len(counts)), counts))
+
+
+def shuffled(updates: WeightedRows, seed: int, n_epochs_done: int) -> WeightedRows:
+    """The order depends on the epoch alone, so a resumed fit continues an unbroken one."""
+    return updates.take(np.random.default_rng([seed, n_epochs_done]).permutation(len(updates.rows)))
 
 
 @dataclass(eq=False, repr=False)

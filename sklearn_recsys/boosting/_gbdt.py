@@ -12,7 +12,7 @@ from ._auto import AutoParameter
 from ._booster import Booster
 from ._parameters import AUTO, CLASSIFICATION, REGRESSION
 from ._resolved import ResolvedParams
-from ._round_params import RoundParams
+from ._round import RoundParams
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

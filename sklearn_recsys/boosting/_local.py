@@ -14,8 +14,7 @@ from ..tree._schema import Schema
 from ._encoding.encoder import TargetEncoder
 from ._repeats import Repeats
 from ._resolved import holds_out, most_crosses
-from ._round import Rounds
-from ._round_params import RoundParams
+from ._round import RoundParams, Rounds
 from ._shard import LocalShard
 
 MIN_CELLS_FOR_THREADS = 10_000

@@ -17,7 +17,7 @@ from ._auto import AutoParameter
 from ._docs import PARAGRAPHS
 from ._model import BoostedModel
 from ._resolved import ResolvedParams
-from ._round_params import RoundParams
+from ._round import RoundParams
 
 CLASSIFICATION = accepts.one_of(*names_for("boosting", classifies=True))
 REGRESSION = accepts.one_of(*names_for("boosting", classifies=False))

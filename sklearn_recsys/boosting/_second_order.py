@@ -16,7 +16,7 @@ from ._auto import AutoParameter
 from ._booster import Booster
 from ._parameters import AUTO, CLASSIFICATION, REGRESSION
 from ._resolved import ResolvedParams
-from ._round_params import RoundParams
+from ._round import RoundParams
 
 CUSTOM = accepts.Accepts("a function", callable)
 

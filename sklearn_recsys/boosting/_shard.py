@@ -14,7 +14,7 @@ from ..tree._grower import Grower
 from ._bound_loss import BoundLoss
 from ._leaves import add_leaf_values, sum_by_leaf
 from ._model import add_trees
-from ._round_params import RoundParams
+from ._round import RoundParams
 
 
 class Shard:

@@ -15,8 +15,7 @@ from ..tree._layout import Layout
 from ..tree._sharded import Chooser, Summer
 from ..tree._waves import Growth, PackedCells, packed, room_for
 from ._bound_loss import BoundLoss
-from ._round import Rounds
-from ._round_params import RoundParams
+from ._round import RoundParams, Rounds
 from ._shard import Shard
 
 

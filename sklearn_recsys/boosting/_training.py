@@ -17,7 +17,7 @@ from ..tree._schema import Schema
 from ._encoding.tables import TargetEncoding
 from ._model import BoostedModel
 from ._resolved import FINISHING_SHARE, ResolvedParams, holds_out, resolve
-from ._round_params import RoundParams
+from ._round import RoundParams
 
 
 class Source(Protocol):

@@ -10,8 +10,7 @@ from distributed import Client
 
 from .._data.dataset import Dataset
 from ..tree._binning import FEATURE, sample_of
-from ..tree._layout import Layout, count_values, cut, finished_layout
-from ..tree._value_counts import merged
+from ..tree._layout import Layout, count_values, cut, finished_layout, merged
 from ._partitions import Partitions, reduced, shared
 from ._source import Share, split_partition
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from ._rules import Rules
+from ._induction import Rules
 
 class Draft:
     def __init__(

@@ -20,9 +20,8 @@ from .._loss.objective import Objective
 from ..tree._estimator import TreeEstimator
 from ..tree._schema import Schema
 from ._docs import PARAGRAPHS
-from ._induction import induce
+from ._induction import Rules, induce
 from ._model import TreeModel
-from ._rules import Rules
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

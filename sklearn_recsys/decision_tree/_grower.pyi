@@ -1,5 +1,5 @@
 from ._draft import Draft
-from ._rules import Rules
+from ._induction import Rules
 from ._sample import Sample
 from ._searcher import Searcher
 

@@ -1,6 +1,6 @@
-"""From checked rows to a pruned tree."""
+"""From checked rows to a pruned tree, by the rules that tell one algorithm from another."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,13 +13,32 @@ from ._draft import Draft
 from ._grower import Grower
 from ._pessimistic import PessimisticPruner
 from ._pruning import prune_by_loss
-from ._rules import Rules
 from ._sample import Sample, sample_of
 from ._searcher import Searcher
 from ._structure import SingleTree
 
 MANY_VALUES_PER_ROW = 0.3
 LEAST_ERRORS_SAVED = 1e-3
+
+
+class Rules(NamedTuple):
+    """But for the first three, these are the estimators' parameters."""
+
+    criterion: str
+    is_multiway: bool  # a categorical split has a branch per value
+    is_c45: bool  # gain ratio, its numeric cuts, and fractional rows
+    max_depth: int | None
+    max_leaf_nodes: int | None
+    min_samples_leaf: float
+    min_samples_split: float
+    min_weight_fraction_leaf: float
+    min_impurity_decrease: float
+    max_bins: int | None
+    early_stopping: bool
+    pruning: str | None
+    confidence: float
+    subtree_raising: bool
+    ccp_alpha: float
 
 
 def _sample(X: Any, rows: np.ndarray | None, data: Dataset) -> Sample:

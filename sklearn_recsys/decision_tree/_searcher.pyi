@@ -1,6 +1,6 @@
 from ..tree._bins import Bins
 from ._draft import Draft
-from ._rules import Rules
+from ._induction import Rules
 
 class Searcher:
     def __init__(

@@ -9,7 +9,7 @@ from .._core import parameters as accepts
 from .._data.duplicates import WeightedRows
 from .._loss.objective import Objective
 from .._online.estimator import OnlineEstimator
-from .._online.steps import Units, units_of
+from .._online.model import Units, units_of
 from ._docs import PARAGRAPHS
 from ._fields import Fields
 from ._online_model import AUTO, OnlineFM

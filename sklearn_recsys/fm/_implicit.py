@@ -13,7 +13,7 @@ from .._base.callbacks import Reporter
 from .._core.blocks import blocks
 from .._core.memory import aligned_zeros
 from .._data.duplicates import WeightedRows
-from .._online.updates import shuffled, split_into_updates
+from .._online.model import shuffled, split_into_updates
 from ._fm import FMClassifier
 from ._parameters import check_model_fits
 from ._sampled_softmax import learn_interactions

@@ -1,24 +1,24 @@
 """The learned state of a factorization machine under the online solvers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import call
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._core.memory import aligned_zeros
 from .._core.rows import Rows
 from .._core.stored import require, stored_array, stored_columns
 from .._core.threads import map_in_threads
 from .._data.duplicates import WeightedRows
-from .._online.model import Journal, OnlineModel
-from .._online.steps import Units
+from .._online.merging import Parts, State, sums_for
+from .._online.model import Journal, OnlineModel, Units
 from ._fields import Fields
 from ._interactions import Anova, FieldPairs, Interactions, Pairs
 from ._learner import Learner, slots_of
-from ._merging import FMState
 from ._parameters import FMParameters, check_model_fits
 
 AUTO = {
@@ -189,7 +189,7 @@ class OnlineFM(OnlineModel):
         parts["factor_squares"] = entries["factor_squares"][..., : self.n_vectors]
         return parts | {"factors": entries["factors"][..., : self.settings["n_factors"]]}
 
-    def mergeable(self) -> FMState:
+    def mergeable(self) -> "FMState":
         return FMState(self)
 
     def to_state(self) -> dict[str, Any]:
@@ -217,3 +217,46 @@ def _save(table: np.ndarray, slots: np.ndarray, journal: Journal) -> None:
 def _raw(table: np.ndarray) -> np.ndarray:
     """NumPy copies records a field at a time, and bytes at once."""
     return table.view(np.uint8)
+
+
+class FMState(State):
+    """The model by column, in the terms that copies of it are merged in."""
+
+    growth = 0.125  # factors build on each other
+
+    def read(self, columns: np.ndarray) -> Parts:
+        model = self.model
+        entries = np.concatenate([model.table[model.slots[columns[:-1]]], model.intercepts[None]])
+        parts = {name: part.copy() for name, part in model._parts(entries).items()}
+        is_new = np.flatnonzero(parts["shrink"][:-1, 0] == 0)
+        parts["factors"][is_new] = self._first_factors(columns[is_new])
+        return parts
+
+    def _first_factors(self, columns: np.ndarray) -> np.ndarray:
+        """They follow from the seed and the column. A row of no weight makes a model draw them."""
+        model, n, width = self.model, len(columns), len(self.model.slots)
+        blank = replace(model)  # built anew from the same arguments
+        if n:
+            blank._give_slots(columns)
+            rows = Rows(sp.csr_array((np.ones(n), columns, np.arange(n + 1)), (n, width)))
+            blank._learn(rows, WeightedRows(np.arange(n), *np.zeros((2, n))), np.inf, np.zeros(2))
+        return blank._parts(blank.table[1 : n + 1])["factors"]
+
+    def steps(self, parts: Parts) -> np.ndarray:
+        rate, beta = self.model.steps[:2]
+        if self.model.settings["solver"] == "sgd":
+            return np.full_like(parts["squares"], rate)
+        return rate / (beta + np.sqrt(parts["squares"]))
+
+    def write(self, columns: np.ndarray, parts: Parts, n_rows: int) -> None:
+        model, features = self.model, columns[:-1]
+        if model.settings["solver"] == "ftrl":
+            is_feature = (columns < len(model.slots))[:, None]
+            l1, l2 = (penalty * is_feature for penalty in model.steps[2:4])
+            rates = 1 / (1 / self.steps(parts) + l2)
+            parts["z"] = sums_for(parts["weight"], rates, l1, parts["z"])
+        entries = np.zeros(parts["weight"].shape, model.intercepts.dtype)
+        for name, part in model._parts(entries).items():
+            part[:] = parts[name]
+        model._give_slots(features[model.slots[features] == 0])
+        model.table[model.slots[features]], model.intercepts[:] = entries[:-1], entries[-1]

@@ -3,9 +3,8 @@
 from ._explanation import Explanation, explain
 from ._pairs import strongest_pairs
 from ._plots import plot_importances, plot_loss_history
-from ._tree_graph import export_graphviz
 from ._tree_plot import plot_tree
-from ._tree_text import export_text
+from ._tree_text import export_graphviz, export_text
 
 __all__ = [
     "Explanation",

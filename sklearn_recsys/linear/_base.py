@@ -10,7 +10,7 @@ from .._core import parameters as accepts
 from .._data.duplicates import WeightedRows
 from .._loss.objective import Objective
 from .._online.estimator import OnlineClassifier, OnlineEstimator, OnlineRegressor
-from .._online.steps import Units, units_of
+from .._online.model import Units, units_of
 from ._model import DEFAULT_RATES, LinearModel
 from ._rule import Rule
 

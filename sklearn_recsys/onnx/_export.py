@@ -1,10 +1,10 @@
-"""Which estimators can be exported, and one of them as a whole ONNX model."""
+"""Which estimators can be exported, their outputs, and one of them as a whole ONNX model."""
 
 import json
 from collections import Counter
 from collections.abc import Callable
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,13 +13,13 @@ from onnx import ModelProto, helper
 from .._base.pipelines import steps_of
 from .._data.column import Column
 from .._data.table import read_table
+from .._loss.base import LARGEST_LOG_MEAN
 from ..boosting._booster import Booster
 from ..decision_tree import C45Classifier
 from ..decision_tree._estimator import DecisionTree
 from ..fm._base import Factorization
 from ..linear._base import Linear
 from ..tree._estimator import TreeEstimator
-from ._estimators import outputs_of, predictions
 from ._features import can_hold
 from ._graph import ML, ML_VERSION, Graph, Tensor
 from ._machines import fm_scores, linear_scores
@@ -57,6 +57,51 @@ OTHER_CURE = (
     "only the linear models, factorization machines, CART, ID3 and boosters of sklearn_recsys "
     "can be. If it wraps one of those, export that one, or try skl2onnx.to_onnx."
 )
+
+
+def labels_of(estimator: Any) -> np.ndarray:
+    """`classes_` as strings or int64."""
+    classes = estimator.classes_.tolist()
+    if all(isinstance(label, str) for label in classes):
+        return np.array(classes, object)
+    are_numbers = estimator.classes_.dtype.kind in "biuf" or all(type(c) is int for c in classes)
+    if are_numbers and all(abs(label) < 2**63 and label == int(label) for label in classes):
+        return np.array(classes, np.int64)
+    raise ValueError(
+        f"ONNX labels are strings or int64, and the classes are {classes[:5]}. Fit on "
+        "y.astype(str)."
+    )
+
+
+class Output(NamedTuple):
+    """The names and shapes are skl2onnx's."""
+
+    name: str
+    dtype: np.dtype
+    shape: list[int | None]
+
+
+def outputs_of(estimator: Any) -> list[Output]:
+    if not estimator._classifies():
+        return [Output("variable", np.dtype(np.float64), [None, 1])]
+    labels = labels_of(estimator)
+    probabilities = Output("probabilities", np.dtype(np.float64), [None, len(labels)])
+    return [Output("label", labels.dtype, [None]), probabilities]
+
+
+def predictions(estimator: Any, scores: Tensor, raw_scores: bool = False) -> list[Tensor]:
+    """A tensor for each of `outputs_of`. `raw_scores` leaves out a classifier's last step."""
+    objective = estimator._model.objective
+    if objective.kind.link == "log":
+        return [(scores >= LARGEST_LOG_MEAN).where(LARGEST_LOG_MEAN, scores).apply("Exp")]
+    if not objective.n_classes:
+        return [scores]
+    are_logits = not isinstance(estimator, DecisionTree)
+    if are_logits and objective.n_classes == 2:
+        # The softmax of half the log-odds, with either sign, is the logistic function.
+        scores *= [-1.0, 1.0] if raw_scores else [-0.5, 0.5]
+    labels = scores.apply("ArgMax", axis=1, keepdims=0).rows_of(labels_of(estimator))
+    return [labels, scores.apply("Softmax") if are_logits and not raw_scores else scores]
 
 
 def check_exportable(estimator: Any) -> None:

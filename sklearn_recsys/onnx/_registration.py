@@ -8,8 +8,7 @@ from onnx import helper
 from skl2onnx import get_model_alias, update_registered_converter
 from skl2onnx.common import data_types as types
 
-from ._estimators import labels_of, outputs_of, predictions
-from ._export import check_exportable, convert
+from ._export import check_exportable, convert, labels_of, outputs_of, predictions
 from ._graph import ML, ML_VERSION, Graph, Tensor
 from ._rows import Block, DenseRows
 

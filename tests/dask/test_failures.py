@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn_recsys import FTRLClassifier, SecondOrderBoosting
 
 pytest.importorskip("distributed")
-from sklearn_recsys.dask import _crew, fit
+from sklearn_recsys.dask import _actors, fit
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
 
@@ -21,21 +21,21 @@ Y = X[:, 0] + X[:, 1] * X[:, 2] > 0
 BOUNDS = range(0, 4001, 500)
 
 
-@pytest.mark.parametrize("victim", [0, 1], ids=["leader", "subordinate"])
+@pytest.mark.parametrize("victim", [0, 1], ids=["coordinator", "other"])
 def test_a_booster_outlives_a_worker(client, cut, monkeypatch, victim):
-    lead, pids, crews = _crew.Crew.lead, client.run(os.getpid), set()
+    send, pids, clusters = _actors.ActorTree.call, client.run(os.getpid), set()
 
-    def lead_and_kill(crew, *call):
-        crews.add(tuple(crew._addresses))
-        if call == ("grow", 3) and len(crews) == 1:
-            pid = pids[crew._addresses[victim]]
+    def send_and_kill(actors, *call):
+        clusters.add(tuple(actors._addresses))
+        if call == ("grow", 3) and len(clusters) == 1:
+            pid = pids[actors._addresses[victim]]
             threading.Timer(0.005, os.kill, (pid, signal.SIGKILL)).start()
-        return lead(crew, *call)
+        return send(actors, *call)
 
-    monkeypatch.setattr(_crew.Crew, "lead", lead_and_kill)
+    monkeypatch.setattr(_actors.ActorTree, "call", send_and_kill)
     model = SecondOrderBoosting(n_estimators=12, subsample=0.7, random_state=0)
     remote = fit(clone(model), *cut(BOUNDS, X, Y))
-    assert len(crews) == 2
+    assert len(clusters) == 2
     assert_array_equal(remote.decision_function(X), model.fit(X, Y).decision_function(X))
 
 
@@ -43,7 +43,7 @@ def test_the_parallel_mode_outlives_a_worker(client, cut, tmp_path):
     readings = tmp_path / "readings"
 
     def kills_once(block, block_id=None):
-        """In the second pass. The first reading is the census."""
+        """In the second epoch. The first reading counts the rows."""
         if block_id == (5, 0):
             with readings.open("a") as file:
                 file.write(".")

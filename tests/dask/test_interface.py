@@ -19,7 +19,8 @@ from sklearn.preprocessing import StandardScaler
 import sklearn_recsys as sr
 
 pytest.importorskip("distributed")
-from sklearn_recsys.dask import _crew, _tally, fit, predict, predict_proba
+from sklearn_recsys.dask import _actors, fit, predict, predict_proba
+from sklearn_recsys.tree import _layout
 
 X = np.random.default_rng(0).normal(size=(60, 3))
 Y = (X[:, 0] > 0).astype(int)
@@ -108,18 +109,18 @@ def test_predicting_is_lazy_and_uses_the_model_as_it_was(client, cut):
 
 
 def test_pieces_are_dealt_evenly_and_stay_at_home():
-    assert _crew._deal([5, 5, 0], [["b"], ["a"], ["c"]], ["a", "b"]) == {"a": [1], "b": [0, 2]}
-    assert _crew._deal([3, 3, 3, 3], [["a"]] * 4, ["a", "b"]) == {"a": [0, 1], "b": [2, 3]}
-    assert _crew._deal([1, 0], [["a"], ["b"]], ["a", "b"]) == {"a": [0, 1]}
+    assert _actors._deal([5, 5, 0], [["b"], ["a"], ["c"]], ["a", "b"]) == {"a": [1], "b": [0, 2]}
+    assert _actors._deal([3, 3, 3, 3], [["a"]] * 4, ["a", "b"]) == {"a": [0, 1], "b": [2, 3]}
+    assert _actors._deal([1, 0], [["a"], ["b"]], ["a", "b"]) == {"a": [0, 1]}
 
 
-def test_a_long_tally_is_thinned_and_keeps_its_weight(monkeypatch):
-    monkeypatch.setattr(_tally, "MOST_ENTRIES", 1000)
+def test_long_value_counts_are_thinned_and_keep_their_weight(monkeypatch):
+    monkeypatch.setattr(_layout, "MOST_ENTRIES", 1000)
     long, short = np.append(np.arange(9999.0), np.nan), np.array([1.0, 2.0, 2.0])
     parts = [
-        _tally.ValueCounts.of_column(j, values, None) for j, values in enumerate([long, short])
+        _layout.ValueCounts.of_column(j, values, None) for j, values in enumerate([long, short])
     ]
-    columns, values, weights = _tally.merged(parts)
+    columns, values, weights = _layout.merged(parts)
     assert len(values) < 600
     assert_array_equal(np.bincount(columns, weights), [10_000, 3])
     assert_array_equal(values[-3:], [np.nan, 1, 2])

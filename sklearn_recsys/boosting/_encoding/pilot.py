@@ -11,8 +11,7 @@ from ..._loss.objective import Objective
 from ...tree._binning import bin_table
 from ...tree._rules import GrowthRules
 from .._bound_loss import BoundLoss
-from .._round import Rounds
-from .._round_params import RoundParams
+from .._round import RoundParams, Rounds
 from .._shard import LocalShard
 
 PARAMS = RoundParams(GrowthRules(None, 16, 1e-3, l2=10.0), learning_rate=0.35)
