@@ -28,7 +28,7 @@ def documented(paragraphs: Mapping[str, str]) -> Callable[[T], T]:
     return fill
 
 
-# A family of estimators adds `fitted`, its own attributes, and `X`, what its `fit` takes.
+# A family of estimators adds `fitted`, its own attributes.
 PARAGRAPHS = {
     "class_weight": """
 class_weight : dict or "balanced", default=None
@@ -47,8 +47,7 @@ feature_names_in_ : ndarray of shape (`n_features_in_`,)
 """,
     "classifier_attributes": "Attributes\n----------\n$classes\n$fitted\n$columns",
     "regressor_attributes": "Attributes\n----------\n$fitted\n$columns",
-    "X_y": """
-$X
+    "y": """
 y : array-like of shape (n_samples,)
     The targets: class labels for a classifier, and otherwise numbers.
 """,

@@ -59,6 +59,11 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
+    @property
+    def _fitted_model(self) -> Any:
+        self._check_fitted()
+        return self._model
+
     def _load_model(self, state: dict[str, Any]) -> Any:
         """Rebuild `_model` from what its `to_state` gave, checking all that a kernel trusts."""
         raise NotImplementedError

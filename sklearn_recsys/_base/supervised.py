@@ -1,6 +1,6 @@
 """What classifiers and regressors do on either side of a model: read y, and read raw scores."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,7 @@ from .._data.targets import (
     require_weight,
 )
 from .._loss.objective import Objective
+from .callbacks import Reporter
 from .estimator import Estimator
 
 
@@ -111,8 +112,7 @@ class Supervised(Estimator):
         return self._predictions(self._scores(X))
 
     def _scores(self, X: Any) -> np.ndarray:
-        self._check_fitted()
-        return self._model.scores(self._check_X(X))
+        return self._fitted_model.scores(self._check_X(X))
 
     def _predictions(self, scores: np.ndarray) -> np.ndarray:
         objective = self._model.objective
@@ -127,6 +127,55 @@ class Supervised(Estimator):
         is_for_classes = objective.kind.link in ("logit", "softmax")
         require(is_for_classes == (n_classes > 1), "the loss does not fit the task")
         return objective
+
+
+class Trainable(Supervised):
+    """The one `fit` of linear models, FMs, trees and boosters. A family supplies `_train`."""
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from all rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or list of dicts
+            Trees and boosters take numbers, strings, categories, bools and missing values; an
+            absent entry of a sparse matrix is 0. Linear models and FMs take finite numbers, so
+            put a `FieldHasher` in front for raw columns.
+        $y
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of 3 counts as three copies of the row, which stay together among the
+            validation rows and in the folds of a target encoding. Where ``shuffle=False``, it
+            scales the row's gradient instead.
+        X_val, y_val, sample_weight_val : array-like, default=None
+            Rows that choose the number of epochs or rounds, or that stop and prune a single tree,
+            in place of a split of X.
+
+        $returns_self
+        """
+        given = Dataset(X, y, sample_weight), Dataset(X_val, y_val, sample_weight_val)
+        return self._fit(self._source(*given), Reporter(self, X, y, sample_weight))
+
+    def _source(self, training: Dataset, validation: Dataset) -> Any:
+        """Rows in this process, as `_train` takes them. `dask.fit` makes its own source."""
+        return training, validation
+
+    def _train(self, source: Any, reporter: Reporter) -> None:
+        raise NotImplementedError
+
+    def _fit(self, source: Any, reporter: Reporter) -> Self:
+        self._check_parameters()
+        with self._all_or_nothing():
+            self._train(source, reporter)
+        return self
 
 
 class PredictsClasses(Supervised):

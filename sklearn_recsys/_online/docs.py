@@ -4,9 +4,10 @@ from .._base import docs
 from .._loss.objective import quoted_names
 
 PARAGRAPHS = docs.PARAGRAPHS | {
-    "X": """
+    "X_y": """
 X : array-like or sparse matrix of shape (n_samples, n_features)
     Finite numbers. Put a `FieldHasher` in front for raw columns.
+$y
 """,
     "loss": f"""
 loss : {{{quoted_names("online")}}}, default="squared_error"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -11,7 +12,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, column_or_1d
 
 from .._base.callbacks import Reporter
-from .._base.supervised import PredictsClasses, Supervised
+from .._base.supervised import PredictsClasses, Trainable
 from .._core import parameters as accepts
 from .._core.rows import Rows
 from .._data.dataset import Dataset
@@ -33,7 +34,7 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-class OnlineEstimator(Supervised):
+class OnlineEstimator(Trainable):
     """A family supplies `_new_model`, and names in `_shaping` the parameters that shape it."""
 
     _paragraphs = PARAGRAPHS
@@ -110,42 +111,14 @@ class OnlineEstimator(Supervised):
     @property
     def progressive_loss_(self) -> float:
         """The mean loss of the rows so far, each scored just before it was first learned."""
-        self._check_fitted()
-        loss, weight = self._model.progress
+        loss, weight = self._fitted_model.progress
         return float(loss / weight) if weight else 0.0
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        X_val: ArrayLike | None = None,
-        y_val: ArrayLike | None = None,
-        sample_weight_val: ArrayLike | None = None,
-    ) -> Self:
-        """Learn from all rows, in several epochs.
+    def _source(self, training: Dataset, validation: Dataset) -> Source:
+        return LocalSource(self, training, validation)
 
-        Parameters
-        ----------
-        $X_y
-        sample_weight : array-like of shape (n_samples,), default=None
-            With ``shuffle=True``, a weight of 3 is the same as three copies of the row.
-            Otherwise it scales the row's gradient.
-        X_val, y_val, sample_weight_val : array-like, default=None
-            Rows that choose the number of epochs, in place of a split of X.
-
-        $returns_self
-        """
-        training = Dataset(X, y, sample_weight)
-        source = LocalSource(self, training, Dataset(X_val, y_val, sample_weight_val))
-        return self._fit(source, Reporter(self, X, y, sample_weight))
-
-    def _fit(self, source: Source, reporter: Reporter) -> Self:
-        self._check_parameters()
-        with self._all_or_nothing():
-            Training(self, source, reporter).run()
-        return self
+    def _train(self, source: Source, reporter: Reporter) -> None:
+        Training(self, source, reporter).run()
 
     def _resume_or_forget(self) -> IterativeModel | None:
         """Return the model that a warm start goes on from, if there is one."""
@@ -183,7 +156,10 @@ class OnlineEstimator(Supervised):
                 warn_if_worse_than_constant(loss, model.objective, partial(constant_loss, updates))
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class OnlineClassifier(ClassifierMixin, PredictsClasses, OnlineEstimator):
+    class_weight: dict | str | None = None
+
     _accepts: ClassVar = {"class_weight": accepts.CLASS_WEIGHT}
 
     def partial_fit(
@@ -228,7 +204,11 @@ class OnlineClassifier(ClassifierMixin, PredictsClasses, OnlineEstimator):
             )
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class OnlineRegressor(RegressorMixin, OnlineEstimator):
+    loss: str = "squared_error"
+    huber_delta: float = 1.0
+
     _accepts: ClassVar = {
         "loss": accepts.one_of(*names_for("online", classifies=False)),
         "huber_delta": accepts.POSITIVE,

@@ -1,7 +1,7 @@
 """The `fit`, predictions and fitted attributes that all boosters share."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,38 +20,11 @@ from ._training import Source, Training
 class Booster(BoosterParameters):
     auto_params_: dict[str, Any]
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        X_val: ArrayLike | None = None,
-        y_val: ArrayLike | None = None,
-        sample_weight_val: ArrayLike | None = None,
-    ) -> Self:
-        """Grow the trees.
+    def _source(self, training: Dataset, validation: Dataset) -> Source:
+        return LocalSource(self, training, validation)
 
-        Parameters
-        ----------
-        $X_y
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of 3 counts as three copies of the row, which stay together in the folds of
-            target encoding and among the validation rows.
-        X_val, y_val, sample_weight_val : array-like, default=None
-            Rows to stop early on, in place of a split of X.
-
-        $returns_self
-        """
-        training = Dataset(X, y, sample_weight)
-        source = LocalSource(self, training, Dataset(X_val, y_val, sample_weight_val))
-        return self._fit(source, Reporter(self, X, y, sample_weight))
-
-    def _fit(self, source: Source, reporter: Reporter) -> Self:
-        self._check_parameters()
-        with self._all_or_nothing():
-            Training(self, source, reporter).run()
-        return self
+    def _train(self, source: Source, reporter: Reporter) -> None:
+        Training(self, source, reporter).run()
 
     def _resume_or_forget(self) -> BoostedModel | None:
         """Return the model that a warm start goes on from, if there is one."""
@@ -59,8 +32,7 @@ class Booster(BoosterParameters):
             self._forget()
             self.train_loss_, self.validation_loss_ = np.empty((2, 0))
             return None
-        self._check_fitted()
-        model = self._model
+        model = self._fitted_model
         if self._new_objective() != model.objective:
             raise ValueError("The loss changed since the last fit. Set warm_start=False.")
         if self.n_estimators == "auto" or int(self.n_estimators) >= model.n_rounds:
@@ -93,12 +65,10 @@ class Booster(BoosterParameters):
         return BoostedModel.from_state(state, self._load_objective(state), self.n_features_in_)
 
     def _scores(self, X: Any) -> np.ndarray:
-        self._check_fitted()
-        return self._model.scores(self._check_X(X), self.n_jobs)
+        return self._fitted_model.scores(self._check_X(X), self.n_jobs)
 
     def _staged_scores(self, X: Any) -> Iterator[np.ndarray]:
-        self._check_fitted()
-        return self._model.staged_scores(self._check_X(X), self.n_jobs)
+        return self._fitted_model.staged_scores(self._check_X(X), self.n_jobs)
 
     def staged_predict(self, X: ArrayLike) -> Iterator[np.ndarray]:
         """Yield what `predict` would return after each round.
@@ -135,14 +105,12 @@ class Booster(BoosterParameters):
             Node numbers within each tree. With more than two classes, a round has a tree per
             class, and the columns go round by round.
         """
-        self._check_fitted()
-        return self._model.leaves(self._check_X(X), self.n_jobs)
+        return self._fitted_model.leaves(self._check_X(X), self.n_jobs)
 
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each column's share of the gain of all splits."""
-        self._check_fitted()
-        forest, encoding = self._model.forest, self._model.encoding
+        forest, encoding = self._fitted_model.forest, self._model.encoding
         gains = forest.gains_by_column(self.n_features_in_ + len(encoding.sources))
         return by_source(gains, encoding.sources) / (gains.sum() or 1.0)
 

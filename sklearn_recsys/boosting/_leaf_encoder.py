@@ -205,8 +205,7 @@ class LeafEncoder(TransformerMixin, Estimator):
         ndarray of str
             A name for each column of the output.
         """
-        self._check_fitted()
-        return np.array(self._model.names(), object)
+        return np.array(self._fitted_model.names(), object)
 
     def _load_model(self, state: dict[str, Any]) -> Leaves:
         widths = {booster.n_features_in_ for booster in self.estimators_}

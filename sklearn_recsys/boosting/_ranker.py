@@ -13,7 +13,6 @@ from .._core.warn import warn
 from .._data.dataset import Dataset
 from .._data.split import validation_rows
 from .._loss.objective import Objective
-from ._local import LocalSource
 from ._queries import RankingLoss, checked_queries
 from ._second_order import SecondOrderBoosting
 
@@ -105,7 +104,7 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
         $returns_self
         """
         training = Dataset(X, y, query_weight, query_id)
-        source = LocalSource(self, training, Dataset(X_val, y_val, query_weight_val, query_id_val))
+        source = self._source(training, Dataset(X_val, y_val, query_weight_val, query_id_val))
         return self._fit(source, Reporter(self, X, y, None))
 
     def score(  # type: ignore[override]

@@ -10,6 +10,7 @@ from sklearn.utils import get_tags
 
 from .._base.callbacks import Reporter
 from .._base.pipelines import steps_of
+from .._base.supervised import Trainable
 from .._core import parameters as accepts
 from .._data.dataset import Dataset
 from .._online.estimator import OnlineEstimator
@@ -107,7 +108,7 @@ def _take_apart(estimator: Any) -> tuple[list[Any], Any]:
     """The transformers, and the estimator that learns."""
     *steps, final = steps_of(estimator)
     # A subclass that has its own `fit` does something that would be left out here.
-    if getattr(type(final), "fit", None) not in (Booster.fit, OnlineEstimator.fit):
+    if not isinstance(final, Booster | OnlineEstimator) or type(final).fit is not Trainable.fit:
         raise TypeError(
             f"{type(final).__name__} cannot be trained on Dask. Boosters for classification and "
             "regression, linear models and factorization machines can."

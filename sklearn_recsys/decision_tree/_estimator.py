@@ -1,7 +1,7 @@
 """The parameters, `fit` and methods that all single trees share."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.metaestimators import available_if
 
+from .._base.callbacks import Reporter
 from .._base.flexible import FlexibleTask, if_classifier
 from .._core import parameters as accepts
 from .._core.threads import count_threads
@@ -100,54 +101,29 @@ class DecisionTree(FlexibleTask, TreeEstimator):
         """An algorithm's chance to change the categories that were found in X."""
         return schema
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        X_val: ArrayLike | None = None,
-        y_val: ArrayLike | None = None,
-        sample_weight_val: ArrayLike | None = None,
-    ) -> Self:
-        """Grow the tree, and prune it.
-
-        Parameters
-        ----------
-        $X_y
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of 3 is the same as three copies of the row.
-        X_val, y_val, sample_weight_val : array-like, default=None
-            The rows for `early_stopping` and reduced-error pruning, in place of a split of X.
-
-        $returns_self
-        """
-        self._check_parameters()
-        with self._all_or_nothing():
-            self._forget()
-            table = self._read(X, reset=True)
-            found = self._new_schema(table).extended(table)
-            given = self._check_data(Dataset(found.encode(table), y, sample_weight))
-            data = self._weigh_classes(given, given)
-            require_weight(data.weights)
-            if self.min_samples_leaf or self.min_samples_split or self.pruning == "pessimistic":
-                given.warn_if_light()
-            schema = self._restated(found, table, data)
-            if schema.categories != found.categories:
-                data = data.replace(X=schema.encode(table))
-            self._model = Bunch(schema=schema)  # all that reading X_val needs
-            validation = self._check_validation_data(
-                Dataset(X_val, y_val, sample_weight_val), given
-            )
-            del table, given
-            objective, n_threads = self._new_objective(), count_threads(self.n_jobs)
-            rows = None
-            if self._holds_out() and not validation:
-                rows = self._validation_rows(data, self.validation_fraction, self._draw_seed())
-            split = Split(data, rows, validation)
-            tree = induce(self._rules(), split, objective.n_classes, schema.sizes, n_threads)
-            self._model = TreeModel(objective, schema, tree, self._is_c45)
-        return self
+    def _train(self, source: tuple[Dataset, Dataset], reporter: Reporter) -> None:
+        training, validation_given = source
+        self._forget()
+        table = self._read(training.X, reset=True)
+        found = self._new_schema(table).extended(table)
+        given = self._check_data(training.replace(X=found.encode(table)))
+        data = self._weigh_classes(given, given)
+        require_weight(data.weights)
+        if self.min_samples_leaf or self.min_samples_split or self.pruning == "pessimistic":
+            given.warn_if_light()
+        schema = self._restated(found, table, data)
+        if schema.categories != found.categories:
+            data = data.replace(X=schema.encode(table))
+        self._model = Bunch(schema=schema)  # all that reading X_val needs
+        validation = self._check_validation_data(validation_given, given)
+        del table, given
+        objective, n_threads = self._new_objective(), count_threads(self.n_jobs)
+        rows = None
+        if self._holds_out() and not validation:
+            rows = self._validation_rows(data, self.validation_fraction, self._draw_seed())
+        split = Split(data, rows, validation)
+        tree = induce(self._rules(), split, objective.n_classes, schema.sizes, n_threads)
+        self._model = TreeModel(objective, schema, tree, self._is_c45)
 
     def _rules(self) -> Rules:
         parameters = (getattr(self, name) for name in Rules._fields[3:])
@@ -184,8 +160,7 @@ class DecisionTree(FlexibleTask, TreeEstimator):
         return TreeModel.from_state(state, objective, self.n_features_in_, self._is_c45)
 
     def _scores(self, X: Any) -> np.ndarray:
-        self._check_fitted()
-        return self._model.values(self._check_X(X), self.n_jobs)
+        return self._fitted_model.values(self._check_X(X), self.n_jobs)
 
     def _predictions(self, scores: np.ndarray) -> np.ndarray:
         return self.classes_[scores.argmax(axis=1)] if self._classifies() else scores[:, 0]
@@ -222,8 +197,7 @@ class DecisionTree(FlexibleTask, TreeEstimator):
             Node numbers, which run level by level from 0 at the root. Where C4.5 would split a
             row among the branches, the heaviest is followed.
         """
-        self._check_fitted()
-        return self._model.leaves(self._check_X(X), self.n_jobs)
+        return self._fitted_model.leaves(self._check_X(X), self.n_jobs)
 
     def decision_path(self, X: ArrayLike) -> sp.csr_matrix:
         """Return the nodes that each row passes through.
@@ -235,22 +209,18 @@ class DecisionTree(FlexibleTask, TreeEstimator):
         sparse matrix of shape (n_samples, n_nodes)
             1 for each node on a row's path. Where C4.5 splits a row, the share that arrives.
         """
-        self._check_fitted()
-        return self._model.paths(self._check_X(X))
+        return self._fitted_model.paths(self._check_X(X))
 
     def get_depth(self) -> int:
         """Return the most splits between the root and a leaf."""
-        self._check_fitted()
-        return int(self._model.tree.nodes["depth"][-1])
+        return int(self._fitted_model.tree.nodes["depth"][-1])
 
     def get_n_leaves(self) -> int:
         """Return the number of leaves, with those that no training row reached."""
-        self._check_fitted()
-        return int(np.count_nonzero(self._model.tree.nodes["n_children"] == 0))
+        return int(np.count_nonzero(self._fitted_model.tree.nodes["n_children"] == 0))
 
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each column's share of the fall in impurity."""
-        self._check_fitted()
-        gains = self._model.tree.gains_by_column(self.n_features_in_)
+        gains = self._fitted_model.tree.gains_by_column(self.n_features_in_)
         return gains / (gains.sum() or 1.0)

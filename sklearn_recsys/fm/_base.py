@@ -84,19 +84,16 @@ class Factorization(OnlineEstimator):
     @property
     def intercept_(self) -> np.ndarray:
         """The constant term of each score."""
-        self._check_fitted()
-        return self._model.fm_parameters().intercepts.copy()
+        return self._fitted_model.fm_parameters().intercepts.copy()
 
     @property
     def coef_(self) -> np.ndarray:
         """The linear weights, computed anew at each reading."""
-        self._check_fitted()
-        weights = self._model.fm_parameters().weights_by_column()
+        weights = self._fitted_model.fm_parameters().weights_by_column()
         return weights if self._model.objective.n_classes else weights[0]
 
     @property
     def factors_(self) -> np.ndarray:
         """The factors, computed anew at each reading."""
-        self._check_fitted()
-        factors = self._model.fm_parameters().factors_by_column()
+        factors = self._fitted_model.fm_parameters().factors_by_column()
         return factors if len(factors) > 1 else factors[0]

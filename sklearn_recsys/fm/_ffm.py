@@ -67,7 +67,6 @@ class FFMClassifier(OnlineClassifier, Factorization):
     """
 
     fields: Any = "auto"
-    class_weight: dict | str | None = None
 
     _accepts: ClassVar = {"fields": accepts.one_of("auto") | accepts.SEQUENCE}
 

@@ -141,8 +141,6 @@ class FMClassifier(OnlineClassifier, _FM):
     1.0
     """
 
-    class_weight: dict | str | None = None
-
     partial_fit = _IfStreaming(OnlineClassifier.partial_fit)
 
 
@@ -182,8 +180,6 @@ class FMRegressor(OnlineRegressor, _FM):
 
     solver: str = "mcmc"
     max_iter: int = 600
-    loss: str = "squared_error"
-    huber_delta: float = 1.0
 
     _paragraphs = PARAGRAPHS | {"training": PARAGRAPHS["training"].replace("=100", "=600")}
 

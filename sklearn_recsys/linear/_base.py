@@ -9,7 +9,7 @@ import numpy as np
 from .._core import parameters as accepts
 from .._data.duplicates import WeightedRows
 from .._loss.objective import Objective
-from .._online.estimator import OnlineClassifier, OnlineEstimator, OnlineRegressor
+from .._online.estimator import OnlineEstimator
 from .._online.model import Units, units_of
 from ._model import DEFAULT_RATES, LinearModel
 from ._rule import Rule
@@ -59,16 +59,14 @@ class Linear(OnlineEstimator):
     @property
     def coef_(self) -> np.ndarray:
         """The weights. They are computed from the training state, so writing to them is refused."""
-        self._check_fitted()
-        weights = self._model.coefficients()
+        weights = self._fitted_model.coefficients()
         weights.flags.writeable = False
         return weights if self._model.objective.n_classes else weights[0]
 
     @property
     def intercept_(self) -> np.ndarray:
         """The constant term of each score."""
-        self._check_fitted()
-        intercepts = self._model.intercepts()
+        intercepts = self._fitted_model.intercepts()
         intercepts.flags.writeable = False
         return intercepts
 
@@ -81,14 +79,3 @@ class Scheduled(Linear):
 
     _shaping = (*Linear._shaping, "schedule")
     _accepts: ClassVar = {"schedule": accepts.one_of(*DEFAULT_RATES)}
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class LinearClassifier(OnlineClassifier, Linear):
-    class_weight: dict | str | None = None
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class LinearRegressor(OnlineRegressor, Linear):
-    loss: str = "squared_error"
-    huber_delta: float = 1.0

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ._base import LinearClassifier, LinearRegressor, Scheduled
+from .._online.estimator import OnlineClassifier, OnlineRegressor
+from ._base import Scheduled
 from ._docs import PARAGRAPHS
 from ._fobos_rule import AdaptiveFOBOS, PlainFOBOS
 
@@ -20,7 +21,7 @@ class _FOBOS(Scheduled):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class FOBOSClassifier(_FOBOS, LinearClassifier):
+class FOBOSClassifier(OnlineClassifier, _FOBOS):
     """Online logistic regression by forward-backward splitting (FOBOS).
 
     Each row takes a gradient step and then shrinks every weight. With no penalty and a plain
@@ -31,7 +32,7 @@ class FOBOSClassifier(_FOBOS, LinearClassifier):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class FOBOSRegressor(_FOBOS, LinearRegressor):
+class FOBOSRegressor(OnlineRegressor, _FOBOS):
     """Online linear regression by forward-backward splitting (FOBOS).
 
     Each row takes a gradient step and then shrinks every weight. With no penalty and a plain

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ._base import Linear, LinearClassifier, LinearRegressor
+from .._online.estimator import OnlineClassifier, OnlineRegressor
+from ._base import Linear
 from ._docs import PARAGRAPHS
 from ._ftrl_rule import FTRL
 
@@ -16,7 +17,7 @@ class _FTRL(Linear):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class FTRLClassifier(_FTRL, LinearClassifier):
+class FTRLClassifier(OnlineClassifier, _FTRL):
     """Online logistic regression by FTRL-Proximal.
 
     Each feature has its own step size. With `l1`, a weight stays exactly zero until its
@@ -27,7 +28,7 @@ class FTRLClassifier(_FTRL, LinearClassifier):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class FTRLRegressor(_FTRL, LinearRegressor):
+class FTRLRegressor(OnlineRegressor, _FTRL):
     """Online linear regression by FTRL-Proximal.
 
     Each feature has its own step size. With `l1`, a weight stays exactly zero until its

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ._base import LinearClassifier, LinearRegressor, Scheduled
+from .._online.estimator import OnlineClassifier, OnlineRegressor
+from ._base import Scheduled
 from ._docs import PARAGRAPHS
 from ._rda_rule import AdaptiveRDA, PlainRDA
 
@@ -20,7 +21,7 @@ class _RDA(Scheduled):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class RDAClassifier(_RDA, LinearClassifier):
+class RDAClassifier(OnlineClassifier, _RDA):
     """Online logistic regression by regularized dual averaging (RDA).
 
     A weight follows its mean gradient over all rows, and is zero while that is below `l1`.
@@ -31,7 +32,7 @@ class RDAClassifier(_RDA, LinearClassifier):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class RDARegressor(_RDA, LinearRegressor):
+class RDARegressor(OnlineRegressor, _RDA):
     """Online linear regression by regularized dual averaging (RDA).
 
     A weight follows its mean gradient over all rows, and is zero while that is below `l1`.

@@ -73,8 +73,7 @@ class BaseRecommender(Estimator):
 
     def _queries(self, users: Any) -> tuple[np.ndarray, Any]:
         """The codes and the context of a list of ids, or of a table with columns of X."""
-        self._check_fitted()
-        model = self._model
+        model = self._fitted_model
         columns: dict[Any, Column] = {}
         if not _is_table(users):
             column = as_column(users, "users")
@@ -222,20 +221,17 @@ class BaseRecommender(Estimator):
     @property
     def user_ids_(self) -> np.ndarray:
         """The known users."""
-        self._check_fitted()
-        return self._model.user_ids.array()
+        return self._fitted_model.user_ids.array()
 
     @property
     def item_ids_(self) -> np.ndarray:
         """The known items."""
-        self._check_fitted()
-        return self._model.item_ids.array()
+        return self._fitted_model.item_ids.array()
 
     @property
     def item_support_(self) -> np.ndarray:
         """The weight of the rows behind each item."""
-        self._check_fitted()
-        return self._model.item_support.copy()
+        return self._fitted_model.item_support.copy()
 
 
 def evaluate(

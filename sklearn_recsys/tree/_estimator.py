@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from .._base import docs
-from .._base.supervised import Supervised
+from .._base.supervised import Trainable
 from .._core import parameters as accepts
 from .._core.limits import check_height
 from .._data.dataset import Dataset
@@ -17,10 +17,6 @@ from ._schema import Schema, read_for_trees
 
 MAX_BINS = 65_535
 PARAGRAPHS = docs.PARAGRAPHS | {
-    "X": """
-X : data frame, array-like, sparse matrix or list of dicts
-    Numbers, strings, categories, bools and missing values. An absent entry of a sparse matrix is 0.
-""",
     "categorical_features": """
 categorical_features : list of names or positions, or boolean mask, default=None
     Numeric columns to treat as categories. String and category columns always are.
@@ -33,7 +29,7 @@ n_jobs : int, default=None
 }
 
 
-class TreeEstimator(Supervised):
+class TreeEstimator(Trainable):
     """Its model has a `schema`."""
 
     _accepts: ClassVar = {
