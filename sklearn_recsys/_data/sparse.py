@@ -26,16 +26,17 @@ def canonical_csr(X: Any) -> Any:
         X = _canonical(X, *X.shape[::-1])
     elif X.format == "coo":
         # The constructor checks the coordinates; floats keep repeated entries from overflowing.
-        X = sp.coo_array((_as_float(X.data), (X.row, X.col)), shape=X.shape)
+        X = sp.coo_array((as_floats(X.data, "C"), (X.row, X.col)), shape=X.shape)
     elif X.format == "bsr":
         X = X.copy()
         X.check_format(full_check=True)
     return _canonical(X.tocsr(), *X.shape)
 
 
-def _as_float(data: np.ndarray) -> np.ndarray:
-    dtype = np.float32 if np.can_cast(data.dtype, np.float32) else np.float64
-    return np.require(data, dtype, ["C", "ALIGNED"])
+def as_floats(values: np.ndarray, *layout: Any) -> np.ndarray:
+    """Without a `layout` such as "C", floats are read in place, however they are strided."""
+    dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
+    return np.require(values, dtype, ["ALIGNED", *layout])
 
 
 def _is_plain(array: np.ndarray, *dtypes: type) -> bool:
@@ -49,7 +50,7 @@ def _canonical(X: Any, n_lines: int, width: int) -> Any:
     if not (_is_plain(indices, np.int32, np.int64) and _is_plain(indptr, indices.dtype)):
         indices, indptr = indices.astype(np.int64), indptr.astype(np.int64)
     if not _is_plain(data, np.float32, np.float64):
-        data = _as_float(data)
+        data = as_floats(data, "C")
     structure = compressed_structure(indptr, indices, width)
     if structure == "bad indptr":
         raise _corrupt("indptr must start at 0, never fall, and stay within the stored entries")

@@ -1,4 +1,4 @@
-"""The `fit`, predictions and fitted attributes that all boosters share."""
+"""The training, predictions and fitted attributes that all boosters share."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -110,7 +110,7 @@ class Booster(BoosterParameters):
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each column's share of the gain of all splits."""
-        forest, encoding = self._fitted_model.forest, self._model.encoding
+        forest, encoding = self._fitted_model.forest, self._fitted_model.encoding
         gains = forest.gains_by_column(self.n_features_in_ + len(encoding.sources))
         return by_source(gains, encoding.sources) / (gains.sum() or 1.0)
 

@@ -8,10 +8,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from .._core import parameters as accepts
 from .._loss.base import Loss
 from ..tree._rules import GrowthRules
-from ._auto import AutoParameter
 from ._booster import Booster
 from ._parameters import AUTO, CLASSIFICATION, REGRESSION
-from ._resolved import ResolvedParams
+from ._resolved import AutoParameter, ResolvedParams
 from ._round import RoundParams
 
 

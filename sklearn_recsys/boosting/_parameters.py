@@ -13,10 +13,9 @@ from .._loss.base import Loss
 from .._loss.losses import names_for
 from .._loss.objective import Objective, needs_positive_targets
 from ..tree._estimator import TreeEstimator
-from ._auto import AutoParameter
 from ._docs import PARAGRAPHS
 from ._model import BoostedModel
-from ._resolved import ResolvedParams
+from ._resolved import AutoParameter, ResolvedParams
 from ._round import RoundParams
 
 CLASSIFICATION = accepts.one_of(*names_for("boosting", classifies=True))

@@ -12,10 +12,9 @@ from .._core import parameters as accepts
 from .._loss.base import Loss
 from .._loss.objective import Objective
 from ..tree._rules import GrowthRules
-from ._auto import AutoParameter
 from ._booster import Booster
 from ._parameters import AUTO, CLASSIFICATION, REGRESSION
-from ._resolved import ResolvedParams
+from ._resolved import AutoParameter, ResolvedParams
 from ._round import RoundParams
 
 CUSTOM = accepts.Accepts("a function", callable)

@@ -1,4 +1,4 @@
-"""The parameters, `fit` and methods that all single trees share."""
+"""What all single trees share: the fitted model, the parameters, training and methods."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -13,16 +13,58 @@ from sklearn.utils.metaestimators import available_if
 from .._base.callbacks import Reporter
 from .._base.flexible import FlexibleTask, if_classifier
 from .._core import parameters as accepts
+from .._core.rows import Rows
 from .._core.threads import count_threads
 from .._data.dataset import Dataset
+from .._data.encoded import as_matrix
 from .._data.split import Split
 from .._data.targets import require_weight
 from .._loss.objective import Objective
 from ..tree._estimator import TreeEstimator
+from ..tree._prediction import run_in_blocks
 from ..tree._schema import Schema
 from ._docs import PARAGRAPHS
 from ._induction import Rules, induce
-from ._model import TreeModel
+from ._structure import SingleTree
+from ._walker import Walker
+
+
+class TreeModel:
+    """If it `spreads`, a row with a missing value goes down every branch."""
+
+    def __init__(
+        self, objective: Objective, schema: Schema, tree: SingleTree, spreads: bool
+    ) -> None:
+        self.objective = objective
+        self.schema = schema
+        self.tree = tree
+        self.spreads = spreads
+        self._walker = Walker(tree, spreads)
+
+    def values(self, X: Any, n_jobs: int | None) -> np.ndarray:
+        out = np.zeros((X.shape[0], self.tree.values.shape[1]))
+        return run_in_blocks(self._walker.add_values, self._walker.steps_per_row, X, out, n_jobs)
+
+    def leaves(self, X: Any, n_jobs: int | None) -> np.ndarray:
+        out = np.empty(X.shape[0], np.int32)
+        return run_in_blocks(self._walker.find_leaves, self._walker.steps_per_row, X, out, n_jobs)
+
+    def paths(self, X: Any) -> sp.csr_matrix:
+        parts = self._walker.paths(Rows(as_matrix(X)))
+        return sp.csr_matrix(parts, (X.shape[0], len(self.tree.nodes)))
+
+    def to_state(self) -> dict[str, Any]:
+        return self.tree.to_state() | {
+            "objective": self.objective.to_state(),
+            "schema": self.schema.to_state(),
+        }
+
+    @classmethod
+    def from_state(
+        cls, state: dict[str, Any], objective: Objective, n_columns: int, spreads: bool
+    ) -> "TreeModel":
+        tree = SingleTree.from_state(state, n_columns, objective.n_classes or 1)
+        return cls(objective, Schema.from_state(state["schema"], n_columns), tree, spreads)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -1,7 +1,7 @@
 """The Shapley values of trees (Lundberg et al. 2020), at a cost of nodes times depth for a row.
 
 A player is a column. On the way to a node, let z be the share of the weight that passes a player's
-splits, and o the share of the row that does: 1 or 0, unless C4.5 spreads the row. With h = z (1 - t)
+splits, and o the share of the row that does: 1 or 0, unless C4.5 splits a row. With h = z (1 - t)
 + o t, a leaf of value v gives a player the integral over t from 0 to 1 of v (o - z) / h times the
 product of all players' h. That is a polynomial, which Gauss's rule integrates exactly. No term of
 it cancels, so deep trees lose no digits.

@@ -14,7 +14,7 @@ from .._core.threads import count_threads
 from .._data.encoded import ColumnTable
 from ..boosting._encoding.tables import TargetEncoding, by_source
 from ..boosting._model import BoostedModel
-from ..decision_tree._model import TreeModel
+from ..decision_tree._estimator import TreeModel
 from ..tree._prediction import MIN_STEPS_FOR_THREADS
 from ._shapley import Shapley
 from ._trees import end_to_end

@@ -1,4 +1,4 @@
-from ._batch import Batch
+from ._lines import Batch
 
 PADDING: bytes
 

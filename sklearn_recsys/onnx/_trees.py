@@ -4,7 +4,7 @@ import numpy as np
 
 from ..boosting._encoding.tables import TargetEncoding
 from ..boosting._model import BoostedModel
-from ..decision_tree._model import TreeModel
+from ..decision_tree._estimator import TreeModel
 from ..decision_tree._structure import OTHERS, SET, THRESHOLD, SingleTree
 from ..tree import _forest
 from ..tree._schema import Schema

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from .._core.limits import check_height
 from .._core.threads import map_in_threads
 from .._data.encoded import ColumnTable
+from .._data.sparse import as_floats
 from ._bins import EVEN_SPACING, FEATURE, Bins
 from ._cuts import assign_bins, bin_sparse_columns, bounds_of_sorted, rough_order
 
@@ -133,12 +134,6 @@ def _assign_pending(columns: list[_Binned], height: int, rows: np.ndarray | None
                 values, bins = as_floats(column.pending[block]), column.bins[n_done:]
                 column.has_missing |= assign_bins(values, mask, column.bounds, bins)
         n_done += ROWS_AT_ONCE if mask is None else int(np.count_nonzero(mask))
-
-
-def as_floats(values: np.ndarray) -> np.ndarray:
-    """Floats are read in place, however they are strided."""
-    dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
-    return np.require(values, dtype, ["ALIGNED"])
 
 
 def _bounds(column: np.ndarray, rows: _Rows, max_bins: int | None) -> np.ndarray:

@@ -104,7 +104,7 @@ def bounds_of_sorted(const real_t[::1] values, const double[::1] weights, Py_ssi
 
 
 def bounds_of_counts(const double[::1] values, const double[::1] weights,
-                      const int64_t[::1] starts, Py_ssize_t max_bins):
+                     const int64_t[::1] starts, Py_ssize_t max_bins):
     """Each column has a stretch of distinct, rising values. Return all bounds, and their counts."""
     cdef Py_ssize_t column, i, size, n_bounds = 0
     cdef double[::1] bounds = np.empty(values.shape[0] + 1)

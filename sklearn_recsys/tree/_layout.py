@@ -8,7 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._data.encoded import ColumnTable
-from ._binning import as_floats, hold_entries, lay_out_dense
+from .._data.sparse import as_floats
+from ._binning import hold_entries, lay_out_dense
 from ._bins import FEATURE, Bins
 from ._cuts import assign_bins, bins_of_entries, bounds_of_counts
 
