@@ -1,8 +1,10 @@
 """Random awkward input gives every estimator the right result, or a clear error."""
 
+import dis
 import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from threading import Barrier
 
 import numpy as np
@@ -12,9 +14,10 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_equal
 from sklearn.base import clone, is_classifier
-from sklearn.utils import get_tags
+from sklearn.utils import check_array, get_tags
 
 import sklearn_recsys as sr
+from sklearn_recsys._core.quantiles import weighted_quantile
 
 from support import ALL, each, output
 
@@ -22,9 +25,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 N_ROUNDS = int(os.environ.get("SKLEARN_RECSYS_ROUNDS", 8))
 SHORT = {"max_iter": 3, "n_estimators": 3}
-WITH_IDS = {"categorical_features": [0], "n_estimators": 3}  # which get target statistics
+WITH_IDS = {"categorical_features": [0], "n_estimators": 3}  # which get target encoding
 OTHERS = [
     sr.SecondOrderBoosting(**WITH_IDS, max_crosses=2),
+    sr.SecondOrderBoosting(**WITH_IDS, max_crosses=2, early_stopping=True),
     sr.GBDTClassifier(**WITH_IDS),
     sr.GBDTRegressor(**WITH_IDS, loss="quantile"),
     sr.SecondOrderBoostingRanker(**WITH_IDS),
@@ -95,9 +99,42 @@ def outcome(model, data, X=None):
 
 
 def check_is_ours(error):
-    """Ours are sentences. Those that escape from NumPy or from a kernel's arguments are not."""
-    if not str(error).endswith((".", "'")):
+    """Raise it again, unless it is a sentence from a `raise` of ours or of scikit-learn's checks.
+
+    What escapes from NumPy, or from the conversion of a kernel's arguments, tells a user nothing.
+    """
+    if not (str(error).endswith((".", "'")) and is_raised_on_purpose(error)):
         raise error
+
+
+def is_raised_on_purpose(error):
+    last = error.__traceback__
+    while last.tb_next:
+        last = last.tb_next
+    code = last.tb_frame.f_code
+    if not code.co_filename.endswith((".pyx", ".pxd")):
+        module = last.tb_frame.f_globals["__name__"]
+        is_raise = dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+        return is_raise and module.startswith(("sklearn_recsys.", "sklearn.utils."))
+    if not code.co_filename.startswith("sklearn_recsys"):
+        return False
+    source = Path(sr.__file__).parents[1] / code.co_filename
+    if source.exists():
+        return source.read_text("utf-8").splitlines()[last.tb_lineno - 1].split()[0] == "raise"
+    return str(error).endswith(".")  # a wheel has no Cython sources
+
+
+def test_an_error_that_escapes_is_not_taken_for_ours():
+    def is_ours(call, *arguments):
+        with pytest.raises(ValueError, match=r"[.']$") as caught:
+            call(*arguments)
+        return is_raised_on_purpose(caught.value)
+
+    assert is_ours(sr.FTRLClassifier().fit, [[np.nan], [1.0]], [0, 1])
+    assert is_ours(sr.FieldHasher(raw_features=["n"]).transform, [{"n": np.inf}])  # in a kernel
+    assert is_ours(check_array, [[np.nan]])
+    assert not is_ours(float, "a")
+    assert not is_ours(weighted_quantile, np.ones(3, np.float32), None, 0.5)  # "Buffer dtype..."
 
 
 def unaligned(values):
