@@ -1,6 +1,7 @@
 """The models that are saved for later releases to open. A new estimator joins with a line."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +57,7 @@ def frame_of_clicks(model, seed):
 
 
 def ids(model, seed):
-    """Enough users to get target statistics, and a cross that matters."""
+    """Enough users to get target encoding, and a cross that matters."""
     rng = np.random.default_rng(seed)
     user, site, ad = rng.integers([[20], [5], [5]], size=(3, 250))
     X = {"user": [f"u{i}" for i in user], "site": [f"s{i}" for i in site], "ad": ad.tolist()}
@@ -184,5 +185,37 @@ CASES = {
     "second-order-classes": case(three_classes(frame), sr.SecondOrderBoostingClassifier(**BOOSTER)),
     "second-order-values": case(
         frame, sr.SecondOrderBoostingRegressor(monotonic_cst={"price": 1}, max_bins=None, **BOOSTER)
+    ),
+}
+
+
+def click_scorer(name, **options):
+    return "gbdt", partial(sr.metrics.get_scorer, name, **options)
+
+
+def click_metric(name):
+    """scikit-learn's own scorer holds it. Saving that would tie the file to one scikit-learn."""
+    return "gbdt", lambda: sr.metrics.get_scorer(name)._score_func
+
+
+def list_scorer(name, case_name="recommender-positives", **options):
+    return case_name, partial(sr.metrics.get_top_k_scorer, name, **options)
+
+
+# A fitted search holds its scorer, so users have these in their files. Each is saved in
+# saved/scorers/ with its score for one of the saved models above.
+SCORERS = {
+    "normalized-entropy": click_metric("neg_normalized_entropy"),
+    "calibration-error": click_metric("neg_calibration_error"),
+    "group-auc": click_scorer("group_auc", group="ad", average="macro"),
+    "group-recall": click_scorer("recall_at_k", group=2, k=3),
+    "group-ndcg": click_scorer("ndcg_at_k", group="ad", k=12, gain="exponential"),
+    "group-map": click_scorer("map_at_k", group="ad", k=12),
+    "top-k-recall": list_scorer("recall_at_k", k=2, exclude_seen=False),
+    "top-k-ndcg": list_scorer(
+        "ndcg_at_k", "recommender-ratings", k=3, threshold=4, exclude_seen=False
+    ),
+    "top-k-map": list_scorer(
+        "map_at_k", "recommender-clicks", k=3, min_support=48, exclude_seen=False
     ),
 }

@@ -7,23 +7,19 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, is_classifier
-from storage.cases import CASES, Rows, go_on, last_input, outputs
-from storage.save import SAVED
+from storage.cases import CASES, SCORERS, go_on, last_input, outputs
+from storage.save import SAVED, opened, score
 
 import sklearn_recsys as sr
 
 FILES = sorted(SAVED.glob("*.pkl"))
+SCORER_FILES = sorted(SAVED.glob("scorers/*.pkl"))
 
 
 class NamesChecked(pickle.Unpickler):
     def find_class(self, module, name):
         assert module in ("sklearn_recsys", "numpy", "numpy._core.multiarray")
         return super().find_class(module, name)
-
-
-def opened(path):
-    saved = pickle.loads(path.read_bytes())
-    return saved, pickle.loads(saved["steps"]), Rows(*saved["rows"])
 
 
 def assert_outputs(steps, rows, expected, tolerance):
@@ -65,6 +61,7 @@ def test_every_public_estimator_and_every_case_is_saved():
     cure = "add a line to storage/cases.py, and run `python -m storage.save` in tests/"
     assert classes - {type(opened(path)[1][-1]) for path in FILES} == set(), cure
     assert {path.stem for path in FILES} == CASES.keys(), cure
+    assert {path.stem for path in SCORER_FILES} == SCORERS.keys(), cure
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
@@ -76,3 +73,10 @@ def test_a_saved_model_predicts_the_same_and_goes_on(path):
         assert_outputs(steps, rows, saved["after_partial_fit"], 1e-5)
     elif "warm_start" in steps[-1].get_params():
         assert_warm_start_builds_on(steps, rows, saved)
+
+
+@pytest.mark.parametrize("path", SCORER_FILES, ids=lambda path: path.stem)
+def test_a_saved_scorer_gives_the_same_score(path):
+    """Its pickle names private modules, classes and fields of `metrics`, so they cannot move."""
+    saved = pickle.loads(path.read_bytes())
+    assert score(pickle.loads(saved["scorer"]), saved["case"]) == pytest.approx(saved["score"])
