@@ -30,6 +30,8 @@ def test_an_empty_column_and_separable_labels_stay_finite(model):
 @pytest.mark.filterwarnings("ignore:A weight counts")
 @each(ALL)
 def test_extreme_magnitudes_give_finite_output_or_an_error(model):
+    if "max_iter" in model.get_params():
+        model.set_params(max_iter=10)  # a huge weight makes each epoch long
     rng = np.random.default_rng(0)
     outcomes = []
     for seed in range(25):

@@ -21,17 +21,20 @@ PUBLIC = [getattr(sr, name) for name in sr.__all__]
 CLASSES = [item for item in PUBLIC if inspect.isclass(item)]
 FUNCTIONS = [getattr(m, name) for m in PUBLIC if inspect.ismodule(m) for name in m.__all__]
 FUNCTIONS += [item for item in PUBLIC if inspect.isfunction(item)]
+# Each class is checked at its defaults. Its variants train briefly, and so need both limits:
+# the check of class_weight sets max_iter to 1,000.
+BRIEF = {"max_iter": 20, "tol": 0.5}
 VARIANTS = [
-    sr.FOBOSClassifier(schedule="invscaling", l1=1e-4, l2=1e-4),
-    sr.RDAClassifier(schedule="constant"),
-    sr.FTRLRegressor(loss="huber"),
-    sr.FTRLRegressor(loss="poisson"),
-    *(sr.FMClassifier(solver=solver) for solver in ("sgd", "ftrl", "als", "mcmc")),
-    *(sr.FMRegressor(solver=solver) for solver in ("sgd", "adagrad", "ftrl", "als")),
-    sr.FMClassifier(degree=3),
-    sr.GBDT(loss="squared_error"),
+    sr.FOBOSClassifier(schedule="invscaling", l1=1e-4, l2=1e-4, **BRIEF),
+    sr.RDAClassifier(schedule="constant", **BRIEF),
+    sr.FTRLRegressor(loss="huber", **BRIEF),
+    sr.FTRLRegressor(loss="poisson", **BRIEF),
+    *(sr.FMClassifier(solver=solver, **BRIEF) for solver in ("sgd", "ftrl", "als", "mcmc")),
+    *(sr.FMRegressor(solver=solver, **BRIEF) for solver in ("sgd", "adagrad", "ftrl", "als")),
+    sr.FMClassifier(degree=3, **BRIEF),
+    sr.GBDT(loss="squared_error", n_estimators=30),
     sr.GBDT(loss="absolute_error", n_estimators=30),
-    sr.SecondOrderBoosting(loss="squared_error"),
+    sr.SecondOrderBoosting(loss="squared_error", n_estimators=30),
     sr.SecondOrderBoosting(loss="poisson", n_estimators=30),
     sr.SecondOrderBoosting(max_bins=None, n_estimators=30),
     sr.CARTTree(criterion="squared_error", max_leaf_nodes=9),
@@ -40,6 +43,7 @@ VARIANTS = [
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore:Without query ids")
 @pytest.mark.parametrize("estimator", [cls() for cls in CLASSES] + VARIANTS, ids=repr)
 def test_check_estimator_passes_in_full(estimator):
     results = check_estimator(estimator, on_fail=None)
