@@ -8,9 +8,10 @@ os.environ.setdefault("SCIPY_ARRAY_API", "1")
 # Test processes share the cores, and a thread that spins would hold up the others.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
+IS_STRICT = os.environ.get("SKLEARN_RECSYS_STRICT") == "1"
 DATA = os.environ.get("SKLEARN_RECSYS_DATA")
 NO_DATA = "set SKLEARN_RECSYS_DATA to a folder of public data sets"
-# With SKLEARN_RECSYS_STRICT=1, as in .ci/run, a test that skips for any other reason fails.
+# In a strict run, such as that of .ci/run, a test that skips for any other reason fails.
 ALLOWED_SKIPS = [
     "needs Linux",  # reads /proc
     "sends a POSIX signal",  # not on Windows
@@ -22,9 +23,7 @@ ALLOWED_SKIPS = [
 
 
 def fail_if_skipped(report):
-    if os.environ.get("SKLEARN_RECSYS_STRICT") != "1":
-        return report
-    if report.skipped and not hasattr(report, "wasxfail"):
+    if IS_STRICT and report.skipped and not hasattr(report, "wasxfail"):
         path, line, reason = report.longrepr
         if not reason.removeprefix("Skipped: ").startswith(tuple(ALLOWED_SKIPS)):
             report.outcome = "failed"

@@ -67,6 +67,12 @@ def seeded(model):
     return model.set_params(random_state=0) if "random_state" in model.get_params() else model
 
 
+def shortened(model, n_steps=3):
+    """The same model, set to train for few epochs or rounds."""
+    names = {"max_iter", "n_estimators"} & model.get_params().keys()
+    return model.set_params(**dict.fromkeys(names, n_steps))
+
+
 def problem(model, n_rows=120, n_features=6, seed=0):
     """Half of X is zero, and all of it is exact in float32."""
     rng = np.random.default_rng(seed)

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
-from support import ALL, CLASSIFIERS, NUMERIC, each, output, problem
+from support import ALL, CLASSIFIERS, NUMERIC, each, output, problem, shortened
 
 
 def csr(X, dtype=np.float64, index_dtype=np.int32):
@@ -67,7 +67,7 @@ STORAGES = [
 
 @each(ALL)
 def test_storage_changes_nothing(model):
-    X, y = problem(model)
+    X, y = problem(shortened(model))
     expected = output(clone(model).fit(X, y), X)
     for number, store in enumerate(STORAGES):
         actual = output(clone(model).fit(store(X), y), store(X))

@@ -5,7 +5,7 @@ import pytest
 
 import sklearn_recsys as sr
 
-from support import ALL, each, output, problem
+from support import ALL, each, output, problem, shortened
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -30,8 +30,7 @@ def test_an_empty_column_and_separable_labels_stay_finite(model):
 @pytest.mark.filterwarnings("ignore:A weight counts")
 @each(ALL)
 def test_extreme_magnitudes_give_finite_output_or_an_error(model):
-    if "max_iter" in model.get_params():
-        model.set_params(max_iter=10)  # a huge weight makes each epoch long
+    shortened(model, 10)  # a huge weight makes each epoch long
     rng = np.random.default_rng(0)
     outcomes = []
     for seed in range(25):

@@ -19,12 +19,11 @@ from sklearn.utils import check_array, get_tags
 import sklearn_recsys as sr
 from sklearn_recsys._core.quantiles import weighted_quantile
 
-from support import ALL, each, output
+from support import ALL, each, output, shortened
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 N_ROUNDS = int(os.environ.get("SKLEARN_RECSYS_ROUNDS", 8))
-SHORT = {"max_iter": 3, "n_estimators": 3}
 WITH_IDS = {"categorical_features": [0], "n_estimators": 3}  # which get target encoding
 OTHERS = [
     sr.SecondOrderBoosting(**WITH_IDS, max_crosses=2),
@@ -38,10 +37,7 @@ OTHERS = [
     sr.Recommender(sr.FMRegressor(max_iter=3)),
     sr.Recommender(sr.FMClassifier(max_iter=3)),
 ]
-MODELS = [
-    clone(model).set_params(**{name: SHORT[name] for name in SHORT.keys() & model.get_params()})
-    for model in ALL
-] + OTHERS
+MODELS = [shortened(clone(model)) for model in ALL] + OTHERS
 
 DTYPES = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "g"]
 EXTREMES = [5e-324, 1e-300, 1e-45, 1e-20, 2.0**31, 2.0**53, 2.0**63, 3.5e38, 1e100, 1e160, 1.79e308]
@@ -236,7 +232,8 @@ def test_extreme_values_give_finite_answers_or_an_error(model, part):
 
 @each(MODELS)
 def test_extreme_parameters_give_finite_answers_or_an_error(model):
-    slow = {*SHORT, "estimator", "n_jobs", "verbose"}  # they ask for time, threads or output
+    # They ask for time, threads or output.
+    slow = {"max_iter", "n_estimators", "estimator", "n_jobs", "verbose"}
     names = [name for name in model.get_params() if name.split("__")[-1] not in slow]
     for rng in rounds(model):
         odd = clone(model)

@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import os
 
 import numpy as np
 import pytest
@@ -21,9 +22,7 @@ PUBLIC = [getattr(sr, name) for name in sr.__all__]
 CLASSES = [item for item in PUBLIC if inspect.isclass(item)]
 FUNCTIONS = [getattr(m, name) for m in PUBLIC if inspect.ismodule(m) for name in m.__all__]
 FUNCTIONS += [item for item in PUBLIC if inspect.isfunction(item)]
-# Each class is checked at its defaults. Its variants train briefly, and so need both limits:
-# the check of class_weight sets max_iter to 1,000.
-BRIEF = {"max_iter": 20, "tol": 0.5}
+BRIEF = {"max_iter": 20, "tol": 0.5}  # both, since the check of class_weight raises max_iter
 VARIANTS = [
     sr.FOBOSClassifier(schedule="invscaling", l1=1e-4, l2=1e-4, **BRIEF),
     sr.RDAClassifier(schedule="constant", **BRIEF),
@@ -42,9 +41,16 @@ VARIANTS = [
 ]
 
 
+def default_of(cls):
+    """Only a strict run, such as CI's, trains for the default epochs. That takes minutes."""
+    if os.environ.get("SKLEARN_RECSYS_STRICT") == "1" or "max_iter" not in cls().get_params():
+        return cls()
+    return cls(**BRIEF)
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.filterwarnings("ignore:Without query ids")
-@pytest.mark.parametrize("estimator", [cls() for cls in CLASSES] + VARIANTS, ids=repr)
+@pytest.mark.parametrize("estimator", [*map(default_of, CLASSES), *VARIANTS], ids=repr)
 def test_check_estimator_passes_in_full(estimator):
     results = check_estimator(estimator, on_fail=None)
     assert len(results) > 40

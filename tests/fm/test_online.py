@@ -100,7 +100,7 @@ def test_an_unseen_feature_adds_nothing_and_costs_nothing(solver):
 
 @pytest.mark.parametrize("solver", ["adagrad", "als"])
 def test_a_model_too_large_for_memory_is_refused_with_its_size(solver):
-    X = sp.csr_matrix(np.ones((2, 3_000_000), np.float32))
+    X = sp.csr_matrix(np.ones((2, 1_000_000), np.float32))
     with pytest.raises(MemoryError, match=r"GiB.*Lower n_factors"):
         sr.FMRegressor(solver=solver, n_factors=100_000).fit(X, [0.0, 1.0])
 
