@@ -65,8 +65,12 @@ def test_it_learns_the_ids_and_their_cross(fitted):
 
 
 def test_no_label_leaks_into_the_validation_loss(fitted):
-    """Were a validation row encoded with its own label, its loss would be far below new rows'."""
-    assert fitted.validation_loss_.min() == pytest.approx(loss(fitted, X_NEW, Y_NEW), rel=0.25)
+    """A user has three rows. Were one encoded with its own label, it would be far too easy."""
+    rng = np.random.default_rng(0)
+    users = rng.integers(1000, size=6000)
+    X, y = pd.DataFrame({"user": users.astype(str)}), (users % 2) ^ (rng.random(6000) < 0.2)
+    model = fit(fitted, X[:3000], y[:3000])
+    assert model.validation_loss_.min() == pytest.approx(loss(model, X[3000:], y[3000:]), rel=0.15)
 
 
 def test_given_validation_rows_are_scored_as_new_rows_are(fitted):
