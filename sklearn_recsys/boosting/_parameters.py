@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 
 from .._base.flexible import FlexibleTask
 from .._core import parameters as accepts
+from .._data.dataset import Summary
 from .._loss.base import Loss
 from .._loss.losses import names_for
 from .._loss.objective import Objective, needs_positive_targets
@@ -74,9 +75,12 @@ class BoosterParameters(FlexibleTask, TreeEstimator):
     def _method(self, loss: Loss, resolved: ResolvedParams) -> RoundParams:
         raise NotImplementedError
 
-    def _round_params(self, resolved: ResolvedParams) -> RoundParams:
+    def _round_params(self, resolved: ResolvedParams, summary: Summary) -> RoundParams:
+        method = self._method(self._model.objective.loss(), resolved)
+        n_samples = max(summary.total_weight, summary.n_rows) * self.subsample
         return replace(
-            self._method(self._model.objective.loss(), resolved),
+            method,
+            rules=method.rules._replace(n_samples=n_samples),
             learning_rate=resolved.learning_rate,
             directions=self._directions(self._model),
             subsample=self.subsample,

@@ -10,7 +10,7 @@ from .._core.sharded_quantiles import Workers
 from .._loss.base import ratios
 from .._loss.objective import Objective
 from ..tree._forest import Tree
-from ..tree._rules import GrowthRules
+from ..tree._rules import Draw, GrowthRules
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class RoundParams:
 
         It depends on the seed and `index` alone, so a resumed fit equals an unbroken one.
         """
-        if self.subsample == self.colsample == 1:
+        if self.subsample == self.colsample == 1 and self.rules.max_features is None:
             return None
         bits = np.random.PCG64([self.seed, index])
         generator = np.random.Generator(bits.advance(n_drawn // 2))  # a draw takes half a step
@@ -43,11 +43,12 @@ class RoundParams:
     def left_out(self, index: int, first_row: int, n_rows: int) -> np.ndarray:
         return self.generator(index, first_row).random(n_rows, np.float32) >= self.subsample
 
-    def allowed_features(self, rng: np.random.Generator, n_features: int) -> np.ndarray:
+    def draw(self, rng: np.random.Generator, n_features: int) -> Draw:
+        key = 0 if self.rules.max_features is None else int(rng.integers(2**63))
         if self.colsample == 1:
-            return np.ones(n_features, np.uint8)
+            return Draw(np.ones(n_features, np.uint8), key)
         n_chosen = max(1, round(self.colsample * n_features))
-        return (rng.permutation(n_features) < n_chosen).view(np.uint8)
+        return Draw((rng.permutation(n_features) < n_chosen).view(np.uint8), key)
 
     def directions_of(self, features: np.ndarray) -> np.ndarray:
         directions = np.zeros(len(features), np.int8)
@@ -89,7 +90,7 @@ class Shards(Workers, Protocol):
     def quantiles(self, quantile: float, n_groups: int, *which: Any) -> np.ndarray:
         """Of the values that `Shard.residuals(*which)` gives, by group."""
 
-    def grow_tree(self, output: int, allowed: np.ndarray) -> Tree:
+    def grow_tree(self, output: int, draw: Draw) -> Tree:
         """Fit a tree to the derivatives. Each shard then knows the leaves of its rows."""
 
     def map_outputs(self, function: Callable[[int], Tree]) -> list[Tree]: ...
@@ -138,8 +139,8 @@ class Rounds:
             shards.broadcast("sample", index)
         shards.broadcast("start_round", self.loss.measure(Residuals(shards, None)))
         outputs = range(self.objective.n_outputs)
-        allowed = [params.allowed_features(rng, shards.n_features) for _ in outputs]
-        trees = shards.map_outputs(lambda output: self._grow_tree(output, allowed[output]))
+        draws = [params.draw(rng, shards.n_features) for _ in outputs]
+        trees = shards.map_outputs(lambda output: self._grow_tree(output, draws[output]))
         return trees, self._losses(trees)
 
     def close(self) -> None:
@@ -149,8 +150,8 @@ class Rounds:
         sums = self.shards.reduce("losses", trees).tolist()
         return [total / weight for total, weight in sums if weight]
 
-    def _grow_tree(self, output: int, allowed: np.ndarray) -> Tree:
-        tree = self.shards.grow_tree(output, allowed)
+    def _grow_tree(self, output: int, draw: Draw) -> Tree:
+        tree = self.shards.grow_tree(output, draw)
         values = tree.nodes["value"]
         if self.params.refits_leaves:
             values = self.params.bounded(tree.nodes, self._best_steps(output, tree.nodes))

@@ -11,6 +11,7 @@ from .._data.dataset import Dataset
 from ..tree._bins import Bins
 from ..tree._forest import Tree
 from ..tree._grower import Grower
+from ..tree._rules import Draw
 from ._bound_loss import BoundLoss
 from ._leaves import add_leaf_values, sum_by_leaf
 from ._model import add_trees
@@ -137,7 +138,8 @@ class LocalShard(Shard):
         directions = params.directions_of(np.asarray(bins.features))
         self.n_rows, self.n_features = bins.n_rows, len(directions)
         self._idle = [
-            Grower(bins, params.rules, directions, bound.n_threads) for _ in range(n_at_once)
+            Grower(bins, params.rules, directions, bound.weights, bound.n_threads)
+            for _ in range(n_at_once)
         ]
         self._busy: dict[int, Grower] = {}
 
@@ -160,10 +162,10 @@ class LocalShard(Shard):
 
         return map_in_threads(with_grower, range(len(self.scores)), len(self._idle))
 
-    def grow_tree(self, output: int, allowed: np.ndarray) -> Tree:
+    def grow_tree(self, output: int, draw: Draw) -> Tree:
         grower = self._busy[output]
         self.bound.derivatives(self.scores, output, self.params.uses_hessians, grower.derivatives)
-        tree, leaf_of_row = grower.grow(self.left_out, allowed), grower.leaf_of_row
+        tree, leaf_of_row = grower.grow(self.left_out, draw), grower.leaf_of_row
         if self.params.prunes_below:
             tree, new_index = tree.collapsed(_weak_splits(tree.nodes, self.params.prunes_below))
             leaf_of_row = new_index.astype(np.int32)[leaf_of_row]

@@ -12,6 +12,7 @@ from .._loss.objective import Objective
 from ..tree._fixed_point import scales_for
 from ..tree._forest import Tree
 from ..tree._layout import Layout
+from ..tree._rules import Draw
 from ..tree._sharded import Chooser, Summer
 from ..tree._waves import Growth, PackedCells, packed, room_for
 from ._bound_loss import BoundLoss
@@ -54,7 +55,8 @@ class WorkerShard(Shard):
             [(piece.first_row, len(piece.training.y)) for piece in pieces],
         )
         bins = layout.hold(data.X, len(data.y))
-        self.summer = Summer(bins, room_for(params.rules, n_rows), n_threads)
+        room = room_for(params.rules, n_rows)
+        self.summer = Summer(bins, room, params.rules.counting, data.weights, n_threads)
 
     def differentiate(self, output: int) -> np.ndarray:
         """Return the largest gradient and Hessian."""
@@ -112,10 +114,10 @@ class Coordinator:
     def map_outputs(self, function: Callable[[int], Tree]) -> list[Tree]:
         return [function(output) for output in range(self.n_outputs)]
 
-    def grow_tree(self, output: int, allowed: np.ndarray) -> Tree:
+    def grow_tree(self, output: int, draw: Draw) -> Tree:
         scales = scales_for(self.reduce("differentiate", output, op=np.maximum), self.n_rows)
         growth = Growth(self.workers, self.chooser, self.rules, self.n_rows)
-        tree, known_as = growth.tree(scales, allowed)
+        tree, known_as = growth.tree(scales, draw)
         leaves = np.flatnonzero(tree.nodes["left"] == 0).astype(np.int32)
         self.broadcast("label_rows", output, known_as[leaves].astype(np.int32), leaves)
         return tree

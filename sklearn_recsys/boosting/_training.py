@@ -83,7 +83,7 @@ class Training:
     def _boost(self, resolved: ResolvedParams, summary: Summary, validates: bool) -> list[float]:
         """Add rounds, and return the validation losses."""
         booster, model = self.booster, self.booster._model
-        params = booster._round_params(resolved)
+        params = booster._round_params(resolved, summary)
         patience, stops = Patience(booster.tol, resolved.n_iter_no_change), False
         trees, losses = model.trees(), booster.train_loss_[: model.n_rounds].tolist()
         with closing(self.source.start(params, validates)) as rounds:

@@ -66,6 +66,14 @@ def scales_for(largest, Py_ssize_t n_rows):
     return scale_for(largest[0], n_rows), scale_for(largest[1], n_rows)
 
 
+def add_counts(int64_t[:, ::1] pairs, const int64_t[::1] counts, int n_bits):
+    """Round fixed-point Hessians to make room for the counts of a `Counting`, if there are any."""
+    cdef Py_ssize_t i
+    cdef int64_t unit = <int64_t>1 << n_bits
+    for i in range(0 if counts is None else counts.shape[0]):
+        pairs[i, 1] = max((pairs[i, 1] + unit // 2) & -unit, unit) + counts[i]
+
+
 def to_fixed_point(int64_t[:, ::1] pairs, double gradient_scale, double hessian_scale,
                    int n_threads):
     """Convert, in place, pairs that hold the bits of doubles."""

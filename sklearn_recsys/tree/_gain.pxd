@@ -23,6 +23,7 @@ cdef enum:
 cdef struct Penalty:
     double l1, l2
     int64_t min_hessian  # of a child; at least 1
+    int64_t min_count, count_mask  # of a child, and the bits of a Hessian that count its rows
 
 
 cdef struct Limits:
@@ -39,6 +40,10 @@ cdef struct Cut:
 cdef inline double to_beat(double score) noexcept nogil:
     """Scores within rounding of each other are tied, and the earlier candidate keeps its place."""
     return score + 1e-11 * fabs(score)
+
+
+cdef inline bint is_too_small(int64_t hessian, const Penalty* penalty) noexcept nogil:
+    return (hessian & penalty.count_mask) < penalty.min_count
 
 
 cdef inline double leaf_value(Sums sums, const Penalty* penalty, Limits limits) noexcept nogil:
@@ -98,11 +103,22 @@ cdef inline bint scan_freely(const Sums* entries, Py_ssize_t start, Py_ssize_t n
 cdef inline bint scan_one_way(const Sums* entries, Py_ssize_t start, Py_ssize_t n, Sums left,
                               Sums total, const Penalty* penalty, Limits limits, int direction,
                               Cut* best) noexcept nogil:
+    cdef Py_ssize_t i, found = -1
+    cdef int64_t rest
+    if penalty.min_count:  # leave out the cuts at either end
+        while start < n and is_too_small(left.hessian + entries[start].hessian, penalty):
+            left.gradient += entries[start].gradient
+            left.hessian += entries[start].hessian
+            start += 1
+        rest, i = total.hessian - left.hessian, start
+        while i < n and not is_too_small(rest - entries[i].hessian, penalty):
+            rest -= entries[i].hessian
+            i += 1
+        n = i
     if direction == 0 and penalty.l1 == 0 and limits.low == -INFINITY and limits.high == INFINITY:
         return scan_freely(entries, start, n, left, total, penalty, best)
     cdef double bar = to_beat(best.score), score, a, b
     cdef int64_t least = penalty.min_hessian, most = total.hessian - least
-    cdef Py_ssize_t i, found = -1
     cdef Sums right
     for i in range(start, n):
         left.gradient += entries[i].gradient

@@ -2,12 +2,17 @@ import numpy as np
 
 from ._bins import Bins
 from ._forest import Tree
-from ._rules import GrowthRules
+from ._rules import Draw, GrowthRules
 
 class Grower:
     derivatives: np.ndarray
     leaf_of_row: np.ndarray
     def __init__(
-        self, bins: Bins, rules: GrowthRules, directions: np.ndarray, n_threads: int
+        self,
+        bins: Bins,
+        rules: GrowthRules,
+        directions: np.ndarray,
+        weights: np.ndarray | None,
+        n_threads: int,
     ) -> None: ...
-    def grow(self, left_out: np.ndarray | None, allowed: np.ndarray) -> Tree: ...
+    def grow(self, left_out: np.ndarray | None, draw: Draw) -> Tree: ...

@@ -17,7 +17,7 @@ from sklearn_recsys.tree._sums cimport Sums
 
 import numpy as np
 
-from ._fixed_point import largest_sizes, scales_for, to_fixed_point
+from ._fixed_point import add_counts, largest_sizes, scales_for, to_fixed_point
 from ._forest import Tree
 
 cdef enum:
@@ -72,6 +72,7 @@ cdef class Grower(Planner):
     """Fill `derivatives` with a weighted gradient and Hessian for each row, then call `grow`."""
 
     cdef readonly object derivatives, leaf_of_row
+    cdef object counts
     cdef Partition partition
     cdef HistogramBuilder builder
     cdef Py_ssize_t n_waiting, n_cells, few_rows
@@ -79,7 +80,8 @@ cdef class Grower(Planner):
     cdef Waiting* waiting
     cdef HistogramPool pool
 
-    def __init__(self, Bins bins, rules, directions, int n_threads):
+    def __init__(self, Bins bins, rules, directions, weights, int n_threads):
+        self.counts = rules.counting.counts(weights, bins.n_rows)
         max_depth, max_leaves, self.is_best_first = rules.shape_for(bins.n_rows)
         max_nodes = 2 * max_leaves - 1
         self.derivatives = np.empty((bins.n_rows, 2))
@@ -98,24 +100,25 @@ cdef class Grower(Planner):
     def __dealloc__(self):
         free(self.waiting)
 
-    def grow(self, const uint8_t[::1] left_out, const uint8_t[::1] allowed):
+    def grow(self, const uint8_t[::1] left_out, draw):
         """Return the tree, and fill `leaf_of_row`. This uses up `derivatives`.
 
-        `left_out` marks the rows not to learn from, or is None. `allowed` marks the features.
+        `left_out` marks the rows not to learn from, or is None.
         """
         cdef Search root
         pairs, n_threads = self.derivatives.view(np.int64), self.partition.n_shards
         scales = scales_for(largest_sizes(pairs, n_threads), self.bins.n_rows)
         to_fixed_point(pairs, *scales, n_threads)
-        self.start(scales, allowed)
-        self.builder.choose(allowed)
+        add_counts(pairs, self.counts, self.rules.counting.n_bits)
+        self.start(scales, draw)
+        self.builder.choose(draw.allowed)
         self.n_waiting = 0
         self.pool.recall_all()
         with nogil:
             self.partition.reset(&left_out[0] if left_out is not None else <const uint8_t*>NULL)
             root.node = 0
             self.build_histogram(&root, NULL)
-            self.add_node(self.builder.total(0, root.histogram), self.root_limits, 0)
+            self.add_root(self.builder.total(0, root.histogram))
             self.growing[0].search.histogram = root.histogram
             self.consider(0)
             while self.n_waiting and self.n_nodes < self.max_nodes:

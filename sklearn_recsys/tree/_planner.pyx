@@ -22,6 +22,9 @@ cdef class Planner:
 
     def __init__(self, Splitter splitter, rules, Py_ssize_t max_depth, Py_ssize_t max_nodes):
         self.splitter, self.bins, self.rules = splitter, splitter.bins, rules
+        self.screen = Screen(rules, np.asarray(self.bins.features)["column"], max_nodes)
+        least, smoothing, most = rules.for_categories()
+        self.set_shares = SetRules(least * (1 - 1e-6), smoothing, most)
         self.max_depth, self.max_nodes = max_depth, max_nodes
         self.nodes = self.node_array = np.empty(max_nodes, NODE)
         self.categories = self.category_array = np.empty(0, np.int32)
@@ -31,23 +34,32 @@ cdef class Planner:
     def __dealloc__(self):
         free(self.growing)
 
-    cdef int start(self, scales, allowed) except -1:
+    cdef int start(self, scales, draw) except -1:
         """Begin a tree, and turn the rules into its fixed-point units."""
         cdef double largest_value
         rules = self.rules
         self.gradient_scale, self.hessian_scale = scales
         min_hessian = rules.min_hessian * self.hessian_scale * (1 - 1e-9)  # allow for rounding
-        self.splitter.allowed = allowed
+        self.splitter.allowed = self.screen.start(draw)
         self.splitter.penalty = Penalty(
             min(rules.l1 * self.gradient_scale, 1e100),
             min(rules.l2 * self.hessian_scale, 1e100),
             <int64_t>max(1, ceil(min(min_hessian, 2.0**62))),
+            rules.counting.min_count,
+            2**rules.counting.n_bits - 1,
         )
         self.min_gain = (sqrt(rules.min_gain / self.hessian_scale) * self.gradient_scale) ** 2
         largest_value = rules.largest_value * self.gradient_scale / self.hessian_scale
         self.root_limits = Limits(-largest_value, largest_value)
         self.n_nodes = self.n_categories = 0
         return 0
+
+    cdef void add_root(self, Sums total) noexcept nogil:
+        """As in LightGBM, the rows of a category are estimated from its Hessians."""
+        self.splitter.set_rules = self.set_shares
+        self.splitter.set_rules.min_hessian *= total.hessian
+        self.splitter.set_rules.smoothing *= total.hessian
+        self.add_node(total, self.root_limits, 0)
 
     cdef void add_node(self, Sums total, Limits limits, Py_ssize_t depth) noexcept nogil:
         cdef Node* node = &self.nodes[self.n_nodes]
@@ -62,10 +74,13 @@ cdef class Planner:
         self.n_nodes += 1
 
     cdef bint has_room(self, Py_ssize_t node) noexcept nogil:
+        cdef const Penalty* penalty = &self.splitter.penalty
+        cdef int64_t hessian = self.growing[node].search.total.hessian
         return (
             self.n_nodes < self.max_nodes
             and self.growing[node].depth < self.max_depth
-            and self.growing[node].search.total.hessian // 2 >= self.splitter.penalty.min_hessian
+            and hessian // 2 >= penalty.min_hessian
+            and (hessian & penalty.count_mask) // 2 >= penalty.min_count
         )
 
     cdef int find_split(self, Py_ssize_t node) except -1 nogil:
@@ -76,6 +91,7 @@ cdef class Planner:
         cdef double own_score = leaf_score(
             search.total, leaf_value(search.total, penalty, search.limits), penalty
         )
+        self.screen.mark(node)
         split[0] = self.splitter.find(search, own_score + self.min_gain)
         if split.feature >= 0:
             split.cut.score -= own_score
@@ -143,6 +159,7 @@ cdef class Planner:
             left_limits.low = right_limits.high = middle
         self.nodes[node].left = left
         self.write_rule(&self.nodes[node], parent)
+        self.screen.add_children(node, left, parent.split.feature)
         self.add_node(left_sums, left_limits, parent.depth + 1)
         self.add_node(right_sums, right_limits, parent.depth + 1)
         return left

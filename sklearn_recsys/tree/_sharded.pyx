@@ -15,7 +15,7 @@ from sklearn_recsys.tree._sums cimport Sums
 
 import numpy as np
 
-from ._fixed_point import largest_sizes, to_fixed_point
+from ._fixed_point import add_counts, largest_sizes, to_fixed_point
 from ._forest import Tree
 
 
@@ -25,6 +25,7 @@ cdef class Summer:
 
     cdef readonly object derivatives, leaf_of_row, flat_features
     cdef readonly Py_ssize_t flat_size
+    cdef object counting, counts
     cdef Bins bins
     cdef Partition partition
     cdef HistogramBuilder builder
@@ -32,7 +33,8 @@ cdef class Summer:
     cdef int64_t[:, ::1] entry_sums
     cdef uint32_t[::1] entry_bins
 
-    def __init__(self, Bins bins, Py_ssize_t max_nodes, int n_threads):
+    def __init__(self, Bins bins, Py_ssize_t max_nodes, counting, weights, int n_threads):
+        self.counting, self.counts = counting, counting.counts(weights, bins.n_rows)
         self.bins = bins
         self.derivatives = np.empty((bins.n_rows, 2))
         self.partition = Partition(bins, max_nodes, n_threads)
@@ -53,6 +55,7 @@ cdef class Summer:
     def start(self, scales, const uint8_t[::1] left_out):
         """Put all rows in the root. This uses up `derivatives`."""
         to_fixed_point(self.derivatives.view(np.int64), *scales, self.partition.n_shards)
+        add_counts(self.derivatives.view(np.int64), self.counts, self.counting.n_bits)
         with nogil:
             self.partition.reset(&left_out[0] if left_out is not None else <const uint8_t*>NULL)
 
@@ -91,9 +94,9 @@ cdef class Chooser(Planner):
         builder = HistogramBuilder(Partition(layout, 1, 1), np.empty((0, 2), np.int64))
         Planner.__init__(self, Splitter(builder, directions), rules, max_depth, max_nodes)
 
-    def plant(self, scales, allowed, const int64_t[:, ::1] root):
-        self.start(scales, allowed)
-        self.add_node((<const Sums*>&root[root.shape[0] - 1, 0])[0], self.root_limits, 0)
+    def plant(self, scales, draw, const int64_t[:, ::1] root):
+        self.start(scales, draw)
+        self.add_root((<const Sums*>&root[root.shape[0] - 1, 0])[0])
 
     def may_split(self, Py_ssize_t node):
         return self.has_room(node)

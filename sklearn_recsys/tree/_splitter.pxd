@@ -3,6 +3,7 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t
 from sklearn_recsys.tree._bins cimport Bins, Feature
 from sklearn_recsys.tree._gain cimport Cut, Limits, Penalty
 from sklearn_recsys.tree._histogram cimport HistogramBuilder
+from sklearn_recsys.tree._sorting cimport Item
 from sklearn_recsys.tree._sums cimport Sums
 
 
@@ -19,10 +20,17 @@ cdef struct Search:
     Sums* histogram  # NULL for a node of few rows, whose bins are listed from its rows
 
 
+cdef struct SetRules:  # for a feature of many categories; the first two are sums of Hessians
+    double min_hessian  # a lighter category goes where missing values go
+    double smoothing  # a further L2 penalty, when categories are ordered and a set is scored
+    Py_ssize_t most_categories  # at either end of that order; those between go as the light ones
+
+
 cdef class Splitter:
     cdef Bins bins
     cdef HistogramBuilder builder
     cdef Penalty penalty
+    cdef SetRules set_rules
     cdef const int8_t[::1] directions
     cdef const uint8_t[::1] allowed
     cdef const int64_t[::1] group_starts
@@ -35,6 +43,8 @@ cdef class Splitter:
                                  const Sums** entries) noexcept nogil
     cdef Py_ssize_t order_categories(self, const Search* search, const Feature* feature,
                                      int thread) noexcept nogil
+    cdef Py_ssize_t keep_telling(self, const Search* search, const Sums* entries, Py_ssize_t n,
+                                 Item* items, Sums* rest) noexcept nogil
     cdef void try_feature(self, const Search* search, Py_ssize_t index, int thread,
                           Split* best) noexcept nogil
     cdef Split best_of_group(self, const Search* search, Py_ssize_t group, int thread,

@@ -8,7 +8,7 @@ from libc.stdlib cimport free
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.views cimport address_of
 from sklearn_recsys.tree._gain cimport cut_may_beat, scan, to_beat
-from sklearn_recsys.tree._sorting cimport Item, sort_items
+from sklearn_recsys.tree._sorting cimport sort_items
 from sklearn_recsys.tree._sums cimport minus
 
 import numpy as np
@@ -16,10 +16,21 @@ import numpy as np
 cdef enum:
     BINS_PER_GROUP = 512
     MIN_BINS_FOR_THREADS = 1500
+    FEW_CATEGORIES = 16  # the best of their sets does not overfit
 
 
 cdef inline bint is_listed(const Search* search, const Feature* feature) noexcept nogil:
     return feature.offset < 0 or search.histogram == NULL
+
+
+cdef inline bint has_many_categories(const Feature* feature) noexcept nogil:
+    return feature.is_categorical and feature.n_values > FEW_CATEGORIES
+
+
+cdef inline float smoothed_lead(Sums sums, Sums total, double smoothing) noexcept nogil:
+    """How far a category's value is above its node's, shrunk toward 0."""
+    cdef double expected = <double>total.gradient / total.hessian * sums.hessian
+    return <float>((expected - sums.gradient) / (sums.hessian + smoothing))
 
 
 @cython.final
@@ -74,19 +85,52 @@ cdef class Splitter:
         cdef const Sums* entries
         cdef Item* items = <Item*>&self.items[thread, 0, 0]
         cdef Sums* ordered = <Sums*>&self.ordered[thread, 0, 0]
-        cdef Py_ssize_t i, n = 0
-        for i in range(self.list_entries(search, feature, thread, &entries)):
-            if entries[i].hessian:  # in single precision, so that near-ties keep their order
-                items[n] = Item(
-                    <float>(-entries[i].gradient / (entries[i].hessian + self.penalty.l2)), i
-                )
-                n += 1
+        cdef const uint32_t* bins = (
+            &self.entry_bins[thread, 0] if is_listed(search, feature) else NULL
+        )
+        cdef Py_ssize_t i, n = 0, n_entries = self.list_entries(search, feature, thread, &entries)
+        cdef Sums rest = search.total
+        if has_many_categories(feature):
+            if n_entries and (bins[n_entries - 1] if bins else n_entries - 1) == feature.n_values:
+                n_entries -= 1
+            n = self.keep_telling(search, entries, n_entries, items, &rest)
+        else:
+            for i in range(n_entries):
+                if entries[i].hessian:  # in single precision, so that near-ties keep their order
+                    items[n] = Item(
+                        <float>(-entries[i].gradient / (entries[i].hessian + self.penalty.l2)), i
+                    )
+                    n += 1
         sort_items(items, n, items + n)
         for i in range(n):
-            ordered[i] = entries[items[i].id]
-            if is_listed(search, feature):
-                items[i].id = self.entry_bins[thread, items[i].id]
+            if items[i].id == n_entries:
+                ordered[i], items[i].id = rest, feature.n_values
+            else:
+                ordered[i] = entries[items[i].id]
+                items[i].id = bins[items[i].id] if bins else items[i].id
         return n
+
+    cdef Py_ssize_t keep_telling(self, const Search* search, const Sums* entries, Py_ssize_t n,
+                                 Item* items, Sums* rest) noexcept nogil:
+        """List the categories that stand out, take them from `rest`, and list that as entry `n`.
+
+        Of many rare categories, some set would always fit the noise.
+        """
+        cdef const SetRules* rules = &self.set_rules
+        cdef Py_ssize_t i, n_kept = 0, most = rules.most_categories
+        for i in range(n):
+            if entries[i].hessian > rules.min_hessian:
+                items[n_kept] = Item(smoothed_lead(entries[i], search.total, rules.smoothing), i)
+                n_kept += 1
+        if n_kept > 2 * most:
+            sort_items(items, n_kept, items + n_kept)
+            for i in range(most):
+                items[most + i] = items[n_kept - most + i]
+            n_kept = 2 * most
+        for i in range(n_kept):
+            rest[0] = minus(rest[0], entries[items[i].id])
+        items[n_kept] = Item(smoothed_lead(rest[0], search.total, rules.smoothing + 1), n)
+        return n_kept + (rest.hessian > 0)
 
     cdef void try_feature(self, const Search* search, Py_ssize_t index, int thread,
                           Split* best) noexcept nogil:
@@ -97,6 +141,9 @@ cdef class Splitter:
         cdef const Sums* entries = <Sums*>&self.ordered[thread, 0, 0]
         cdef Sums missing = Sums(0, 0)
         cdef Py_ssize_t n, following
+        cdef Penalty penalty = self.penalty
+        if has_many_categories(feature):
+            penalty.l2 += self.set_rules.smoothing
         if feature.is_categorical:
             n = self.order_categories(search, feature, thread)
         else:
@@ -104,7 +151,7 @@ cdef class Splitter:
             if n and (bins[n - 1] if bins else n - 1) == feature.n_values:
                 n -= 1
                 missing = entries[n]
-        if not scan(entries, n, missing, search.total, &self.penalty, search.limits,
+        if not scan(entries, n, missing, search.total, &penalty, search.limits,
                     self.directions[index], &best.cut):
             return
         best.feature = index

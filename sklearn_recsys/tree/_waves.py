@@ -13,7 +13,7 @@ import numpy as np
 
 from .._core.sharded_quantiles import Workers
 from ._forest import Tree
-from ._rules import GrowthRules
+from ._rules import Draw, GrowthRules
 from ._sharded import Chooser
 
 BUDGET = 64 * 2**20  # bytes of histograms in a wave, and again kept for subtraction
@@ -76,12 +76,12 @@ class Growth:
         self.lefts: dict[int, int] = {}  # of those where it was made
         self.histograms: dict[int, np.ndarray] = {}
 
-    def tree(self, scales: tuple[float, float], allowed: np.ndarray) -> tuple[Tree, np.ndarray]:
+    def tree(self, scales: tuple[float, float], draw: Draw) -> tuple[Tree, np.ndarray]:
         """Return the tree, and the number by which the shards know each of its nodes."""
         self.workers.broadcast("start_tree", scales)
         root = self._sum([0])[0]
         self.most_histograms = max(BUDGET // root.nbytes, 2)
-        self.chooser.plant(scales, allowed, root)
+        self.chooser.plant(scales, draw, root)
         self._consider(0, root)
         while wave := self._next_wave(taken := self._replay()):
             self._split(wave, taken[-1] if len(taken) == self.max_splits else None)

@@ -215,3 +215,15 @@ def test_exact_bins_are_the_distinct_values_in_order(dtype, n):
     values = np.concatenate([rng.normal(size=n), 1.7e9 + rng.random(n), odd]).astype(dtype)
     bounds = _binning._bounds(rng.permutation(values), _binning._Rows(slice(None), None), None)
     assert_array_equal(bounds, np.unique(values[~np.isnan(values)]))
+
+
+def test_sets_of_rare_categories_do_not_fit_the_noise():
+    rng = np.random.default_rng(0)
+    is_common = rng.random(8000) < 0.5
+    ids = np.where(is_common, rng.integers(10, size=8000), rng.integers(10, 1500, 8000))
+    means = np.where(is_common, ids % 2 - 0.5, 0)
+    y = means + rng.normal(size=8000)
+    model = sr.SecondOrderBoostingRegressor(
+        n_estimators=40, categorical_features=[0], target_statistics=False
+    ).fit(ids[:4000, None], y[:4000])
+    assert np.mean((model.predict(ids[4000:, None]) - means[4000:]) ** 2) < 0.01  # of 0.125
