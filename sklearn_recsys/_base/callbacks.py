@@ -68,14 +68,14 @@ class Reporter:
                 self.was_stopped = True
                 return
 
-    def fit_inner(self, inner: Any, *arguments: Any) -> Any:
+    def fit_inner(self, inner: Any, *arguments: Any, **metadata: Any) -> Any:
         """Fit another estimator within the open task, so that progress bars follow it."""
         if not self._is_heard:
-            return inner.fit(*arguments)
+            return inner.fit(*arguments, **metadata)
         context = self._open[-1][0].subcontext(task_name="inner fit")
         context.call_on_fit_task_begin(**self._arguments)
         with context.propagate_callback_context(inner):
-            inner.fit(*arguments)
+            inner.fit(*arguments, **metadata)
         context.call_on_fit_task_end(**self._arguments)
         return inner
 

@@ -57,6 +57,28 @@ Parameters
 X : array-like, sparse matrix or table, of shape (n_samples, n_features)
     The rows, in any form that `fit` takes.
 """,
+    "groups_and_time": """
+groups : array-like of shape (n_samples,), default=None
+    A label for rows that belong together, such as a session's. No group is on both sides of a
+    validation split or of a fold.
+time : array-like of shape (n_samples,), default=None
+    Numbers or dates, in any order. The latest rows validate, and a row's target encoding knows
+    only earlier ones. The final model learns from all rows.
+""",
+    "offset": """
+offset : array-like of shape (n_samples,) or (n_samples, n_classes), or float, default=None
+    It is added to the raw scores: a log exposure, another model's score, or a sampling
+    correction. With more than two classes it has a column for each.
+""",
+    "scoring": """
+scoring : str or callable, default="loss"
+    What early stopping follows: the loss, or one of scikit-learn's scorers. A callable gets an
+    estimator that can only repeat the model's predictions for the validation rows.
+""",
+    "validation_score": """
+validation_score_ : ndarray
+    The value of `scoring` beside each validation loss. Empty for ``scoring="loss"``.
+""",
     "returns_self": """
 Returns
 -------

@@ -1,6 +1,23 @@
 """When to stop an iterative fit."""
 
 import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.utils import Tags, _safe_indexing
+
+from .._core import parameters as accepts
+from .._core.warn import warn
+from .._loss.objective import Objective
+
+SCORING = accepts.Accepts(
+    '"loss", a name from sklearn.metrics.get_scorer_names(), or a callable',
+    lambda v: callable(v) or (isinstance(v, str) and (v == "loss" or v in get_scorer_names())),
+)
+LEAST_GAIN = 1e-3  # over a constant, as a share of its loss; the best of many tries gains a little
 
 
 class Patience:
@@ -24,3 +41,56 @@ class Patience:
         else:
             self._n_stalled += 1
         return self._n_stalled >= self.n_iter_no_change
+
+
+class _Predictions(BaseEstimator):
+    """Stands in for a model whose raw scores are known, so that scoring predicts nothing again."""
+
+    def __init__(self, owner: Any, objective: Objective, scores: np.ndarray) -> None:
+        self.owner, self.objective, self.scores = owner, objective, scores
+        if objective.n_classes:
+            self.classes_ = owner.classes_
+
+    def __sklearn_tags__(self) -> Tags:
+        return self.owner.__sklearn_tags__()
+
+    def predict(self, X: Any) -> np.ndarray:
+        if self.objective.n_classes:
+            return self.classes_[self.objective.class_indices(self.scores)]
+        return self.objective.values(self.scores)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.objective.probabilities(self.scores)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        return self.scores[:, 0] if self.objective.n_outputs == 1 else self.scores
+
+
+def validation_scorer(
+    estimator: Any, X: Any, rows: np.ndarray | None, y: np.ndarray, weights: np.ndarray | None
+) -> Callable[[np.ndarray], float] | None:
+    """From raw scores to `scoring`. X is as the user gave it, and y is of its `rows`."""
+    if estimator.scoring == "loss":
+        return None
+    scorer, objective = get_scorer(estimator.scoring), estimator._new_objective()
+    if callable(estimator.scoring) and rows is not None:  # only those can look at X
+        X = _safe_indexing(X.tocsr() if hasattr(X, "tocsr") else X, rows)
+    y = estimator.classes_[y.astype(np.intp)] if objective.n_classes else y
+    options = {} if weights is None or np.ptp(weights) == 0 else {"sample_weight": weights}
+
+    def score(scores: np.ndarray) -> float:
+        value = float(scorer(_Predictions(estimator, objective, scores), X, y, **options))
+        if math.isnan(value):
+            raise ValueError("scoring gave NaN on the validation rows. Choose another, or X_val.")
+        return value
+
+    return score
+
+
+def warn_unless_better(loss: float, constant_loss: float) -> None:
+    if loss >= (1 - LEAST_GAIN) * constant_loss > 0:
+        warn(
+            f"The model is no better than a constant on its validation rows: its loss is "
+            f"{loss:.4g}, and the constant's {constant_loss:.4g}. X may say nothing about y, or "
+            "there may be too few rows or groups."
+        )

@@ -1,6 +1,6 @@
 """What classifiers and regressors do on either side of a model: read y, and read raw scores."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 
 from .._core.stored import require
 from .._data.dataset import Dataset
+from .._data.metadata import check_metadata, check_offset
 from .._data.targets import (
     check_numeric_target,
     check_vector,
@@ -53,10 +54,14 @@ class Supervised(Estimator):
         if not self._classifies():
             y = check_numeric_target(y)
             self._new_objective().check_targets(y)
-            return Dataset(given.X, y, weights)
-        if not hasattr(self, "classes_"):
-            self.classes_ = find_classes(y, self._regression_hint())
-        return Dataset(given.X, encode_labels(y, self.classes_), weights)
+        else:
+            if not hasattr(self, "classes_"):
+                self.classes_ = find_classes(y, self._regression_hint())
+            y = encode_labels(y, self.classes_)
+        data = Dataset(given.X, y, weights, None, given.groups, given.time, given.offset)
+        return check_metadata(
+            data, self._new_objective().n_outputs if given.offset is not None else 1
+        )
 
     def _weigh_classes(self, data: Dataset, training: Dataset) -> Dataset:
         """Fold `class_weight` into the weights of `data`. "balanced" balances `training`."""
@@ -78,7 +83,7 @@ class Supervised(Estimator):
             raise ValueError("X_val is only used for early stopping. Set early_stopping=True.")
 
     def _has_validation(self, given: Dataset) -> bool:
-        if given.X is None and given.y is None and given.weights is None:
+        if given.X is None and not given.vectors():
             return False
         if given.X is None or given.y is None:
             raise ValueError("Validation rows need both X_val and y_val.")
@@ -88,6 +93,7 @@ class Supervised(Estimator):
     def _check_validation_data(self, given: Dataset, training: Dataset) -> Dataset | None:
         if not self._has_validation(given):
             return None
+        require_same_offsets(training, given)
         try:
             data = self._check_data(given.replace(X=self._check_X(given.X)))
         except ValueError as error:
@@ -129,8 +135,17 @@ class Supervised(Estimator):
         return objective
 
 
+def require_same_offsets(training: Dataset, validation: Dataset) -> None:
+    if training.offset is not None and validation.offset is None:
+        raise ValueError("With offset, X_val needs offset_val. Pass zeros if its rows have none.")
+
+
+def shifted(scores: np.ndarray, offset: ArrayLike | None) -> np.ndarray:
+    return scores if offset is None else scores + check_offset(offset, *scores.shape)
+
+
 class Trainable(Supervised):
-    """The one `fit` of linear models, FMs, trees and boosters. A family supplies `_train`."""
+    """A family supplies `_train`. All but the single trees take `fit` from `LearnsFromLogs`."""
 
     def fit(
         self,
@@ -147,17 +162,13 @@ class Trainable(Supervised):
         Parameters
         ----------
         X : array-like, sparse matrix, data frame or list of dicts
-            Trees and boosters take numbers, strings, categories, bools and missing values; an
-            absent entry of a sparse matrix is 0. Linear models and FMs take finite numbers, so
-            put a `FieldHasher` in front for raw columns.
+            Numbers, strings, categories, bools and missing values. An absent entry of a sparse
+            matrix is 0.
         $y
         sample_weight : array-like of shape (n_samples,), default=None
-            A weight of 3 counts as three copies of the row, which stay together among the
-            validation rows and in the folds of a target encoding. Where ``shuffle=False``, it
-            scales the row's gradient instead.
+            A weight of 3 counts as three copies of the row.
         X_val, y_val, sample_weight_val : array-like, default=None
-            Rows that choose the number of epochs or rounds, or that stop and prune a single tree,
-            in place of a split of X.
+            Rows that stop and prune the tree, in place of a split of X.
 
         $returns_self
         """
@@ -179,35 +190,42 @@ class Trainable(Supervised):
 
 
 class PredictsClasses(Supervised):
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
+    __metadata_request__decision_function: ClassVar = {"offset": True}
+    __metadata_request__predict_proba: ClassVar = {"offset": True}
+    __metadata_request__predict_log_proba: ClassVar = {"offset": True}
+
+    def decision_function(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> np.ndarray:
         """Return the raw scores.
 
         $takes_rows
+        $offset
 
         Returns
         -------
         ndarray of shape (n_samples,) or (n_samples, n_classes)
             With two classes, the log-odds of ``classes_[1]``. Otherwise a score per class.
         """
-        scores = self._scores(X)
+        scores = shifted(self._scores(X), offset)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> np.ndarray:
         """Return the probability of each class.
 
         $takes_rows
+        $offset
 
         $returns_by_class
         """
-        scores = self._scores(X)
+        scores = shifted(self._scores(X), offset)
         return self._model.objective.probabilities(scores)
 
-    def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
+    def predict_log_proba(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> np.ndarray:
         """Return the logarithm of each class's probability.
 
         $takes_rows
+        $offset
 
         $returns_by_class
         """
-        scores = self._scores(X)
+        scores = shifted(self._scores(X), offset)
         return self._model.objective.log_probabilities(scores)

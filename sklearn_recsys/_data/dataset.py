@@ -22,13 +22,18 @@ class Dataset:
     """Every field but X is a vector with an entry per row, or None.
 
     It carries the user's own objects until `Supervised._check_data` has seen it. After that, y is
-    float64: a numeric target, or the index of a class. `queries` numbers the ranker's from 0.
+    float64: a numeric target, or the index of a class. `queries` and `groups` are numbered from 0,
+    `time` is numeric, and `offset` has a column for each score.
     """
 
     X: Any
     y: Any
     weights: Any = None
     queries: Any = None
+    groups: Any = None
+    time: Any = None
+    offset: Any = None
+    position: Any = None
 
     def replace(self, **fields: Any) -> "Dataset":
         return Dataset(**vars(self) | fields)

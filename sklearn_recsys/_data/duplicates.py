@@ -11,32 +11,39 @@ import numpy as np
 from .._core.blocks import blocks
 from .._core.rows import Rows
 from .dataset import Dataset
+from .row_keys import row_keys_of
 
 
 class WeightedRows(NamedTuple):
-    """Positions in X, each with a target and a weight."""
+    """Positions in X, each with a target, a weight and perhaps an offset for each score."""
 
     rows: np.ndarray
     targets: np.ndarray
     weights: np.ndarray
+    offset: np.ndarray | None = None
 
     def take(self, which: np.ndarray | slice) -> "WeightedRows":
-        return WeightedRows(self.rows[which], self.targets[which], self.weights[which])
+        offset = None if self.offset is None else self.offset[which]
+        return WeightedRows(self.rows[which], self.targets[which], self.weights[which], offset)
 
 
 def in_arrival_order(data: Dataset) -> WeightedRows:
     """Rows of weight zero are left out, as if they never came."""
     if data.weights is None:
-        return WeightedRows(np.arange(len(data.y)), data.y, np.ones(len(data.y)))
-    rows = np.flatnonzero(data.weights)
-    return WeightedRows(rows, data.y[rows], data.weights[rows])
+        return WeightedRows(np.arange(len(data.y)), data.y, np.ones(len(data.y)), data.offset)
+    every = WeightedRows(np.arange(len(data.y)), data.y, data.weights, data.offset)
+    return every.take(np.flatnonzero(data.weights))
+
+
+def with_offsets(hashes: np.ndarray, offset: np.ndarray | None) -> np.ndarray:
+    """Rows with different offsets are different rows."""
+    return hashes if offset is None else hashes + row_keys_of(offset, rounds=False)
 
 
 def row_hashes(rows: Rows, data: WeightedRows) -> np.ndarray:
     steps = rows.n_stored / rows.n_rows
-    return np.concatenate(
-        [rows.row_hashes(data.rows[block]) for block in blocks(len(data.rows), steps)]
-    )
+    parts = [rows.row_hashes(data.rows[block]) for block in blocks(len(data.rows), steps)]
+    return with_offsets(np.concatenate(parts), data.offset)
 
 
 def merge_duplicates(data: WeightedRows, hashes: np.ndarray) -> tuple[WeightedRows, np.ndarray]:
@@ -48,7 +55,6 @@ def merge_duplicates(data: WeightedRows, hashes: np.ndarray) -> tuple[WeightedRo
     tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
     among = order[tied]
     order[tied] = among[np.lexsort((data.weights[among], data.targets[among], hashes[tied]))]
-    rows, targets, weights = data.take(order)
-    starts = np.flatnonzero(np.append(True, ~repeats | (targets[1:] != targets[:-1])))
-    merged = WeightedRows(rows[starts], targets[starts], np.add.reduceat(weights, starts))
-    return merged, hashes[starts]
+    data = data.take(order)
+    starts = np.flatnonzero(np.append(True, ~repeats | (data.targets[1:] != data.targets[:-1])))
+    return data.take(starts)._replace(weights=np.add.reduceat(data.weights, starts)), hashes[starts]

@@ -7,54 +7,80 @@ import numpy as np
 from .dataset import Dataset
 from .encoded import as_matrix
 
-MAX_ROWS_TO_STRATIFY = 200_000  # past it, chance gives each class its share without a sort
 
-
-def validation_size(fraction: float, n_units: int, refusal: str) -> int:
+def validation_size(fraction: float, n_units: int, units: str) -> int:
     """At least one unit goes to each side."""
     if n_units < 2:
-        raise ValueError(refusal)
+        raise ValueError(
+            f"Early stopping needs two distinct {units} or more. Pass X_val, or set "
+            "early_stopping=False."
+        )
     return min(max(round(fraction * n_units), 1), n_units - 1)
 
 
-def spread_out(n_chosen: int, n_rows: int, rng: np.random.Generator) -> np.ndarray:
-    """One row at random from each of so many equal stretches."""
-    bounds = np.arange(n_chosen + 1) * n_rows // max(n_chosen, 1)
-    return rng.integers(bounds[:-1], bounds[1:])
+def strata_of(y: np.ndarray, classifies: bool) -> np.ndarray:
+    """The classes, with the rarest last. In a regression, events are what can be rare."""
+    if not classifies:
+        return (y > y.min()).astype(np.uint16)
+    labels = y.astype(np.intp)
+    return np.argsort(np.argsort(-np.bincount(labels), kind="stable")).astype(np.uint16)[labels]
 
 
-def validation_rows(
-    eligible: np.ndarray, fraction: float, seed: int, classes: np.ndarray | None = None
-) -> np.ndarray:
-    """The rising positions of a share of the eligible rows, stratified by `classes`."""
-    n_rows, rng = int(np.count_nonzero(eligible)), np.random.default_rng(seed)
-    refusal = "Holding rows out needs two rows or more. Pass X_val, or set early_stopping=False."
-    picks = spread_out(validation_size(fraction, n_rows, refusal), n_rows, rng)
-    if classes is not None and n_rows < MAX_ROWS_TO_STRATIFY:
-        rows = rng.permutation(np.flatnonzero(eligible))
-        return np.sort(rows[np.argsort(classes[rows], kind="stable")[picks]])
-    return picks if n_rows == len(eligible) else np.flatnonzero(eligible)[picks]
+def stratified_sample(size: int, strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Rising positions, of which each stratum gets its share to within one."""
+    order = rng.permutation(len(strata))
+    order = order[np.argsort(strata[order], kind="stable")]
+    return np.sort(order[(np.arange(size) * len(order) + rng.integers(len(order))) // max(size, 1)])
 
 
-def validation_mask(hashes: np.ndarray, fraction: float, seed: int) -> np.ndarray:
-    """Mark a random share of the distinct rows, so that no row is on both sides of the split."""
-    distinct, which = np.unique(hashes, return_inverse=True)
-    refusal = "Early stopping needs two distinct rows or more. Set early_stopping=False."
-    size = validation_size(fraction, len(distinct), refusal)
-    return (np.random.default_rng(seed).permutation(len(distinct)) < size)[which]
+def latest_times(data: Dataset) -> np.ndarray:
+    """Each row's time or, with groups, that of its group's last row."""
+    if data.groups is None:
+        return data.time
+    latest = np.full(data.groups.max() + 1, data.time.min())
+    np.maximum.at(latest, data.groups, data.time)
+    return latest[data.groups]
+
+
+def first_validation_time(times: np.ndarray, counts: np.ndarray, fraction: float) -> Any:
+    """Of rising times, the one that starts a last stretch nearest to this share of the rows."""
+    n_from = np.cumsum(counts[::-1])[::-1]
+    return times[1 + np.abs(n_from[1:] - fraction * n_from[0]).argmin()]
+
+
+def validation_rows(data: Dataset, fraction: float, seed: int, classifies: bool) -> np.ndarray:
+    """The rising positions of the latest rows, or of a stratified sample. Groups stay whole."""
+    rows = np.flatnonzero(data.has_weight())
+    data, rng = data if len(rows) == len(data.y) else data.take(rows), np.random.default_rng(seed)
+    if data.time is not None and (times := latest_times(data)).min() < times.max():
+        return rows[times >= first_validation_time(*np.unique(times, return_counts=True), fraction)]
+    strata = strata_of(data.y, classifies)
+    if data.groups is None:
+        return rows[stratified_sample(validation_size(fraction, len(rows), "rows"), strata, rng)]
+    present, groups = np.unique(data.groups, return_inverse=True)
+    rarest = np.zeros(len(present), strata.dtype)
+    np.maximum.at(rarest, groups, strata)
+    chosen = stratified_sample(validation_size(fraction, len(present), "groups"), rarest, rng)
+    return rows[np.isin(groups, chosen)]
 
 
 def fold_numbers(
     n_folds: int, rng: np.random.Generator, strata: np.ndarray, groups: np.ndarray | None
 ) -> np.ndarray:
-    """A group stays together. Without groups, each fold gets its share of each stratum."""
+    """A group stays together. Each fold gets its share of those where `strata` holds."""
     if groups is not None:
-        return rng.integers(n_folds, size=groups.max() + 1)[groups]
+        return fold_numbers(n_folds, rng, np.bincount(groups, strata) > 0, None)[groups]
     order = rng.permutation(len(strata))
     order = order[np.argsort(strata[order], kind="stable")]
     folds = np.empty(len(order), np.uint8)
     folds[order] = np.arange(len(order)) % n_folds
     return folds
+
+
+def period_numbers(n_periods: int, times: np.ndarray) -> np.ndarray:
+    """Folds in order of time, of about equal size. Rows of one time share theirs."""
+    n_earlier = np.searchsorted(np.sort(times), times)
+    return (n_earlier * n_periods // len(times)).astype(np.uint8)
 
 
 def folds_by_content(keys: np.ndarray, n_folds: int) -> np.ndarray:
@@ -95,7 +121,7 @@ class Split:
             n_absent = np.searchsorted(self._weightless, self.held_out)
             places = self.held_out - n_absent - np.arange(len(n_absent))
             vectors = {
-                name: np.insert(own, places, getattr(self._validation, name))
+                name: np.insert(own, places, getattr(self._validation, name), axis=0)
                 for name, own in self.training.vectors().items()
             }
             self.training = self.training.replace(**vectors)

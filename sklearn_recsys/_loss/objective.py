@@ -1,5 +1,6 @@
 """What a model's raw scores mean: their loss, and the predictions that follow from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +49,49 @@ class Objective:
             return logs - logs.mean() if self.n_classes > 2 else logs[1:] - logs[0]
         mean = np.average(targets, weights=weights)
         return np.array([np.log(max(mean, 1e-15)) if self.kind.link == "log" else mean])
+
+    def constant_beside(self, sums_at: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """The best constant scores beside an offset, by Newton's method.
+
+        `sums_at(scores)` gives the summed gradients, Hessians and weights, each by output.
+        """
+        loss, scores = self.loss(), np.zeros(self.n_outputs)
+        largest = 2 if loss.link in ("logit", "softmax") else np.inf
+        for _ in range(30):
+            step = loss.leaf_step(*sums_at(scores)).clip(-largest, largest)
+            scores = scores + step
+            if np.abs(step).max() < 1e-6 * (1 + np.abs(scores).max()):
+                break
+        return scores
+
+    def sums_at(
+        self, y: np.ndarray, weights: np.ndarray, offset: Any, constant: np.ndarray
+    ) -> np.ndarray:
+        """What `constant_beside` asks for."""
+        _, gradients, hessians = self.loss().per_row(offset + constant, y)
+        curvature = weights @ hessians if self.n_outputs == 1 else weights.sum() / 2  # a bound
+        return np.array(np.broadcast_arrays(weights @ gradients, curvature, weights.sum()))
+
+    def loss_of_constant(
+        self, y: np.ndarray, weights: np.ndarray, offset: np.ndarray | None, constant: np.ndarray
+    ) -> float:
+        scores = np.tile(constant, (len(y), 1)) if offset is None else offset + constant
+        return self.loss().mean(scores, y, weights)
+
+    def residuals(
+        self, y: np.ndarray, weights: np.ndarray | None, offset: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Targets and weights that ask of a model without the offset what is left to learn.
+
+        Under a log link those are rates, weighted by exposure. Classes give a row per score.
+        """
+        weights = np.ones(len(y)) if weights is None else weights
+        if self.kind.link == "identity":
+            return y - offset[:, 0], weights
+        if self.kind.link == "log":
+            exposure = np.exp(offset[:, 0].clip(-100, 100))
+            return y / exposure, weights * exposure
+        return -self.loss().per_row(offset, y)[1].T, weights
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         if self.n_classes > 2:

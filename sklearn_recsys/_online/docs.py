@@ -21,6 +21,7 @@ fit_intercept : bool, default=True
     Whether to learn a constant term. It is never penalized.
 max_iter : int, default=100
     The most epochs, or passes over the rows, that `fit` runs.
+$scoring
 tol : float, default=1e-4
     The share by which the loss must fall to count as progress. Without early stopping that is
     the training loss, and 0 runs all `max_iter` epochs.
@@ -31,7 +32,7 @@ early_stopping : bool or "auto", default="auto"
     After a search on its own shuffled rows, FTRL or an online FM ends with some small steps.
     "auto" does so when given `X_val` or at least 200 rows, unless it resumes a model.
 validation_fraction : float, default=0.2
-    The share of the distinct rows that is held out for that search.
+    The share of the rows that is held out for that search.
 shuffle : bool, default=True
     Whether `fit` takes the rows in a new random order in each epoch, or as given.
 warm_start : bool, default=False
@@ -57,6 +58,7 @@ train_loss_ : ndarray of shape (`n_iter_`,)
     The mean loss during each of them.
 validation_loss_ : ndarray
     The validation loss after each epoch of the search. Empty without early stopping.
+$validation_score
 """,
     "classifier_attributes": """
 Attributes

@@ -12,7 +12,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, column_or_1d
 
 from .._base.callbacks import Reporter
-from .._base.supervised import PredictsClasses, Trainable
+from .._base.logs import OFFSET, LearnsFromLogs
+from .._base.stopping import SCORING
+from .._base.supervised import PredictsClasses
 from .._core import parameters as accepts
 from .._core.rows import Rows
 from .._data.dataset import Dataset
@@ -34,7 +36,7 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-class OnlineEstimator(Trainable):
+class OnlineEstimator(LearnsFromLogs):
     """A family supplies `_new_model`, and names in `_shaping` the parameters that shape it."""
 
     _paragraphs = PARAGRAPHS
@@ -43,6 +45,7 @@ class OnlineEstimator(Trainable):
     _accepts: ClassVar = {
         "max_iter": accepts.integer(1),
         "shuffle": accepts.BOOLEAN,
+        "scoring": SCORING,
         **accepts.ITERATIVE,
     }
 
@@ -87,6 +90,12 @@ class OnlineEstimator(Trainable):
         # A resumed model has probably learned the rows that a split would hold out.
         is_worthwhile = self._overfits() and self.max_iter > 1
         return is_worthwhile and not is_resumed and n_rows >= MIN_ROWS_TO_HOLD_OUT
+
+    def _rescales_weights(self) -> bool:
+        """Not where the caller has set a penalty against them, or has fixed the epochs."""
+        penalties = (getattr(self, name, 0) for name in ("l1", "l2", "l2_factors"))
+        is_default = self.early_stopping == "auto" and not self.warm_start
+        return is_default and self.shuffle and all(value in (0, "auto") for value in penalties)
 
     def _adapt(self, rows: Rows, data: WeightedRows | None) -> None:
         """Set the fitted attributes that a new model is built from. `data` is as in `fit`."""
@@ -161,6 +170,9 @@ class OnlineClassifier(ClassifierMixin, PredictsClasses, OnlineEstimator):
     class_weight: dict | str | None = None
 
     _accepts: ClassVar = {"class_weight": accepts.CLASS_WEIGHT}
+    __metadata_request__partial_fit: ClassVar = OFFSET
+
+    score = LearnsFromLogs.score
 
     def partial_fit(
         self,
@@ -168,6 +180,8 @@ class OnlineClassifier(ClassifierMixin, PredictsClasses, OnlineEstimator):
         y: ArrayLike,
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """Learn each row once, in order. How a stream is cut into calls makes no difference.
 
@@ -178,6 +192,7 @@ class OnlineClassifier(ClassifierMixin, PredictsClasses, OnlineEstimator):
             Every label that will ever come. The first call needs it.
         sample_weight : array-like of shape (n_samples,), default=None
             A factor on each row's gradient.
+        $offset
 
         $returns_self
         """
@@ -189,7 +204,7 @@ class OnlineClassifier(ClassifierMixin, PredictsClasses, OnlineEstimator):
             )
         with self._all_or_nothing():
             self._declare(classes)
-            self._partial_fit(Dataset(X, y, sample_weight))
+            self._partial_fit(Dataset(X, y, sample_weight, offset=offset))
         return self
 
     def _declare(self, classes: ArrayLike | None) -> None:
@@ -213,6 +228,9 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):
         "loss": accepts.one_of(*names_for("online", classifies=False)),
         "huber_delta": accepts.POSITIVE,
     }
+    __metadata_request__partial_fit: ClassVar = OFFSET
+
+    score = LearnsFromLogs.score
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -220,7 +238,12 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):
         return tags
 
     def partial_fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """Learn each row once, in order. How a stream is cut into calls makes no difference.
 
@@ -229,9 +252,10 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):
         $X_y
         sample_weight : array-like of shape (n_samples,), default=None
             A factor on each row's gradient.
+        $offset
 
         $returns_self
         """
         with self._all_or_nothing():
-            self._partial_fit(Dataset(X, y, sample_weight))
+            self._partial_fit(Dataset(X, y, sample_weight, offset=offset))
         return self

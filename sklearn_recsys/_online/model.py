@@ -53,9 +53,14 @@ class Units(NamedTuple):
 def units_of(objective: Objective, data: WeightedRows) -> Units:
     """Steps in these units treat a price in cents like the same price in millions."""
     loss, targets, weights = objective.loss(), data.targets, data.weights
+    if data.offset is not None:
+        targets, weights = objective.residuals(targets, weights, data.offset)
     mean = float(np.average(targets, weights=weights))
     spread = float(np.sqrt(np.average((targets - mean) ** 2, weights=weights))) or 1.0
     if loss.link == "log":
+        if data.offset is not None:  # the gradient is in counts, and not in rates
+            errors = data.targets - mean * weights / data.weights
+            spread = float(np.sqrt(np.average(errors**2, weights=data.weights))) or 1.0
         return Units(float(objective.constant_scores(targets, weights)[0]), 1.0, spread)
     if loss.center:  # outliers are why it was chosen, so they must not set the scale
         median = weighted_quantile(targets, weights, 0.5)
@@ -131,8 +136,12 @@ class IterativeModel(ABC):
     def scores(self, X: Any) -> np.ndarray:
         return self.scores_of(Rows(X), np.arange(X.shape[0]))
 
-    def mean_loss(self, rows: Rows, data: WeightedRows) -> float:
+    def scores_with_offset(self, rows: Rows, data: WeightedRows) -> np.ndarray:
         scores = self.scores_of(rows, data.rows)
+        return scores if data.offset is None else scores + data.offset
+
+    def mean_loss(self, rows: Rows, data: WeightedRows) -> float:
+        scores = self.scores_with_offset(rows, data)
         return self.objective.loss().mean(scores, data.targets, data.weights)
 
     def to_state(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._base.callbacks import Reporter
-from .._base.stopping import Patience
+from .._base.stopping import Patience, warn_unless_better
 from .._core.warn import warn
 from .._loss.objective import Objective
 from .model import IterativeModel
@@ -25,7 +25,10 @@ class Learner(Protocol):
     def epoch(self) -> float:
         """Learn every row once, and return the mean loss."""
 
-    def validation_loss(self) -> float: ...
+    def validate(self) -> tuple[float, float | None]:
+        """The validation loss, and the value of `scoring` if that is not the loss."""
+
+    def constant_validation_loss(self) -> float | None: ...
 
     def finish(self) -> None:
         """Take the final small steps, if this learner has any."""
@@ -65,6 +68,7 @@ class Training:
         self._n_iter_no_change = estimator._patience(n_rows)
         searches = source.has_validation or estimator._holds_out(bool(resumed), n_rows)
         with self.reporter.task("fit", 2 if searches else 1):
+            estimator.validation_loss_, estimator.validation_score_ = np.empty((2, 0))
             search = self._search() if searches else None
             learner = source.start(None)
             if search:
@@ -76,7 +80,6 @@ class Training:
                 losses = self._until_converged(learner)
             estimator._model = learner.model()
             estimator.n_iter_, estimator.train_loss_ = len(losses), np.array(losses)
-            estimator.validation_loss_ = np.array(search.losses if search else [])
         warn_if_worse_than_constant(losses[-1], estimator._model.objective, source.constant_loss)
 
     def _epochs(self, learner: Learner, n_epochs: int) -> Iterator[float]:
@@ -94,11 +97,16 @@ class Training:
         patience = Patience(estimator.tol, self._n_iter_no_change)
         with self.reporter.task("search", estimator.max_iter):
             for _ in self._epochs(learner, estimator.max_iter):
-                loss = learner.validation_loss()
+                loss, score = learner.validate()
+                estimator.validation_loss_ = np.append(estimator.validation_loss_, loss)
+                if score is not None:
+                    estimator.validation_score_ = np.append(estimator.validation_score_, score)
                 if estimator.verbose:
                     print(f"pass {learner.n_epochs}: validation loss {loss:.6g}")
-                if patience.runs_out(loss):
+                if patience.runs_out(loss if score is None else -score):
                     break
+        if constant_loss := learner.constant_validation_loss():
+            warn_unless_better(estimator.validation_loss_.min(), constant_loss)
         return patience
 
     def _until_converged(self, learner: Learner) -> list[float]:

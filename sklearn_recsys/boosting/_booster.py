@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._base.callbacks import Reporter
 from .._base.flexible import if_classifier
+from .._base.supervised import shifted
 from .._data.dataset import Dataset
 from ._bound_loss import BoundLoss, CustomLoss
 from ._encoding.tables import TargetEncoding, by_source
@@ -30,7 +31,7 @@ class Booster(BoosterParameters):
         """Return the model that a warm start goes on from, if there is one."""
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             self._forget()
-            self.train_loss_, self.validation_loss_ = np.empty((2, 0))
+            self.train_loss_, self.validation_loss_, self.validation_score_ = np.empty((3, 0))
             return None
         model = self._fitted_model
         if self._new_objective() != model.objective:
@@ -67,32 +68,42 @@ class Booster(BoosterParameters):
     def _scores(self, X: Any) -> np.ndarray:
         return self._fitted_model.scores(self._check_X(X), self.n_jobs)
 
-    def _staged_scores(self, X: Any) -> Iterator[np.ndarray]:
-        return self._fitted_model.staged_scores(self._check_X(X), self.n_jobs)
+    def _staged_scores(self, X: Any, offset: ArrayLike | None) -> Iterator[np.ndarray]:
+        stages = self._fitted_model.staged_scores(self._check_X(X), self.n_jobs)
+        return (shifted(scores, offset) for scores in stages)
 
-    def staged_predict(self, X: ArrayLike) -> Iterator[np.ndarray]:
+    def staged_predict(
+        self, X: ArrayLike, *, offset: ArrayLike | None = None
+    ) -> Iterator[np.ndarray]:
         """Yield what `predict` would return after each round.
 
         $takes_rows
+        $offset
         """
-        return map(self._predictions, self._staged_scores(X))
+        return map(self._predictions, self._staged_scores(X, offset))
 
     @if_classifier
-    def staged_predict_proba(self, X: ArrayLike) -> Iterator[np.ndarray]:
+    def staged_predict_proba(
+        self, X: ArrayLike, *, offset: ArrayLike | None = None
+    ) -> Iterator[np.ndarray]:
         """Yield what `predict_proba` would return after each round.
 
         $takes_rows
+        $offset
         """
-        stages = self._staged_scores(X)
+        stages = self._staged_scores(X, offset)
         return map(self._model.objective.probabilities, stages)
 
     @if_classifier
-    def staged_decision_function(self, X: ArrayLike) -> Iterator[np.ndarray]:
+    def staged_decision_function(
+        self, X: ArrayLike, *, offset: ArrayLike | None = None
+    ) -> Iterator[np.ndarray]:
         """Yield what `decision_function` would return after each round.
 
         $takes_rows
+        $offset
         """
-        return (s[:, 0] if s.shape[1] == 1 else s for s in self._staged_scores(X))
+        return (s[:, 0] if s.shape[1] == 1 else s for s in self._staged_scores(X, offset))
 
     def apply(self, X: ArrayLike) -> np.ndarray:
         """Return the leaf that each row reaches in each tree.

@@ -23,6 +23,7 @@ class BoundLoss:
 
     def _bind(self, data: Dataset) -> None:
         self.y, self.weights, self.loss = data.y, data.weights, self.objective.loss()
+        self.offset = data.offset
         self.total_weight = len(data.y) if data.weights is None else data.weights.sum()
         if isinstance(self.loss, MultinomialLogLoss):
             self.loss.hessian_factor = self.hessian_factor

@@ -53,6 +53,7 @@ validation_fraction : float, default=0.1
     The share of the rows that is held out when there is no `X_val`.
 n_iter_no_change : int or "auto", default="auto"
     Stop after this many rounds without progress. The classic value is 10.
+$scoring
 tol : float, default=1e-7
     The share by which the validation loss must fall to count as progress.
 warm_start : bool, default=False
@@ -72,6 +73,7 @@ train_loss_ : ndarray
     replace them.
 validation_loss_ : ndarray
     The validation loss after each round until training stopped. Empty without early stopping.
+$validation_score
 auto_params_ : dict
     The values that the "auto" parameters took.
 statistic_groups_ : list of tuples

@@ -8,9 +8,10 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from .._core import parameters as accepts
 from .._loss.base import Loss
 from ..tree._rules import GrowthRules
+from ._auto import AutoParameter
 from ._booster import Booster
 from ._parameters import AUTO, CLASSIFICATION, REGRESSION
-from ._resolved import AutoParameter, ResolvedParams
+from ._resolved import ResolvedParams
 from ._round import RoundParams
 
 
@@ -68,6 +69,8 @@ class GBDTClassifier(ClassifierMixin, GBDT):
 
     _accepts: ClassVar = {"loss": CLASSIFICATION}
 
+    score = Booster.score
+
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class GBDTRegressor(RegressorMixin, GBDT):
@@ -87,3 +90,5 @@ class GBDTRegressor(RegressorMixin, GBDT):
     loss: Any = "squared_error"
 
     _accepts: ClassVar = {"loss": REGRESSION}
+
+    score = Booster.score

@@ -13,19 +13,27 @@ from sklearn.utils import Tags
 
 from .._base.callbacks import Reporter
 from .._base.estimator import Estimator
+from .._base.logs import DESCRIBE_ROWS
 from .._core import parameters as accepts
 from .._core.blocks import blocks
 from .._core.stored import require
+from .._data.dataset import Dataset
 from .._data.encoded import as_matrix
+from .._data.metadata import check_groups
 from .._data.row_keys import row_keys_of
-from .._data.split import folds_by_content
+from .._data.split import fold_numbers, folds_by_content
 from .._data.targets import check_weights
 from ._booster import Booster
 from ._ranker import SecondOrderBoostingRanker
 from ._second_order import SecondOrderBoosting
 
-# A row with so many copies cannot be memorized, and may be the only one of its kind to learn from.
-COMMON_ROW = 20
+# A row with so many copies, and this share of all, may be the only one of its kind to learn from.
+COMMON_ROW, COMMON_SHARE = 20, 0.01
+
+
+def _folds_of_groups(groups: Any, n_rows: int, n_folds: int) -> np.ndarray:
+    numbers = check_groups(groups, n_rows)
+    return fold_numbers(n_folds, np.random.default_rng(0), np.zeros(n_rows, bool), numbers)
 
 
 def _is_usable(estimator: Any) -> bool:
@@ -44,8 +52,9 @@ class Leaves:
         self.columns = [np.cumsum(mask) - 1 + starts[i] for i, mask in enumerate(is_leaf)]
         self.n_columns = int(starts[-1])
 
-    def encode(self, X: Any, n_jobs: int | None) -> sp.csr_matrix:
-        folds = folds_by_content(row_keys_of(X, rounds=True), len(self.models))
+    def encode(self, X: Any, n_jobs: int | None, folds: np.ndarray | None = None) -> sp.csr_matrix:
+        if folds is None:
+            folds = folds_by_content(row_keys_of(X, rounds=True), len(self.models))
         sizes = np.array([model.forest.n_trees for model in self.models])[folds]
         indptr = np.append(0, np.cumsum(sizes))
         indices = np.empty(indptr[-1], np.int32)
@@ -76,7 +85,8 @@ class LeafEncoder(TransformerMixin, Estimator):
 
     Leaves look better on the rows that grew them than they are, which would mislead the next model.
     So rows are dealt into folds by a hash of their content, and a row is always encoded by a
-    booster that never saw its fold, in `fit_transform` and in `transform` alike.
+    booster that never saw its fold, in `fit_transform` and in `transform` alike. With `groups`,
+    the training rows are dealt by group instead, which only `fit_transform` can follow.
 
     Parameters
     ----------
@@ -116,6 +126,7 @@ class LeafEncoder(TransformerMixin, Estimator):
         | accepts.Accepts("a booster (frozen, if it is a ranker)", _is_usable),
         "n_folds": accepts.integer(2, 100),
     }
+    __metadata_request__fit: ClassVar = DESCRIBE_ROWS
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -124,7 +135,16 @@ class LeafEncoder(TransformerMixin, Estimator):
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> Self:
         """Fit a booster for each fold, unless `estimator` is frozen.
 
         Parameters
@@ -135,6 +155,8 @@ class LeafEncoder(TransformerMixin, Estimator):
             The targets. A frozen booster needs none.
         sample_weight : array-like of shape (n_samples,), default=None
             The weight of each row.
+        $groups_and_time
+        $offset
 
         $returns_self
         """
@@ -147,14 +169,36 @@ class LeafEncoder(TransformerMixin, Estimator):
                 boosters[0]._check_fitted()
                 boosters[0]._encode(X)
             else:
-                boosters = self._fit_folds(X, y, sample_weight, reporter)
+                given = Dataset(X, y, sample_weight, groups=groups, time=time, offset=offset)
+                boosters = self._fit_folds(given, reporter)
             self._forget()
             self.estimators_, self._model = boosters, Leaves(boosters)
             for name in {"n_features_in_", "feature_names_in_"} & vars(boosters[0]).keys():
                 setattr(self, name, getattr(boosters[0], name))
         return self
 
-    def _fit_folds(self, X: Any, y: Any, sample_weight: Any, reporter: Reporter) -> list[Booster]:
+    def fit_transform(self, X: ArrayLike, y: Any = None, **metadata: Any) -> Any:
+        """Fit, and encode the same rows. With `groups`, each by a booster that never saw its group.
+
+        Parameters
+        ----------
+        X, y : array-like
+            As in `fit`.
+        **metadata : array-like
+            The `sample_weight`, `groups`, `time` and `offset` of `fit`.
+
+        Returns
+        -------
+        CSR matrix of shape (n_samples, n_leaves)
+            In float32.
+        """
+        first, groups = self.fit(X, y, **metadata).estimators_[0], metadata.get("groups")
+        folds = (
+            None if groups is None else _folds_of_groups(groups, len(groups), len(self.estimators_))
+        )
+        return self._model.encode(first._encode(X), first.n_jobs, folds)
+
+    def _fit_folds(self, given: Dataset, reporter: Reporter) -> list[Booster]:
         template = self.estimator
         if template is None:
             template = SecondOrderBoosting(
@@ -162,20 +206,24 @@ class LeafEncoder(TransformerMixin, Estimator):
             )
         reader = clone(template)
         reader._check_parameters()
-        table = reader._read(X, reset=True)
+        table = reader._read(given.X, reset=True)
         keys = row_keys_of(reader._new_schema(table).extended(table).encode(table), rounds=True)
         weights = np.ones(len(keys))
-        if sample_weight is not None:
-            weights = check_weights(sample_weight, len(keys))
-        kinds = np.unique(keys, return_inverse=True)[1]
-        is_common = np.bincount(kinds, weights)[kinds] >= COMMON_ROW
+        if given.weights is not None:
+            weights = check_weights(given.weights, len(keys))
+        if given.groups is None:
+            folds, kinds = folds_by_content(keys, self.n_folds), np.unique(keys, False, True)[1]
+            least = max(COMMON_ROW, COMMON_SHARE * weights.sum())
+            folds[np.bincount(kinds, weights)[kinds] >= least] = -1
+        else:
+            folds = _folds_of_groups(given.groups, len(keys), self.n_folds)
+        metadata = {"groups": given.groups, "time": given.time, "offset": given.offset}
         boosters = []
         for fold in range(self.n_folds):
             # A weight of zero leaves a row out, and all boosters with one schema and all classes.
-            kept = weights * (is_common | (folds_by_content(keys, self.n_folds) != fold))
-            boosters.append(
-                reporter.fit_inner(clone(template), X, y, kept if kept.any() else weights)
-            )
+            kept = weights * (folds != fold)
+            arguments = given.X, given.y, kept if kept.any() else weights
+            boosters.append(reporter.fit_inner(clone(template), *arguments, **metadata))
         return boosters
 
     def transform(self, X: ArrayLike) -> sp.csr_matrix:

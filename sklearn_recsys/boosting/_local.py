@@ -1,19 +1,23 @@
 """The `Source` for rows in this process."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .._base.stopping import validation_scorer
 from .._core.threads import count_threads
 from .._data.dataset import Dataset, Summary
+from .._data.dependence import warn_of_dependent_rows
+from .._data.observations import as_observations, class_units, sampling_offset
 from .._data.split import Split
 from .._data.targets import require_weight
 from ..tree._binning import bin_table
 from ..tree._schema import Schema
 from ._encoding.encoder import TargetEncoder
-from ._repeats import Repeats
-from ._resolved import holds_out, most_crosses
+from ._resolved import SMALL, holds_out, most_crosses
 from ._round import RoundParams, Rounds
 from ._shard import LocalShard
 
@@ -25,7 +29,10 @@ class LocalSource:
         self.booster, self.data, self.validation = booster, training, validation
         self.has_validation = validation.X is not None
         self.held_out: np.ndarray | None = None
-        self.n_events: float | None = None  # if the rows are an aggregated log
+        self.has_time, self._raw_X = training.time is not None, training.X
+        self.origins: np.ndarray | None = None  # the given row of each, if they differ
+        self.clocks: list[int] = []
+        self.class_units: np.ndarray | None = None
 
     def read(self, known: Schema | None) -> Schema:
         booster = self.booster
@@ -37,24 +44,31 @@ class LocalSource:
         self.unweighted.warn_if_light()
         return schema
 
-    def merge_duplicates(self) -> None:
-        booster, data, given = self.booster, self.data, self.unweighted
+    def find_observations(self) -> None:
+        booster, data = self.booster, self.data
         encodes = booster.target_statistics and booster._model.schema.categories
-        # Equal rows in two queries are two comparisons.
-        if data.queries is not None or not (encodes or booster._finds_rounds):
-            return
-        repeats = Repeats(data.X)
-        if given.weights is not None and booster._classifies() and repeats.are_aggregated(given):
-            self.n_events = float(given.weights.sum())
-        elif encodes or (not self.has_validation and holds_out(booster, data.count())):
-            self.data = repeats.as_weights(data, needs_proof=not encodes)
+        may_split = not self.has_validation and holds_out(booster, data.summary().total_weight)
+        if (encodes or may_split) and data.groups is None and data.time is None:
+            self.data, self.origins = as_observations(data)
+            seen = data if self.origins is not None else self.data  # in the order that they came
+            names, rows = (
+                getattr(booster, "feature_names_in_", None),
+                seen.has_weight().nonzero()[0],
+            )
+            self.clocks = warn_of_dependent_rows(seen.X, seen.y, rows, booster._classifies(), names)
+        data, n_classes = self.data, booster._model.objective.n_classes
+        is_default = booster._finds_rounds and data.count() >= SMALL and not callable(booster.loss)
+        if is_default and n_classes and data.weights is not None:
+            kept = data.take(data.has_weight())
+            if np.ptp(units := class_units(kept.y, kept.weights, n_classes)):
+                self.class_units = units
+                self.data = data.replace(weights=data.weights / units[data.y.astype(np.intp)])
 
     def summary(self) -> Summary:
         return self.data.summary()
 
     def split(self, fraction: float, seed: int) -> bool:
-        if not (self.n_events and self.booster.early_stopping == "auto"):
-            self.held_out = self.booster._validation_rows(self.data, fraction, seed)
+        self.held_out = self.booster._validation_rows(self.data, fraction, seed)
         return self.held_out is not None
 
     def encode_targets(self, is_resumed: bool) -> None:
@@ -69,8 +83,8 @@ class LocalSource:
                 model.encoding, X = encoder.relearn(model.encoding)
             else:
                 most = most_crosses(booster.max_crosses, data.count(), model.objective.n_outputs)
-                constrained = set(booster._directions(model))
-                model.encoding, X = encoder.learn(most, constrained, self.n_events)
+                constrained = {*booster._directions(model), *self.clocks}
+                model.encoding, X = encoder.learn(most, constrained)
             data = data.replace(X=X)
         validation = booster._check_validation_data(self.validation, self.unweighted)
         self.sides = Split(data, self.held_out, validation)
@@ -87,9 +101,22 @@ class LocalSource:
         if model.n_rounds:
             scores = [model.scores(data.X, n_threads)[slice(None) if rows is None else rows]]
             scores += [model.scores(validation.X, n_threads)] if validation else []
+        if self.class_units is not None:
+            offset = np.zeros((len(data.y), 1)) if data.offset is None else data.offset
+            data = data.replace(offset=offset + sampling_offset(self.class_units))
+            if validation and sides.held_out is not None:  # it keeps the weights that it came with
+                units = self.class_units[validation.y.astype(np.intp)]
+                validation = validation.replace(weights=validation.weights * units)
         bound = booster._bind_loss(data, params.hessian_factor, n_threads)
         parts = validation and validation.replace(X=[validation.X])
         return Rounds(LocalShard(params, bins, bound, parts, scores), model.objective, params)
+
+    def scorer(self, rounds: Any) -> Callable[[], float] | None:
+        X, rows, bound = self.validation.X, self.held_out, rounds.shards.validation
+        if rows is not None:
+            X, rows = self._raw_X, rows if self.origins is None else self.origins[rows]
+        score = bound and validation_scorer(self.booster, X, rows, bound.y, bound.weights)
+        return partial(score, rounds.shards.validation_scores) if score else None
 
     def _count_threads(self, data: Dataset) -> int:
         is_large = math.prod(data.X.shape) >= MIN_CELLS_FOR_THREADS

@@ -8,15 +8,18 @@ import numpy as np
 from sklearn.utils import Tags
 
 from .._base.flexible import FlexibleTask
+from .._base.logs import OFFSET, LearnsFromLogs
+from .._base.stopping import SCORING
 from .._core import parameters as accepts
 from .._data.dataset import Summary
 from .._loss.base import Loss
 from .._loss.losses import names_for
 from .._loss.objective import Objective, needs_positive_targets
 from ..tree._estimator import TreeEstimator
+from ._auto import AutoParameter
 from ._docs import PARAGRAPHS
 from ._model import BoostedModel
-from ._resolved import AutoParameter, ResolvedParams
+from ._resolved import ResolvedParams
 from ._round import RoundParams
 
 CLASSIFICATION = accepts.one_of(*names_for("boosting", classifies=True))
@@ -25,7 +28,7 @@ AUTO = accepts.one_of("auto")
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class BoosterParameters(FlexibleTask, TreeEstimator):
+class BoosterParameters(LearnsFromLogs, FlexibleTask, TreeEstimator):
     """A way of boosting supplies `_method`."""
 
     loss: Any = "log_loss"
@@ -45,6 +48,7 @@ class BoosterParameters(FlexibleTask, TreeEstimator):
     class_weight: dict | str | None = None
     early_stopping: bool | str = "auto"
     validation_fraction: float = 0.1
+    scoring: Any = "loss"
     n_iter_no_change: Any = AutoParameter()
     tol: float = 1e-7
     warm_start: bool = False
@@ -68,9 +72,13 @@ class BoosterParameters(FlexibleTask, TreeEstimator):
         "max_crosses": accepts.integer(0, 1000) | AUTO,
         "monotonic_cst": accepts.NONE | accepts.instance("a dict", Mapping) | accepts.SEQUENCE,
         "class_weight": accepts.CLASS_WEIGHT,
+        "scoring": SCORING,
         **accepts.ITERATIVE,
         "n_iter_no_change": accepts.integer(1) | AUTO,
     }
+    __metadata_request__decision_function: ClassVar = OFFSET
+    __metadata_request__predict_proba: ClassVar = OFFSET
+    __metadata_request__predict_log_proba: ClassVar = OFFSET
 
     def _method(self, loss: Loss, resolved: ResolvedParams) -> RoundParams:
         raise NotImplementedError

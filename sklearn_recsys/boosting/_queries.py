@@ -11,6 +11,7 @@ from ._bound_loss import BoundLoss
 from ._lambdas import Queries
 
 HIGHEST_GRADE = 31
+BIAS_RATE, FIRST_BIAS_STEPS = 0.5, 10
 
 
 def is_same_within(queries: np.ndarray, values: np.ndarray) -> bool:
@@ -43,15 +44,20 @@ def checked_queries(data: Dataset, query_id: Any) -> np.ndarray:
 
 
 class RankingLoss(BoundLoss):
-    """The loss is 1 less the mean NDCG at `k` of the queries that have a relevant row."""
+    """The loss is 1 less the mean NDCG at `k` of the queries that have a relevant row.
 
-    def __init__(self, data: Dataset, k: int, depth: int, n_threads: int) -> None:
-        self.k, self.depth = k, depth
+    `bias` is added to the scores by position. It takes a Newton step in each round, in place.
+    """
+
+    def __init__(
+        self, data: Dataset, k: int, depth: int, n_threads: int, bias: np.ndarray | None = None
+    ) -> None:
+        self.k, self.depth, self.bias = k, depth, bias
         super().__init__(Objective("lambdamart"), data, n_threads=n_threads)
 
     def _bind(self, data: Dataset) -> None:
         super()._bind(data)
-        self.total_weight = 1
+        self.total_weight, self.position = 1, data.position
         # Shuffled, so that rows which arrive sorted by grade do not win their ties.
         order = np.random.default_rng(0).permutation(len(data.queries))
         order = order[np.argsort(data.queries[order], kind="stable")]
@@ -63,12 +69,27 @@ class RankingLoss(BoundLoss):
         shares = (ideal > 0) * (1.0 if data.weights is None else data.weights[order[starts[:-1]]])
         self._worth = shares / (shares.sum() or 1) / np.where(ideal > 0, ideal, 1)
 
+    def _as_shown(self, scores: np.ndarray) -> np.ndarray:
+        if self.bias is None or self.position is None:
+            return scores[0]
+        return scores[0] + self.bias.take(self.position, mode="clip")
+
     def total(self, scores: np.ndarray) -> float:
-        return 1 - float((self._queries.dcg(scores[0], self.k) * self._worth).sum())
+        return 1 - float((self._queries.dcg(self._as_shown(scores), self.k) * self._worth).sum())
+
+    def start_round(self, scores: np.ndarray, measured: Any) -> None:
+        if self.bias is None:
+            return
+        pairs = np.empty((len(self.y), 2))
+        # Before the first tree, so that trees do not credit the features with the position.
+        for _ in range(1 if self.bias.any() else FIRST_BIAS_STEPS):
+            self.derivatives(scores, 0, True, pairs)
+            gradients, hessians = (np.bincount(self.position, v, len(self.bias)) for v in pairs.T)
+            self.bias -= BIAS_RATE * gradients / (hessians + 1)
 
     def derivatives(
         self, scores: np.ndarray, output: int, with_hessians: bool, pairs: np.ndarray
     ) -> None:
-        self._queries.derivatives(scores[0], self.depth, self._ideal_at_depth, pairs)
+        self._queries.derivatives(self._as_shown(scores), self.depth, self._ideal_at_depth, pairs)
         if self.weights is not None:
             pairs *= self.weights[:, None]

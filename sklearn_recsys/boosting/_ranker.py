@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from .._base.callbacks import Reporter
+from .._base.logs import DESCRIBE_ROWS, OFFSET
+from .._base.supervised import shifted
 from .._core import parameters as accepts
 from .._core.warn import warn
 from .._data.dataset import Dataset
-from .._data.split import validation_rows
+from .._data.metadata import check_position
 from .._loss.objective import Objective
-from ._queries import RankingLoss, checked_queries
+from ._queries import RankingLoss, checked_queries, is_same_within
 from ._second_order import SecondOrderBoosting
 
 MIN_QUERIES_TO_HOLD_OUT = 500  # NDCG on fewer than a tenth of that is too noisy to stop on
@@ -63,10 +65,11 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
     huber_delta: ClassVar[str] = "auto"  # type: ignore[misc]
     class_weight: ClassVar[None] = None  # type: ignore[misc]
     base_score: ClassVar[float] = 0.0  # type: ignore[misc]
+    scoring: ClassVar[str] = "loss"  # type: ignore[misc]
 
     _accepts: ClassVar = {"ndcg_at": accepts.integer(1), "truncation_level": accepts.integer(1)}
-    __metadata_request__fit: ClassVar = {"query_id": True}
-    __metadata_request__score: ClassVar = {"query_id": True}
+    __metadata_request__fit: ClassVar = DESCRIBE_ROWS | {"query_id": True, "position": True}
+    __metadata_request__score: ClassVar = OFFSET | {"query_id": True}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -81,10 +84,16 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
         *,
         query_id: ArrayLike | None = None,
         query_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        position: ArrayLike | None = None,
         X_val: ArrayLike | None = None,
         y_val: ArrayLike | None = None,
         query_id_val: ArrayLike | None = None,
         query_weight_val: ArrayLike | None = None,
+        offset_val: ArrayLike | None = None,
+        position_val: ArrayLike | None = None,
     ) -> Self:
         """Grow the trees.
 
@@ -98,14 +107,20 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
             Each row's query, as a number or string. None makes one query of all, and warns.
         query_weight : array-like of shape (n_samples,), default=None
             For each row, the weight of its query.
-        X_val, y_val, query_id_val, query_weight_val : array-like, default=None
+        $groups_and_time
+        $offset
+        position : array-like of shape (n_samples,), default=None
+            The place at which each row was shown, as a whole number. The ranker learns a bias
+            for each place, and leaves it out of its scores.
+        X_val, y_val, query_id_val, query_weight_val, offset_val, position_val : array-like
             Queries to stop early on, in place of a split of X.
 
         $returns_self
         """
-        training = Dataset(X, y, query_weight, query_id)
-        source = self._source(training, Dataset(X_val, y_val, query_weight_val, query_id_val))
-        return self._fit(source, Reporter(self, X, y, None))
+        training = Dataset(X, y, query_weight, query_id, groups, time, offset, position)
+        validation = Dataset(X_val, y_val, query_weight_val, query_id_val)
+        validation = validation.replace(offset=offset_val, position=position_val)
+        return self._fit(self._source(training, validation), Reporter(self, X, y, None))
 
     def score(  # type: ignore[override]
         self,
@@ -114,6 +129,7 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
         *,
         query_id: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> float:
         """Return the mean NDCG at `ndcg_at` of the queries that have a relevant row.
 
@@ -123,15 +139,16 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
             As in `fit`.
         sample_weight : array-like of shape (n_samples,), default=None
             For each row, the weight of its query.
+        $offset
 
         Returns
         -------
         float
             From 0 to 1. Rows with tied scores share their places.
         """
-        scores = self._scores(X)
+        scores = shifted(self._scores(X), offset)
         data = self._check_data(Dataset(scores, y, sample_weight, query_id))
-        return 1 - self._bind_loss(data, 1, 1).total(scores.T)
+        return 1 - RankingLoss(data, self.ndcg_at, self.truncation_level, 1).total(scores.T)
 
     def _new_objective(self) -> Objective:
         return Objective("lambdamart")
@@ -145,10 +162,20 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
                 "sklearn.set_config(enable_metadata_routing=True)."
             )
             query_id = np.zeros(len(data.y), int)
-        return data.replace(queries=checked_queries(data, query_id))
+        queries = checked_queries(data, query_id)
+        if data.groups is not None and not is_same_within(queries, data.groups):
+            raise ValueError("groups differ within a query. Give all its rows one group.")
+        position = None if given.position is None else check_position(given.position, len(queries))
+        groups = queries if data.groups is None else data.groups
+        return data.replace(queries=queries, groups=groups, position=position)
 
     def _bind_loss(self, data: Dataset, hessian_factor: float, n_threads: int) -> RankingLoss:
-        return RankingLoss(data, self.ndcg_at, self.truncation_level, n_threads)
+        bias = None
+        if data.position is not None:  # it goes on from that of any earlier trees
+            known = getattr(self, "position_bias_", np.zeros(0))
+            bias = np.pad(known, (0, max(data.position.max() + 1 - len(known), 0)))
+            self.position_bias_ = bias
+        return RankingLoss(data, self.ndcg_at, self.truncation_level, n_threads, bias)
 
     def _validation_rows(self, data: Dataset, fraction: float, seed: int) -> np.ndarray | None:
         has_relevant = np.bincount(data.queries, data.y * data.has_weight()) > 0
@@ -158,4 +185,4 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
             raise ValueError(
                 "Early stopping needs two queries with a relevant row. Set early_stopping=False."
             )
-        return np.flatnonzero(np.isin(data.queries, validation_rows(has_relevant, fraction, seed)))
+        return super()._validation_rows(data, fraction, seed)

@@ -1,15 +1,8 @@
-"""What the "auto" parameters come to. doc/boosting-defaults.md gives the reasons.
-
-`model.n_estimators += 10` is the usual way to go on with a warm start, and programs may count on
-numbers as these defaults. So in arithmetic, "auto" stands for the parameter's classic value.
-"""
+"""What the "auto" parameters come to. doc/boosting-defaults.md gives the reasons."""
 
 import math
-import operator
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .._core.warn import warn
 from .._data.dataset import Summary
 
 SMALL = 1_000  # rows. Below it, a tenth is too few to choose rounds or crosses by.
@@ -44,8 +37,10 @@ class ResolvedParams(NamedTuple):
         return {name: value for name, value in values if getattr(estimator, name, 0) == "auto"}
 
 
-def holds_out(booster: Any, n_rows: int) -> bool:
+def holds_out(booster: Any, n_rows: float, has_time: bool = False) -> bool:
     if booster.early_stopping == "auto":
+        if has_time and booster.warm_start:  # its old trees have learned the latest rows too
+            return False
         return n_rows >= (SMALL if booster._finds_rounds else MIN_ROWS_TO_CUT_SHORT)
     return bool(booster.early_stopping)
 
@@ -71,11 +66,12 @@ def _with_validation(estimator: Any, summary: Summary) -> ResolvedParams:
     objective, encoding = estimator._model.objective, estimator._model.encoding
     n_rows = summary.n_rows
     n_columns = estimator.n_features_in_ + len(encoding.sources) - len(encoding.hidden)
-    total_hessian = summary.total_weight * objective.kind.typical_hessian(summary.mean)
+    unit = max(summary.total_weight / n_rows, 1)  # copies of the rows add no evidence
+    total_hessian = summary.total_weight / unit * objective.kind.typical_hessian(summary.mean)
     is_multiclass = objective.n_outputs > 1
     haste = 4 if is_multiclass else 1  # a round costs a tree per class
     rate = min(max(0.06 * (n_rows / 10_000) ** 0.25, 0.04), 0.15)
-    leaf_rows = min(max(n_rows // 200, 1), 20)
+    leaf_rows = unit * min(max(n_rows // 200, 1), 20)
     counts_rows = objective.kind.is_quadratic and not callable(estimator.loss)
     resolved = ResolvedParams(
         learning_rate=round(rate * haste, 3),
@@ -83,7 +79,7 @@ def _with_validation(estimator: Any, summary: Summary) -> ResolvedParams:
             max(round(math.sqrt(n_rows) / (5 if objective.n_classes else 3)), 8), 63
         ),
         colsample_bytree=round(min(1.0, 0.25 + 4 / max(n_columns, 1)), 3),
-        reg_lambda=1.0 if is_multiclass else min(max(total_hessian / 100, 1.0), 10.0),
+        reg_lambda=unit * (1.0 if is_multiclass else min(max(total_hessian / 100, 1.0), 10.0)),
         min_samples_leaf=leaf_rows,
         min_child_weight=leaf_rows if counts_rows else 1e-3,
     )
@@ -92,71 +88,3 @@ def _with_validation(estimator: Any, summary: Summary) -> ResolvedParams:
     return resolved._replace(
         n_estimators=round(40 / pace), n_iter_no_change=max(round(2 / pace), 10)
     ).overridden_by(estimator)
-
-
-class _Auto(str):
-    """`chosen` is what a fit took in place of the classic value, if it did."""
-
-    parameter: "AutoParameter"
-    chosen: Any = None
-
-    @property
-    def classic(self) -> Any:
-        name = self.parameter.name
-        classic = ResolvedParams._field_defaults[name]
-        if self.chosen is not None:
-            warn(
-                f'In arithmetic, {name}="auto" stands for {classic}, but the fit chose '
-                f"{self.chosen}. Read that from auto_params_[{name!r}]."
-            )
-        return classic
-
-    def __deepcopy__(self, memo: Any) -> "_Auto":
-        return self.parameter.auto  # `clone` demands the very object that it passed
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return str, ("auto",)
-
-    def __index__(self) -> int:
-        return operator.index(self.classic)
-
-    def __float__(self) -> float:
-        return float(self.classic)
-
-
-def _delegated(name: str) -> Callable[[_Auto, Any], Any]:
-    def method(self: _Auto, other: Any) -> Any:
-        if isinstance(other, str):
-            return getattr(str, name, lambda *_: NotImplemented)(self, other)
-        return getattr(self.classic if isinstance(other, int) else float(self), name)(other)
-
-    return method
-
-
-_ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "pow"]
-for _name in [*_ARITHMETIC, *(f"r{name}" for name in _ARITHMETIC), "lt", "le", "gt", "ge"]:
-    setattr(_Auto, f"__{_name}__", _delegated(f"__{_name}__"))
-
-
-class AutoParameter:
-    """A dataclass field that stores "auto" as plain text, and hands it out as an `_Auto`."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name, self.auto = name, _Auto("auto")
-        self.auto.parameter = self
-
-    def __get__(self, estimator: Any, owner: type) -> Any:
-        if estimator is None:
-            return "auto"
-        value = vars(estimator).get(self.name, "auto")
-        if not (type(value) is str and value == "auto"):
-            return value
-        chosen = vars(estimator).get("auto_params_", {}).get(self.name)
-        if chosen in (None, ResolvedParams._field_defaults[self.name]):
-            return self.auto
-        auto = _Auto("auto")
-        auto.parameter, auto.chosen = self, chosen
-        return auto
-
-    def __set__(self, estimator: Any, value: Any) -> None:
-        vars(estimator)[self.name] = "auto" if isinstance(value, _Auto) else value

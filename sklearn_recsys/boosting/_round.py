@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -121,6 +122,8 @@ class Rounds:
     def best_constant(self) -> np.ndarray:
         if self.loss.center:
             return self.shards.quantiles(self.loss.center, 1, 0.0, False)
+        if self.shards.reduce("has_offset"):
+            return self.objective.constant_beside(partial(self.shards.reduce, "sums_at"))
         totals = self.shards.reduce("totals")
         if self.objective.n_classes:
             return self.objective.constant_scores(np.arange(len(totals)), totals)

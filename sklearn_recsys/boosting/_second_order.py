@@ -12,9 +12,10 @@ from .._core import parameters as accepts
 from .._loss.base import Loss
 from .._loss.objective import Objective
 from ..tree._rules import GrowthRules
+from ._auto import AutoParameter
 from ._booster import Booster
 from ._parameters import AUTO, CLASSIFICATION, REGRESSION
-from ._resolved import AutoParameter, ResolvedParams
+from ._resolved import ResolvedParams
 from ._round import RoundParams
 
 CUSTOM = accepts.Accepts("a function", callable)
@@ -109,6 +110,8 @@ class SecondOrderBoostingClassifier(ClassifierMixin, SecondOrderBoosting):
 
     _accepts: ClassVar = {"loss": CLASSIFICATION | CUSTOM}
 
+    score = Booster.score
+
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class SecondOrderBoostingRegressor(RegressorMixin, SecondOrderBoosting):
@@ -128,3 +131,5 @@ class SecondOrderBoostingRegressor(RegressorMixin, SecondOrderBoosting):
     loss: Any = "squared_error"
 
     _accepts: ClassVar = {"loss": REGRESSION | CUSTOM}
+
+    score = Booster.score

@@ -53,11 +53,29 @@ class Shard:
             return np.bincount(y.astype(np.intp), weights, n_classes).astype(float)
         return np.array([self.bound.total_weight, (y if weights is None else weights * y).sum()])
 
+    def has_offset(self) -> int:
+        return int(self.bound.offset is not None)
+
+    def sums_at(self, constant: np.ndarray) -> np.ndarray:
+        """The gradients, Hessians and weights by output, if scores were offset plus `constant`."""
+        bound, pairs = self.bound, np.empty((len(self.bound.y), 2))
+        scores = np.ascontiguousarray((bound.offset + constant).T)
+        bound.total(scores)
+        sums = np.full((3, len(constant)), float(bound.total_weight))
+        for output in range(len(constant)):
+            bound.loss.derivatives(scores, bound.y, bound.weights, output, True, pairs, 1)
+            sums[:2, output] = pairs.sum(axis=0)
+        return sums
+
     def begin(self, baseline: np.ndarray) -> None:
         if not self.has_scores:
             n_rows = len(self.validation.y) if self.validation else 0
             self.scores = baseline[:, None].repeat(len(self.bound.y), axis=1)
             self.validation_scores = baseline[None].repeat(n_rows, axis=0)
+        if self.bound.offset is not None:
+            self.scores += self.bound.offset.T
+        if self.validation and self.validation.offset is not None:
+            self.validation_scores += self.validation.offset
 
     def report_with(self, measured: Any) -> None:
         self.bound.reported = measured
@@ -94,7 +112,8 @@ class Shard:
         self, center: float | None, absolute: bool, by_leaf: bool = False
     ) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
         """The targets less `center` or else less the scores, their weights, and their groups."""
-        residuals = self.bound.y - (self.scores[0] if center is None else center)
+        offset = 0 if self.bound.offset is None else self.bound.offset[:, 0]
+        residuals = self.bound.y - (self.scores[0] if center is None else center + offset)
         groups = self.leaves[0][0] if by_leaf else np.zeros(len(residuals), np.int32)
         return np.abs(residuals) if absolute else residuals, self.sampled_weights, groups
 

@@ -1,15 +1,16 @@
 """The one `fit` of boosters: prepare, resolve "auto", boost, stop early, finish on all rows."""
 
 import math
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import takewhile, zip_longest
 from typing import Any, Protocol
 
 import numpy as np
 
 from .._base.callbacks import Reporter
-from .._base.stopping import Patience
+from .._base.stopping import Patience, warn_unless_better
 from .._core.warn import warn
 from .._data.dataset import Summary
 from ..tree._forest import Forest
@@ -24,11 +25,13 @@ class Source(Protocol):
     """The rows that a booster's `fit` was given, in this process or on a cluster."""
 
     has_validation: bool
+    has_time: bool
 
     def read(self, known: Schema | None) -> Schema:
         """Check the rows, and record the columns and classes. `known` is a warm start's."""
 
-    def merge_duplicates(self) -> None: ...
+    def find_observations(self) -> None:
+        """Without groups and times, merge copies of rows and divide aggregated ones."""
 
     def summary(self) -> Summary: ...
 
@@ -40,6 +43,9 @@ class Source(Protocol):
 
     def start(self, params: RoundParams, validates: bool) -> Any:
         """Return `Rounds`, or what acts like them. Unless it `validates`, all rows train."""
+
+    def scorer(self, rounds: Any) -> Callable[[], float] | None:
+        """It gives the current value of `scoring`, if that is not the loss."""
 
 
 @dataclass
@@ -55,22 +61,26 @@ class Training:
         resumed = booster._resume_or_forget()
         schema = source.read(resumed and resumed.schema)
         booster._model = replace(resumed, schema=schema) if resumed else self._new_model(schema)
-        source.merge_duplicates()
+        source.find_observations()
         summary = source.summary()
         splits = (
             not source.has_validation
-            and holds_out(booster, summary.n_rows)
+            and holds_out(booster, summary.n_rows, source.has_time)
             and source.split(booster.validation_fraction, booster._model.seed)
         )
         source.encode_targets(bool(resumed))
         resolved = resolve(booster, summary, splits or source.has_validation)
         booster.auto_params_ = resolved.chosen_for(booster)
+        # The latest rows matter most, and later rounds could not make up for having left them out.
+        refits = splits and source.has_time
         growth = 1 + FINISHING_SHARE if booster._finds_rounds and splits else 1
-        n_steps = math.ceil(resolved.n_estimators * growth) - booster._model.n_rounds
+        first = booster._model
+        n_steps = math.ceil(resolved.n_estimators * (growth + refits)) - first.n_rounds
         with self.reporter.task("fit", max(n_steps, 0)):
-            booster.validation_loss_ = np.array(self._boost(resolved, summary, True))
-            if growth > 1 and not self.reporter.was_stopped:  # now the validation rows teach too
+            self._boost(resolved, summary, True)
+            if (growth > 1 or refits) and not self.reporter.was_stopped:  # all rows now teach
                 longer = resolved._replace(n_estimators=math.ceil(booster.n_iter_ * growth))
+                booster._model = first if refits else booster._model
                 self._boost(longer, summary, False)
             if "n_estimators" in booster.auto_params_:
                 booster.auto_params_["n_estimators"] = booster.n_iter_
@@ -80,8 +90,8 @@ class Training:
         baseline = np.zeros(objective.n_outputs)
         return BoostedModel(objective, schema, TargetEncoding(), seed, baseline, Forest.of([]))
 
-    def _boost(self, resolved: ResolvedParams, summary: Summary, validates: bool) -> list[float]:
-        """Add rounds, and return the validation losses."""
+    def _boost(self, resolved: ResolvedParams, summary: Summary, validates: bool) -> None:
+        """Add rounds. With validation rows, keep those up to the best."""
         booster, model = self.booster, self.booster._model
         params = booster._round_params(resolved, summary)
         patience, stops = Patience(booster.tol, resolved.n_iter_no_change), False
@@ -90,9 +100,10 @@ class Training:
             if not trees:
                 given = booster._given_baseline(model.objective)
                 model.baseline = rounds.best_constant() if given is None else given
-            _, *validation = rounds.begin(model.baseline)
-            if validation and trees:
-                _recall(patience, booster.validation_loss_, model.n_rounds, validation[0])
+            _, *at_first = rounds.begin(model.baseline)
+            history = History(booster, patience, self.source.scorer(rounds) if at_first else None)
+            if validates:
+                history.recall(model.n_rounds, at_first)
             indices = takewhile(lambda _: not stops, range(model.n_rounds, resolved.n_estimators))
             for index in self.reporter.steps("round", indices, lambda: model.with_trees(trees)):
                 grown, (loss, *validation) = rounds.grow(index)
@@ -100,12 +111,14 @@ class Training:
                     raise ValueError("Training diverged. Scale y down, or lower learning_rate.")
                 trees.extend(grown)
                 losses.append(loss)
-                stops = bool(validation) and patience.runs_out(validation[0])
+                stops = bool(validation) and history.runs_out(validation[0])
                 if booster.verbose and ((index + 1) % booster.verbose == 0 or stops):
                     more = f", validation loss {validation[0]:.6g}" if validation else ""
                     print(f"round {index + 1}: training loss {loss:.6g}{more}")
-        if stops:
+        if at_first:
             del trees[max(patience.n_best, model.n_rounds) * len(model.baseline) :]
+            if booster._finds_rounds:
+                warn_unless_better(booster.validation_loss_.min(), at_first[0])
         booster._model = model.with_trees(trees)
         booster.n_iter_, booster.train_loss_ = booster._model.n_rounds, np.array(losses)
         total_hessian = trees[0].nodes["weight"][0]
@@ -115,12 +128,37 @@ class Training:
                 "the trees hardly learn. Lower reg_lambda and min_child_weight, or scale up tiny "
                 "weights or Poisson targets."
             )
-        return patience.losses
 
 
-def _recall(patience: Patience, history: np.ndarray, n_rounds: int, loss: float) -> None:
-    """Go through the validation losses of a resumed model, if they are those of the same rows."""
-    if len(history) < n_rounds or not math.isclose(history[n_rounds - 1], loss, rel_tol=1e-12):
-        history = np.append(np.full(n_rounds - 1, np.inf), loss)
-    for past in history[:n_rounds].tolist():
-        patience.runs_out(past)
+@dataclass
+class History:
+    """Keeps the booster's validation losses and scores up to date, for callbacks to see."""
+
+    booster: Any
+    patience: Patience
+    scorer: Callable[[], float] | None
+
+    def runs_out(self, loss: float) -> bool:
+        return self._note(loss, self.scorer() if self.scorer else None)
+
+    def recall(self, n_rounds: int, losses_now: list[float]) -> None:
+        """Go through the rounds of a resumed model, if they were validated on the same rows."""
+        booster = self.booster
+        losses = booster.validation_loss_[:n_rounds].tolist()
+        scores = getattr(booster, "validation_score_", np.empty(0))[:n_rounds].tolist()
+        booster.validation_loss_, booster.validation_score_ = np.empty((2, 0))
+        if not (n_rounds and losses_now):
+            return
+        is_whole = len(losses) == n_rounds and len(scores) == n_rounds * bool(self.scorer)
+        if not (is_whole and math.isclose(losses[-1], losses_now[0], rel_tol=1e-12)):
+            losses = [math.inf] * (n_rounds - 1) + losses_now
+            scores = [-math.inf] * (n_rounds - 1) + [self.scorer()] if self.scorer else []
+        for loss, score in zip_longest(losses, scores):
+            self._note(loss, score)
+
+    def _note(self, loss: float, score: float | None) -> bool:
+        booster = self.booster
+        booster.validation_loss_ = np.append(booster.validation_loss_, loss)
+        if score is not None:
+            booster.validation_score_ = np.append(booster.validation_score_, score)
+        return self.patience.runs_out(loss if score is None else -score)

@@ -9,8 +9,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
 from .._base.callbacks import Reporter
+from .._base.logs import LearnsFromLogs
 from .._base.pipelines import steps_of
-from .._base.supervised import Trainable
+from .._base.supervised import require_same_offsets
 from .._core import parameters as accepts
 from .._data.dataset import Dataset
 from .._online.estimator import OnlineEstimator
@@ -28,9 +29,13 @@ def fit(
     y: Any,
     sample_weight: Any = None,
     *,
+    groups: Any = None,
+    time: Any = None,
+    offset: Any = None,
     X_val: Any = None,
     y_val: Any = None,
     sample_weight_val: Any = None,
+    offset_val: Any = None,
     mode: str = "exact",
     partitions_per_round: int | None = None,
     client: Client | None = None,
@@ -48,7 +53,9 @@ def fit(
         The targets, partitioned as X is.
     sample_weight : Dask series or array of shape (n_samples,), default=None
         The weight of each row, partitioned as X is.
-    X_val, y_val, sample_weight_val : Dask collections, default=None
+    groups, time, offset : Dask series or arrays, default=None
+        As in the estimator's own `fit`, and partitioned as X is. A group may span partitions.
+    X_val, y_val, sample_weight_val, offset_val : Dask collections, default=None
         Rows to stop early on, in place of a share of each partition.
     mode : {"exact", "parallel"}, default="exact"
         How a linear model or factorization machine runs an epoch. With "exact", it learns the
@@ -84,9 +91,14 @@ def fit(
     (accepts.integer(1) | accepts.NONE).check("partitions_per_round", partitions_per_round)
     if partitions_per_round and (mode == "exact" or isinstance(final, Booster)):
         raise ValueError('partitions_per_round is for linear models and FMs with mode="parallel".')
-    partitions, validation = Partitions.of(X, y, sample_weight), None
-    if final._has_validation(Dataset(X_val, y_val, sample_weight_val)):
-        validation = Partitions.of(X_val, y_val, sample_weight_val, "_val")
+    if final.scoring != "loss":
+        raise ValueError('scoring cannot be distributed, as it needs all rows at once. Use "loss".')
+    training = Dataset(X, y, sample_weight, groups=groups, time=time, offset=offset)
+    given = Dataset(X_val, y_val, sample_weight_val, offset=offset_val)
+    partitions, validation = Partitions.of(training), None
+    if final._has_validation(given):
+        require_same_offsets(training, given)
+        validation = Partitions.of(given, "_val")
     client = client or default_client()
     fitted_steps = _fitted(steps, client, partitions) if steps else []
     partitions = replace(partitions, steps=shared(tuple(fitted_steps)))
@@ -108,7 +120,10 @@ def _take_apart(estimator: Any) -> tuple[list[Any], Any]:
     """The transformers, and the estimator that learns."""
     *steps, final = steps_of(estimator)
     # A subclass that has its own `fit` does something that would be left out here.
-    if not isinstance(final, Booster | OnlineEstimator) or type(final).fit is not Trainable.fit:
+    if (
+        not isinstance(final, Booster | OnlineEstimator)
+        or type(final).fit is not LearnsFromLogs.fit
+    ):
         raise TypeError(
             f"{type(final).__name__} cannot be trained on Dask. Boosters for classification and "
             "regression, linear models and factorization machines can."

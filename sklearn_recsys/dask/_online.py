@@ -1,9 +1,10 @@
 """The `Source` and `Learner` of online models on a cluster: a task for each partition."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy, deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,11 @@ from .._online.merging import Change, added, apply, change_between
 from ._partitions import Partitions, reduced, shared
 from ._source import (
     CountedPartitions,
-    Share,
     count_all,
     find_all_classes,
     learned_by,
-    split_partition,
 )
+from ._split import Share, split_partition
 
 
 @dataclass
@@ -60,21 +60,46 @@ class OnlineSource:
 
     def start(self, validation_fraction: float | None) -> "RemoteLearner":
         training, given = self.training, self.validation
-        shares = training.shares(None if given else validation_fraction, self.seed)
+        shares = training.shares(
+            self.client, self.estimator, None if given else validation_fraction, self.seed
+        )
         validation = (
             (given.partitions, given.all_validation()) if given else (training.partitions, shares)
         )
         growth = self.estimator._model.mergeable().growth
         return RemoteLearner(
-            self.client, training.partitions, shares, validation, self.n_copies, self.origin, growth
+            self.client,
+            training.partitions,
+            shares,
+            validation,
+            self.n_copies,
+            self.origin,
+            growth,
+            partial(self._constant_loss, *validation),
         )
 
     def constant_loss(self, objective: Objective) -> float | None:
-        summary = self.training.summary()
-        scores = objective.constant_scores(np.array([summary.mean]), None)
-        tasks = self.training.partitions.without_X().tasks(_loss_at, shared(objective), scores)
-        total = self.client.compute(reduced(sum, tasks), sync=True)
-        return total / summary.total_weight if total > 1e-12 * summary.total_weight else None
+        partitions = self.training.partitions
+        shares = self.training.all_validation()
+        loss = self._constant_loss(partitions, shares)
+        return loss if loss > 1e-12 else None
+
+    def _constant_loss(self, partitions: Partitions, shares: list[Share]) -> float:
+        """On the validation rows of the shares, of the best constant for all training rows."""
+        estimator, client, training = self.estimator, self.client, self.training
+        objective, vectors = estimator._model.objective, training.partitions.without_X()
+        reader = shared(training.reader(estimator))
+        if vectors.has("offset"):
+            scores = objective.constant_beside(
+                lambda scores: client.compute(
+                    reduced(sum, vectors.tasks(_sums_at, reader, scores)), sync=True
+                )
+            )
+        elif objective.n_classes:
+            scores = objective.constant_scores(np.arange(objective.n_classes), training.totals)
+        else:
+            scores = objective.constant_scores(np.array([training.summary().mean]), None)
+        return _mean_loss(client, partitions.without_X(), shares, reader, scores)
 
 
 @dataclass
@@ -88,6 +113,7 @@ class RemoteLearner:
     n_copies: int
     estimator: Delayed
     growth: float
+    constant_validation_loss: Callable[[], float]
     n_epochs: int = 0
     can_converge: bool = True
 
@@ -124,15 +150,8 @@ class RemoteLearner:
         changes = [task(index, _learn_apart, start, self.shares[index]) for index in indices]
         return delayed(_merge)(start, reduced(added, changes))
 
-    def validation_loss(self) -> float:
-        partitions, shares = self.validation
-        tasks = [
-            partitions.task(index, _validation_loss, self.estimator, share)
-            for index, share in enumerate(shares)
-            if share.n_validation
-        ]
-        loss, weight = self.client.compute(reduced(sum, tasks), sync=True)
-        return float(loss / weight)
+    def validate(self) -> tuple[float, None]:
+        return _mean_loss(self.client, *self.validation, self.estimator, None), None
 
     def finish(self) -> None:
         """Small steps would need a sample of all partitions."""
@@ -153,10 +172,10 @@ def _begin(batch: Dataset, blank: OnlineEstimator, seed: int) -> OnlineEstimator
     return estimator
 
 
-def _loss_at(batch: Dataset, objective: Objective, scores: np.ndarray) -> float:
-    y = np.array(batch.y, float).ravel()
-    losses = objective.loss().per_row(np.tile(scores, (len(y), 1)), y)[0]
-    return float(np.sum(losses * (1 if batch.weights is None else np.asarray(batch.weights))))
+def _sums_at(batch: Dataset, reader: OnlineEstimator, scores: np.ndarray) -> np.ndarray:
+    data = reader._check_data(batch)
+    rows = in_arrival_order(reader._weigh_classes(data, data))
+    return reader._model.objective.sums_at(rows.targets, rows.weights, rows.offset, scores)
 
 
 def _progress(estimator: OnlineEstimator) -> np.ndarray:
@@ -166,9 +185,9 @@ def _progress(estimator: OnlineEstimator) -> np.ndarray:
 def _training_rows(
     batch: Dataset, estimator: OnlineEstimator, share: Share
 ) -> tuple[Rows, WeightedRows]:
-    data = estimator._checked(batch)
+    data, is_training, _ = split_partition(batch, estimator, share)
     updates = in_arrival_order(data)
-    return Rows(data.X), updates.take(split_partition(data, share)[0][updates.rows])
+    return Rows(data.X), updates.take(is_training[updates.rows])
 
 
 def _having_learned(start: OnlineEstimator, rows: Rows, updates: WeightedRows) -> OnlineEstimator:
@@ -194,9 +213,25 @@ def _merge(start: OnlineEstimator, change: Change) -> OnlineEstimator:
     return estimator
 
 
-def _validation_loss(batch: Dataset, estimator: OnlineEstimator, share: Share) -> np.ndarray:
+def _mean_loss(
+    client: Client, partitions: Partitions, shares: list[Share], estimator: Delayed, constant: Any
+) -> float:
+    """On the validation rows: of the model or, if there is one, of the constant scores."""
+    tasks = [
+        partitions.task(index, _validation_loss, estimator, share, constant)
+        for index, share in enumerate(shares)
+        if share.n_validation
+    ]
+    loss, weight = client.compute(reduced(sum, tasks), sync=True)
+    return float(loss / weight)
+
+
+def _validation_loss(batch: Dataset, estimator: Any, share: Share, constant: Any) -> np.ndarray:
     """The summed loss, and the weight."""
-    data = estimator._checked(batch)
-    positions = split_partition(data, share)[1]
-    rows = in_arrival_order(data.take(positions))._replace(rows=positions)
-    return np.array([estimator._model.mean_loss(Rows(data.X), rows), 1]) * rows.weights.sum()
+    data, _, positions = split_partition(batch, estimator, share, reads_X=constant is None)
+    rows, model = in_arrival_order(data.take(positions))._replace(rows=positions), estimator._model
+    if constant is None:
+        loss = model.mean_loss(Rows(data.X), rows)
+    else:
+        loss = model.objective.loss_of_constant(rows.targets, rows.weights, rows.offset, constant)
+    return np.array([loss, 1]) * rows.weights.sum()

@@ -13,6 +13,7 @@ from narwhals.dependencies import get_dask_dataframe
 from .._data.dataset import Dataset
 
 FAN_IN = 32
+ARGUMENTS = {"weights": "sample_weight"}
 ALIGN = "Derive them from one collection, or give them the same chunks."
 
 
@@ -53,57 +54,62 @@ def as_input(block: Any) -> Any:
     return block.tocsr() if hasattr(type(block), "to_scipy_sparse") else block
 
 
-def _chunked_like(X: Any, vector: Any) -> Any:
+def chunked_like(X: Any, vector: Any) -> Any:
     both = isinstance(X, da.Array) and isinstance(vector, da.Array)
     return vector.rechunk({0: X.chunks[0]}) if both and X.shape[0] == vector.shape[0] else vector
 
 
-def _call(function: Callable[..., Any], blocks: list[Any], steps: list[Any], *args: Any) -> Any:
-    X, y, weights = blocks
-    for name, vector in ("y", y), ("sample_weight", weights):
-        if vector is not None and vector.shape[0] != X.shape[0]:
+def _call(
+    function: Callable[..., Any], blocks: dict[str, Any], steps: list[Any], *args: Any
+) -> Any:
+    X = blocks["X"]
+    for field, vector in blocks.items():
+        if vector.shape[0] != X.shape[0]:
             raise ValueError(
-                f"A partition has {X.shape[0]:,} rows in X and {vector.shape[0]:,} in {name}. "
-                + ALIGN
+                f"A partition has {X.shape[0]:,} rows in X and {vector.shape[0]:,} in "
+                f"{ARGUMENTS.get(field, field)}. {ALIGN}"
             )
     if not X.shape[0]:
         return None
     X = as_input(X)
     for step in steps:
         X = step.transform(X)
-    return function(Dataset(X, y, weights), *args)
+    return function(Dataset(**blocks | {"X": X}), *args)
 
 
 @dataclass(frozen=True)
 class Partitions:
-    """`steps` are the transformers that X goes through."""
+    """Each has a block for some fields of `Dataset`. X goes through the transformers in `steps`."""
 
-    blocks: list[list[Delayed | None]]
+    blocks: list[dict[str, Delayed]]
     steps: Any = ()
 
     @classmethod
-    def of(cls, X: Any, y: Any, weights: Any, suffix: str = "") -> "Partitions":
-        columns: list[Any] = [blocks_of(X, "X" + suffix)]
+    def of(cls, given: Dataset, suffix: str = "") -> "Partitions":
+        X = given.X
+        columns = {"X": blocks_of(X, "X" + suffix)}
         if X.ndim != 2:
             raise ValueError(f"X{suffix} must have two dimensions, and it has {X.ndim}.")
-        for name, vector in ("y" + suffix, y), ("sample_weight" + suffix, weights):
-            if vector is weights is None:
-                columns.append([None] * len(columns[0]))
-                continue
-            columns.append(blocks_of(_chunked_like(X, vector), name))
-            if len(columns[-1]) != len(columns[0]):
+        for field, vector in ({"y": given.y} | given.vectors()).items():
+            name = ARGUMENTS.get(field, field) + suffix
+            columns[field] = blocks_of(chunked_like(X, vector), name)
+            if len(columns[field]) != len(columns["X"]):
                 raise ValueError(
-                    f"X{suffix} has {len(columns[0])} partitions, and {name} has "
-                    f"{len(columns[-1])}. {ALIGN}"
+                    f"X{suffix} has {len(columns['X'])} partitions, and {name} has "
+                    f"{len(columns[field])}. {ALIGN}"
                 )
-        return cls([list(blocks) for blocks in zip(*columns, strict=True)])
+        rows = zip(*columns.values(), strict=True)
+        return cls([dict(zip(columns, blocks, strict=True)) for blocks in rows])
+
+    def has(self, field: str) -> bool:
+        return field in self.blocks[0]
 
     def __len__(self) -> int:
         return len(self.blocks)
 
     def without_X(self) -> "Partitions":
-        """For tasks that need only the targets and the weights."""
-        return Partitions([[y, y, weights] for _, y, weights in self.blocks])
+        """For tasks that need only the vectors."""
+        return Partitions([blocks | {"X": blocks["y"]} for blocks in self.blocks])
 
     def take(self, indices: Sequence[int] | np.ndarray) -> "Partitions":
         return replace(self, blocks=[self.blocks[index] for index in indices])

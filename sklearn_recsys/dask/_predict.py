@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._base.pipelines import steps_of
 from .._base.supervised import Supervised
-from ._partitions import as_input, blocks_of, shared
+from ._partitions import ALIGN, as_input, blocks_of, chunked_like, shared
 
 
-def predict(estimator: Any, X: Any) -> da.Array:
+def predict(estimator: Any, X: Any, *, offset: Any = None) -> da.Array:
     """Return `estimator.predict(X)` as a lazy array.
 
     Parameters
@@ -25,6 +25,8 @@ def predict(estimator: Any, X: Any) -> da.Array:
         Any whose prediction for a row does not depend on the other rows.
     X : Dask frame, or Dask array of dense or sparse blocks
         The rows to score.
+    offset : Dask series or array, default=None
+        It is added to the raw scores, and partitioned as X is.
 
     Returns
     -------
@@ -40,10 +42,10 @@ def predict(estimator: Any, X: Any) -> da.Array:
     >>> predict(model, da.ones((3, 1), chunks=2)).compute().tolist()
     ['yes', 'yes', 'yes']
     """
-    return _lazily(estimator, "predict", X)
+    return _lazily(estimator, "predict", X, offset)
 
 
-def predict_proba(estimator: Any, X: Any) -> da.Array:
+def predict_proba(estimator: Any, X: Any, *, offset: Any = None) -> da.Array:
     """Return `estimator.predict_proba(X)` as a lazy array.
 
     Parameters
@@ -52,6 +54,8 @@ def predict_proba(estimator: Any, X: Any) -> da.Array:
         Any whose prediction for a row does not depend on the other rows.
     X : Dask frame, or Dask array of dense or sparse blocks
         The rows to score.
+    offset : Dask series or array, default=None
+        It is added to the raw scores, and partitioned as X is.
 
     Returns
     -------
@@ -67,14 +71,17 @@ def predict_proba(estimator: Any, X: Any) -> da.Array:
     >>> predict_proba(model, da.ones((3, 1), chunks=2)).shape
     (3, 2)
     """
-    return _lazily(estimator, "predict_proba", X)
+    return _lazily(estimator, "predict_proba", X, offset)
 
 
-def _lazily(estimator: Any, method: str, X: Any) -> da.Array:
+def _lazily(estimator: Any, method: str, X: Any, offset: Any) -> da.Array:
     check_is_fitted(estimator)
     getattr(estimator, method)  # a missing method fails now, and not on the workers
     # A snapshot, since the estimator may be trained further before anything is computed.
-    blocks, model = blocks_of(X, "X", optimize=True), shared(deepcopy(estimator))
+    blocks, model = blocks_of(X, "X", optimize=offset is None), shared(deepcopy(estimator))
+    inputs = [blocks] if offset is None else [blocks, blocks_of(chunked_like(X, offset), "offset")]
+    if len(inputs[-1]) != len(blocks):
+        raise ValueError(f"X has {len(blocks)} partitions, and offset {len(inputs[-1])}. {ALIGN}")
     empty = _known_form(estimator, method)
     if empty is None:
         forms = (delayed(_form_of)(block, model, method).compute() for block in blocks)
@@ -82,10 +89,14 @@ def _lazily(estimator: Any, method: str, X: Any) -> da.Array:
     sizes = X.chunks[0] if isinstance(X, da.Array) else (np.nan,) * len(blocks)
     name, corner = f"{method}-{uuid4().hex}", (0,) * (empty.ndim - 1)
     tasks: dict[Any, Any] = {
-        (name, index, *corner): (partial(_predict, method, empty), block.key, model.key)
-        for index, block in enumerate(blocks)
+        (name, index, *corner): (
+            partial(_predict, method, empty),
+            model.key,
+            *(p.key for p in parts),
+        )
+        for index, parts in enumerate(zip(*inputs, strict=True))
     }
-    graph = HighLevelGraph.from_collections(name, tasks, [blocks[0], model])
+    graph = HighLevelGraph.from_collections(name, tasks, [model, *(own[0] for own in inputs)])
     return da.Array(graph, name, (sizes, *((width,) for width in empty.shape[1:])), meta=empty)
 
 
@@ -106,5 +117,10 @@ def _form_of(block: Any, estimator: Any, method: str) -> np.ndarray | None:
     return np.asarray(getattr(estimator, method)(as_input(block)))[:0].copy()
 
 
-def _predict(method: str, empty: np.ndarray, block: Any, estimator: Any) -> np.ndarray:
-    return np.asarray(getattr(estimator, method)(as_input(block))) if block.shape[0] else empty
+def _predict(
+    method: str, empty: np.ndarray, estimator: Any, block: Any, offset: Any = None
+) -> np.ndarray:
+    if not block.shape[0]:
+        return empty
+    options = {} if offset is None else {"offset": offset}
+    return np.asarray(getattr(estimator, method)(as_input(block), **options))

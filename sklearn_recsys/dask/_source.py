@@ -1,4 +1,4 @@
-"""What every `Source` on a cluster does: count the partitions' rows, and split them."""
+"""What every `Source` on a cluster does: count the partitions' rows."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,7 +9,6 @@ from distributed import Client
 
 from .._base.supervised import Supervised
 from .._data.dataset import Dataset, Summary
-from .._data.split import spread_out, validation_size
 from .._data.targets import (
     check_numeric_target,
     check_vector,
@@ -21,6 +20,7 @@ from .._data.targets import (
     warn_if_light,
 )
 from ._partitions import Partitions, shared
+from ._split import Share, shares_of
 
 
 class Count(NamedTuple):
@@ -148,39 +148,11 @@ class CountedPartitions:
         of_classes = self.totals @ np.arange(len(self.totals))
         return Summary(self.n_rows, total, float(self.target_sum + of_classes) / total)
 
-    def shares(self, fraction: float | None, seed: int) -> list["Share"]:
-        """Hold out `fraction` of each partition. Remainders carry over, so tiny ones count too."""
-        refusal = "Early stopping needs two rows or more. Set early_stopping=False."
-        size = validation_size(fraction, self.n_rows, refusal) if fraction else 0
-        ends = [end * size // self.n_rows for end in np.cumsum(self.rows).tolist()]
-        sizes = zip(self.rows.tolist(), np.diff(ends, prepend=0).tolist(), strict=True)
-        return [Share(*pair, (seed, index)) for index, pair in enumerate(sizes)]
+    def shares(
+        self, client: Client, estimator: Supervised, fraction: float | None, seed: int
+    ) -> list[Share]:
+        reader = shared(self.reader(estimator))
+        return shares_of(client, self.partitions, self.rows.tolist(), reader, fraction, seed)
 
-    def all_validation(self) -> list["Share"]:
-        return [Share(n_rows, n_rows, (0, 0)) for n_rows in self.rows.tolist()]
-
-
-class Share(NamedTuple):
-    """How many of a partition's rows of positive weight are validation rows."""
-
-    n_rows: int
-    n_validation: int
-    seed: tuple[int, int]
-
-    @property
-    def n_training(self) -> int:
-        return self.n_rows - self.n_validation
-
-
-def split_partition(data: Dataset, share: Share) -> tuple[np.ndarray, np.ndarray]:
-    """A mask of the training rows, and the positions of the validation rows."""
-    rows = data.has_weight()
-    if np.count_nonzero(rows) != share.n_rows:
-        raise ValueError(
-            "A partition changed size between two readings. Persist the data, or seed whatever "
-            "samples it."
-        )
-    picks = spread_out(share.n_validation, share.n_rows, np.random.default_rng(share.seed))
-    validation = np.flatnonzero(rows)[picks]
-    rows[validation] = False
-    return rows, validation
+    def all_validation(self) -> list[Share]:
+        return [Share(n_rows, n_rows) for n_rows in self.rows.tolist()]

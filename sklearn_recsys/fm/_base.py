@@ -36,6 +36,7 @@ class Factorization(OnlineEstimator):
     n_iter_no_change: int | str = "auto"
     early_stopping: bool | str = "auto"
     validation_fraction: float = 0.2
+    scoring: Any = "loss"
     shuffle: bool = True
     warm_start: bool = False
     random_state: int | np.random.RandomState | None = None

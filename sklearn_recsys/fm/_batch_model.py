@@ -84,7 +84,10 @@ class BatchFM(IterativeModel):
             )
         self._adopt(seen, position_of[columns], sizes, X.shape[0])
         row_size = max(2.0, np.average(np.diff(X.indptr), weights=data.weights))
-        for loss in self._sweeps(Problem(self, X, n_threads), data, row_size):
+        problem = Problem(self, X, n_threads)
+        if data.offset is not None:
+            problem.scores += data.offset.T
+        for loss in self._sweeps(problem, data, row_size):
             if not (np.isfinite(loss) and np.isfinite(self.parameters).all()):
                 raise ValueError(OVERFLOWED)
             self.n_epochs += 1

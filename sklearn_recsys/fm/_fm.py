@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._base.supervised import shifted
 from .._core import parameters as accepts
 from .._core.limits import check_height
 from .._core.rows import Rows
@@ -70,6 +71,11 @@ class _FM(Factorization):
     def _check_data(self, given: Dataset) -> Dataset:
         if self.solver not in STREAMING_SOLVERS:
             check_height(given.X.shape[0])
+        if given.offset is not None and self.solver == "mcmc" and self._classifies():
+            raise ValueError(
+                'solver="mcmc" classifies through a probit link, to which log-odds cannot be '
+                'added. For an offset, use solver="adagrad" or "als".'
+            )
         return super()._check_data(given)
 
     def _n_threads(self) -> int:
@@ -185,13 +191,16 @@ class FMRegressor(OnlineRegressor, _FM):
 
     partial_fit = _IfStreaming(OnlineRegressor.partial_fit)
 
-    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
+    def predict(
+        self, X: ArrayLike, return_std: bool = False, *, offset: ArrayLike | None = None
+    ) -> Any:
         """Return the predicted target.
 
         $takes_rows
         return_std : bool, default=False
             Whether to return the standard deviation of a new observation too: the noise, and the
             doubt about the features that training has seen. It needs ``solver="mcmc"``.
+        $offset
 
         Returns
         -------
@@ -201,11 +210,13 @@ class FMRegressor(OnlineRegressor, _FM):
             Only with `return_std`.
         """
         if not return_std:
-            return super().predict(X)
+            return super().predict(X, offset=offset)
         self._check_fitted()
         if not isinstance(self._model, SampledFM):
             raise ValueError('return_std needs a model fitted with solver="mcmc".')
         rows = Rows(self._check_X(X))
         order = np.arange(rows.n_rows)
         means = self._model.scores_of(rows, order)
-        return means[:, 0], np.sqrt(self._model.variances(rows, order, means)[:, 0])
+        return shifted(means, offset)[:, 0], np.sqrt(
+            self._model.variances(rows, order, means)[:, 0]
+        )

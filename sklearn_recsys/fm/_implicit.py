@@ -90,7 +90,7 @@ def fit_implicit(
     for epoch in reporter.steps("pass", range(fm.max_iter), None):
         order, loss = shuffled(updates, seed, epoch), 0.0
         for block in blocks(len(order.rows), n_entries * entries.shape[1] / 8):
-            asking, chosen, weights = order.take(block)
+            asking, chosen, weights, _ = order.take(block)
             draws = pool, log_chances, n_negatives, rate, int(rng.integers(2**63))
             loss += learn(asking, chosen, weights, *draws)
         if not (np.isfinite(loss) and np.isfinite(entries).all()):

@@ -15,6 +15,7 @@ class Learner:
         loss: Loss,
         targets: np.ndarray,
         weights: np.ndarray,
+        offset: np.ndarray | None,
         largest_score: float,
         totals: np.ndarray,
     ) -> bool: ...

@@ -226,6 +226,7 @@ cdef class Learner:
         )
 
     cdef vectorized_size learn_next(self, RowReader reader, Loss loss, double target, double weight,
+                                    const double* offset,
                                     double largest_score, double* totals) noexcept nogil:
         """Return the number of signs of divergence."""
         cdef const Row* row = reader.next()
@@ -238,6 +239,8 @@ cdef class Learner:
             # `score` prefetches an entry for each term, if there are any factors.
             self.look_up(row.size if self.n_factors else 0, reader.following.size, k)
             self.interactions.score(self.terms + k, self.factor_unit, k, &self.scores[k])
+            if offset:
+                self.scores[k] += offset[k]
             n_faults += not fabs(self.scores[k]) < largest_score
         totals[0] += weight * loss.row(self.scores, target, gradients, &hessian)
         totals[1] += weight
@@ -246,8 +249,8 @@ cdef class Learner:
         return n_faults
 
     def learn(self, const int64_t[::1] order, const int32_t[::1] slots, Loss loss,
-              const double[::1] targets, const double[::1] weights, double largest_score,
-              double[::1] totals):
+              const double[::1] targets, const double[::1] weights, const double[:, ::1] offset,
+              double largest_score, double[::1] totals):
         """Learn each update, and add its weighted loss and its weight to `totals`.
 
         `slots` is None, or comes from `slots_of`. Return False on divergence.
@@ -264,8 +267,11 @@ cdef class Learner:
             for k in range(self.n_outputs):
                 self.look_up(0, reader.following.size, k)
             for update in range(order.shape[0]):
-                n_faults = self.learn_next(reader, loss, targets[update], weights[update],
-                                           largest_score, &totals[0])
+                n_faults = self.learn_next(
+                    reader, loss, targets[update], weights[update],
+                    &offset[update, 0] if offset is not None else <const double*>NULL,
+                    largest_score, &totals[0],
+                )
                 if n_faults:
                     break
         return n_faults == 0

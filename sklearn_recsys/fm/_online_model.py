@@ -162,9 +162,9 @@ class OnlineFM(OnlineModel):
         totals: np.ndarray,
         slots: np.ndarray | None = None,
     ) -> bool:
-        order, targets, weights = updates
+        order, y, weights, offset = updates
         learner, loss = Learner(self, rows), self.objective.loss()
-        return learner.learn(order, slots, loss, targets, weights, largest_score, totals)
+        return learner.learn(order, slots, loss, y, weights, offset, largest_score, totals)
 
     def fm_parameters(self) -> FMParameters:
         table, units = self.table, self.units

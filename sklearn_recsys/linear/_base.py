@@ -29,6 +29,7 @@ class Linear(OnlineEstimator):
     n_iter_no_change: int = 3
     early_stopping: bool | str = "auto"
     validation_fraction: float = 0.2
+    scoring: Any = "loss"
     shuffle: bool = True
     warm_start: bool = False
     random_state: int | np.random.RandomState | None = None

@@ -13,6 +13,7 @@ class Walk:
         loss: Loss,
         targets: np.ndarray,
         weights: np.ndarray,
+        offset: np.ndarray | None,
         largest_score: float,
         totals: np.ndarray,
     ) -> bool: ...

@@ -191,6 +191,7 @@ cdef class Walk:
         self.score_row(row, self.upcoming(), scores)
 
     cdef vectorized_size learn_next(self, Loss loss, double target, double weight,
+                                    const double* offset,
                                     double largest_score, double* scores,
                                     double* totals) noexcept nogil:
         """Return the number of signs of divergence. `scores` has room for the gradients too."""
@@ -199,6 +200,8 @@ cdef class Walk:
         cdef double hessian
         cdef Py_ssize_t k, n_faults = 0
         self.score_row(row, NULL, scores)
+        for k in range(self.n_outputs if offset else 0):
+            scores[k] += offset[k]
         totals[0] += weight * loss.row(scores, target, dloss, &hessian)
         totals[1] += weight
         for k in range(self.n_outputs):
@@ -217,7 +220,7 @@ cdef class Walk:
                 self.score_next(&scores[update, 0])
 
     def learn(self, Loss loss, const double[::1] targets, const double[::1] weights,
-              double largest_score, double[::1] totals):
+              const double[:, ::1] offset, double largest_score, double[::1] totals):
         """Learn each update, and add its weighted loss and its weight to `totals`.
 
         `targets` and `weights` have an entry per update. Return False on divergence.
@@ -226,8 +229,11 @@ cdef class Walk:
         cdef Py_ssize_t update, n_faults = 0
         with nogil:
             for update in range(self.n_updates):
-                n_faults = self.learn_next(loss, targets[update], weights[update], largest_score,
-                                           scores, &totals[0])
+                n_faults = self.learn_next(
+                    loss, targets[update], weights[update],
+                    &offset[update, 0] if offset is not None else <const double*>NULL,
+                    largest_score, scores, &totals[0],
+                )
                 if n_faults:
                     break
         free(scores)

@@ -73,8 +73,8 @@ class LinearModel(OnlineModel):
             journal.append((self.clock, ..., self.clock.copy()))
         loss = self.objective.loss()
         for block in self._blocks(rows, len(updates.rows)):
-            order, targets, weights = updates.take(block)
-            if not Walk(self, rows, order).learn(loss, targets, weights, largest_score, totals):
+            order, y, weights, offset = updates.take(block)
+            if not Walk(self, rows, order).learn(loss, y, weights, offset, largest_score, totals):
                 return False
         return True
 

@@ -13,10 +13,13 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
 from .._base.callbacks import Reporter
-from .._base.supervised import PredictsClasses, Supervised
+from .._base.logs import DESCRIBE_ROWS, OFFSET
+from .._base.supervised import PredictsClasses, Supervised, shifted
 from .._core import parameters as accepts
+from .._core.warn import warn
 from .._data.column import Column
 from .._data.dataset import Dataset
+from .._data.metadata import check_metadata
 from .._data.table import Table
 from .._data.targets import row_weights
 from .._loss.objective import Objective, needs_positive_targets
@@ -125,12 +128,23 @@ class Recommender(BaseRecommender, Supervised):
         "n_negatives": accepts.integer(1, 10_000),
         "random_state": accepts.RANDOM_STATE,
     }
+    __metadata_request__fit: ClassVar = DESCRIBE_ROWS
+    __metadata_request__predict: ClassVar = OFFSET
+    __metadata_request__predict_proba: ClassVar = OFFSET
+    __metadata_request__decision_function: ClassVar = OFFSET
 
     decision_function = if_clicks(PredictsClasses.decision_function)
     predict_proba = if_clicks(PredictsClasses.predict_proba)
 
     def fit(
-        self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """Learn from pairs of a user and an item.
 
@@ -142,10 +156,14 @@ class Recommender(BaseRecommender, Supervised):
             Ratings or clicks. None means implicit feedback: each row is a positive.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of 3 is the same as three copies of the row.
+        $groups_and_time
+        $offset
 
         $returns_self
         """
         self._check_parameters()
+        if y is None and offset is not None:
+            raise ValueError("An offset shifts the score of a rating or a click, so it needs y.")
         fm = self._new_fm(y is not None)
         with self._all_or_nothing():
             self._forget()
@@ -157,6 +175,10 @@ class Recommender(BaseRecommender, Supervised):
                     f"Only binary classification is supported, and y has {len(self.classes_)} "
                     "classes. For ratings, use Recommender(FMRegressor())."
                 )
+            if targets is not None and len(targets) > 1 and np.ptp(targets) == 0:
+                warn("All of y is equal, so it ranks no item. For implicit feedback, pass no y.")
+            described = Dataset(table, weights, groups=groups, time=time, offset=offset)
+            described = check_metadata(described, 1)
             has_ids = has_id(pairs.users, "user") & has_id(pairs.items, "item")
             rows = np.flatnonzero(has_ids & (weights > 0))
             if not len(rows):
@@ -174,25 +196,28 @@ class Recommender(BaseRecommender, Supervised):
                 else:
                     targets = targets[rows]
                     y = self.classes_[targets.astype(np.intp)] if self._classifies() else targets
-                    self._model = training.with_targets(fm, y, targets, reporter)
+                    self._model = training.with_targets(
+                        fm, described.take(rows).replace(y=y), targets, reporter
+                    )
                     self.train_loss_, self.validation_loss_ = fm.train_loss_, fm.validation_loss_
                 self.n_iter_ = len(self.train_loss_)
         return self
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
+    def predict(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> np.ndarray:
         """Return the rating, the more probable class or, for implicit feedback, a ranking score.
 
         Parameters
         ----------
         X : data frame, array-like or list of dicts
             Pairs, with the columns of `fit`. An unknown id counts as the average user or item.
+        $offset
 
         Returns
         -------
         ndarray of shape (n_samples,)
             A prediction for each row.
         """
-        return self._predictions(self._scores(X))
+        return self._predictions(shifted(self._scores(X), offset))
 
     def score(
         self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None

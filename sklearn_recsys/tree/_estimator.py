@@ -63,8 +63,7 @@ class TreeEstimator(Trainable):
         return schema.encode(self._read(X, reset=False))
 
     def _validation_rows(self, data: Dataset, fraction: float, seed: int) -> np.ndarray | None:
-        classes = data.y if self._classifies() else None
-        return validation_rows(data.has_weight(), fraction, seed, classes)
+        return validation_rows(data, fraction, seed, self._classifies())
 
     def _new_schema(self, table: Any) -> Schema:
         declared = [] if self.categorical_features is None else list(self.categorical_features)

@@ -156,3 +156,26 @@ def test_what_a_query_shares_keeps_its_sets_and_noisy_item_ids_do_not():
     model.fit(X[:5000], y[:5000], query_id=query[:5000])
     assert model.feature_importances_[1] == 0
     assert model.score(X[5000:], y[5000:], query_id=query[5000:]) > 0.9
+
+
+def test_position_bias_is_learned_and_left_out_as_well_as_lightgbm_does():
+    lightgbm = pytest.importorskip("lightgbm")
+    rng = np.random.default_rng(0)
+    X, query = rng.normal(size=(12_000, 3)), np.arange(12_000) // 8
+    relevance = expit(X[:, 0] - 0.5)
+    old_order = (X[:, 2] + rng.normal(0, 0.5, 12_000)).reshape(-1, 8)
+    position = (-old_order).argsort().argsort().ravel()
+    y = (rng.random(12_000) < relevance / (1 + position)).astype(int)
+    X_new = rng.normal(size=(4000, 3))
+
+    def ndcg(model):
+        lists = expit(X_new[:, 0] - 0.5), model.predict(X_new)
+        return ndcg_score(*(values.reshape(-1, 8) for values in lists), k=3)
+
+    model = SecondOrderBoostingRanker(n_estimators=30, max_leaf_nodes=8, early_stopping=False)
+    naive = ndcg(model.fit(X, y, query_id=query))
+    options = {"objective": "lambdarank", "num_leaves": 8, "verbose": -1}
+    peer = lightgbm.train(options, lightgbm.Dataset(X, y, group=[8] * 1500, position=position), 30)
+    assert ndcg(model.fit(X, y, query_id=query, position=position)) > max(naive + 0.05, ndcg(peer))
+    assert model.position_bias_[0] > model.position_bias_[2] > model.position_bias_[7]
+    print(naive, ndcg(model), ndcg(peer))

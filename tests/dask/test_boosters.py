@@ -6,14 +6,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from numpy.random import default_rng
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from sklearn_recsys import GBDT, SecondOrderBoosting
+from sklearn_recsys._data.split import strata_of, stratified_sample
 from sklearn_recsys.datasets import make_clicks
 
 pytest.importorskip("distributed")
-from sklearn_recsys.dask import fit
+from sklearn_recsys.dask import fit, predict_proba
 
 pytestmark = pytest.mark.usefixtures("client")
 
@@ -139,15 +141,36 @@ def test_the_defaults_equal_a_local_fit_that_holds_out_the_same_rows(cut, monkey
     X, y = table()
     model = SecondOrderBoosting(learning_rate=0.4)
     remote = fit(clone(model), *cut([0, 700, 1800, 3000], X, y > 0))
-    stretches = (0, 70), (700, 110), (1800, 120)  # a row from every ten of each partition
-    rows = [
-        first + np.random.default_rng((0, index)).integers(starts := np.arange(n) * 10, starts + 10)
-        for index, (first, n) in enumerate(stretches)
+    rows = [  # a tenth of each partition
+        first
+        + stratified_sample(n // 10, strata_of(y[first:][:n] > 0, True), default_rng((0, index)))
+        for index, (first, n) in enumerate([(0, 700), (700, 1100), (1800, 1200)])
     ]
     monkeypatch.setattr(SecondOrderBoosting, "_validation_rows", lambda *_: np.concatenate(rows))
     assert_same_bits(remote, model.fit(X, y > 0))
     assert remote.auto_params_ == model.auto_params_
     assert remote.n_iter_ > remote.validation_loss_.argmin() + 1  # it finishes on all rows
+
+
+@pytest.mark.parametrize("told", [["time"], ["time", "groups"], ["groups"]], ids="+".join)
+def test_groups_time_and_offset_mean_what_they_do_locally(cut, told):
+    X, y = table()
+    rng = np.random.default_rng(0)
+    groups = rng.integers(200, size=3000)  # each lies in every partition
+    given = {"groups": groups, "time": groups + rng.integers(9, size=3000), "offset": X[:, 5]}
+    given = {name: given[name] for name in [*told, "offset"]}
+    if "time" not in told:  # other groups are drawn, so see that they stay whole
+        X, y = np.column_stack([groups, groups]), rng.normal(size=200)[groups]
+    model = SecondOrderBoosting(n_estimators=4, early_stopping=True, random_state=0)
+    X_parts, y_parts, *parts = cut(BOUNDS, X, y > 0, *given.values())
+    remote = fit(clone(model), X_parts, y_parts, **dict(zip(given, parts, strict=True)))
+    if "time" in told:
+        assert_same_to_rounding(remote, model.fit(X, y > 0, **given))
+        assert_allclose(remote.validation_loss_, model.validation_loss_)
+        lazy = predict_proba(remote, X_parts, offset=parts[-1])
+        assert_allclose(lazy.compute(), model.predict_proba(X, offset=given["offset"]))
+    else:
+        assert remote.validation_loss_[-1] > 1.1 * remote.train_loss_[-1]
 
 
 def test_nothing_to_split_on(cut):
@@ -163,7 +186,7 @@ def test_every_parameter_has_been_thought_of():
         max_bins subsample colsample_bytree categorical_features target_statistics max_crosses
         monotonic_cst class_weight early_stopping validation_fraction n_iter_no_change tol
         warm_start n_jobs random_state verbose min_samples_leaf reg_lambda reg_alpha gamma
-        min_child_weight max_delta_step base_score"""
+        min_child_weight max_delta_step base_score scoring"""
     assert GBDT().get_params().keys() | SecondOrderBoosting().get_params().keys() == {
         *known.split()
     }

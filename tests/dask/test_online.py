@@ -156,3 +156,13 @@ def test_a_merge_equals_a_numpy_twin():
     ]
     merging.apply(merging.added(changes), start._model)
     assert_allclose(weights_of(start), expected, rtol=1e-9)
+
+
+def test_the_latest_rows_validate_with_their_offsets(client, cut):
+    X, y, time = HASHED[:1000], CLICKED[:1000], np.arange(1000)
+    offset, model = np.sin(time), sr.FTRLClassifier(max_iter=2, shuffle=False)
+    X_parts, y_parts, times, offsets = cut([0, 300, 900, 1000], X, y, time, offset)
+    remote = fit(clone(model), X_parts, y_parts, time=times, offset=offsets)
+    model.fit(X, y, time=time, offset=offset)
+    assert_allclose(remote.validation_loss_, model.validation_loss_)
+    assert_array_equal(remote.coef_, model.coef_)

@@ -9,6 +9,15 @@ def cross(
 def means_of_others(
     codes: np.ndarray, n_codes: int, pairs: np.ndarray, prior_weight: float
 ) -> np.ndarray: ...
+def means_outside_runs(
+    codes: np.ndarray,
+    n_codes: int,
+    pairs: np.ndarray,
+    prior_weight: float,
+    order: np.ndarray,
+    starts: np.ndarray,
+    only_earlier: bool,
+) -> np.ndarray: ...
 
 class CombinationIndex:
     def __init__(self, tables: Sequence[Any]) -> None: ...

@@ -105,6 +105,40 @@ def means_of_others(const int32_t[::1] codes, Py_ssize_t n_codes, const double[:
     return result
 
 
+def means_outside_runs(const int32_t[::1] codes, Py_ssize_t n_codes, const double[:, ::1] pairs,
+                       double prior_weight, const int64_t[::1] order, const int64_t[::1] starts,
+                       bint only_earlier):
+    """`means_of_others`, without the rows of each row's own run, or also those of later runs.
+
+    `order` lists the rows run by run, and `starts` tells where each run begins in it.
+    """
+    result = np.empty(codes.shape[0], np.float32)
+    cdef float[::1] means = result
+    cdef double[:, ::1] sums = np.zeros((n_codes, 2))
+    cdef Py_ssize_t run, i
+    with nogil:
+        if not only_earlier:
+            add_rows(sums, codes, pairs, order, 0, order.shape[0], 1)
+        for run in range(starts.shape[0] - 1):
+            if not only_earlier:
+                add_rows(sums, codes, pairs, order, starts[run], starts[run + 1], -1)
+            for i in range(starts[run], starts[run + 1]):
+                means[order[i]] = (
+                    sums[codes[order[i]], 0] / (sums[codes[order[i]], 1] + prior_weight)
+                )
+            add_rows(sums, codes, pairs, order, starts[run], starts[run + 1], 1)
+    return result
+
+
+cdef inline void add_rows(double[:, ::1] sums, const int32_t[::1] codes, const double[:, ::1] pairs,
+                          const int64_t[::1] order, Py_ssize_t start, Py_ssize_t stop,
+                          double sign) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(start, stop):
+        sums[codes[order[i]], 0] += sign * pairs[order[i], 0]
+        sums[codes[order[i]], 1] += sign * pairs[order[i], 1]
+
+
 @cython.final
 cdef class CombinationIndex:
     """Finds a row's encoding in each table. Combinations are told apart by a 64-bit hash."""

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import chdtri
 
 from ..._core.threads import map_in_threads
-from .combinations import means_of_others
+from ..._data.observations import design_effect
+from .combinations import means_of_others, means_outside_runs
 from .out_of_fold import PRIOR_ROWS, Codes
 from .tables import ColumnSet
 
@@ -23,32 +24,58 @@ def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.einsum("...i,i", a, b)  # BLAS would start threads of its own
 
 
-def is_informative(codes: Codes, outcomes: np.ndarray) -> bool:
+class Others:
+    """The rows that may inform a row: those of earlier periods, of other groups, or all but it."""
+
+    def __init__(self, groups: np.ndarray | None, periods: np.ndarray | None) -> None:
+        self.groups, self.only_earlier = groups, periods is not None
+        self.n_uses = 1 if self.only_earlier else 2  # of each pair of rows, in a sum over rows
+        self._runs = runs = groups if periods is None else periods
+        if runs is not None:
+            self._order = np.argsort(runs, kind="stable")
+            self._starts = np.flatnonzero(np.diff(runs[self._order].astype(int), 1, 0, -1, -1))
+
+    def means(self, codes: Codes, pairs: np.ndarray) -> np.ndarray:
+        if self._runs is None:
+            return means_of_others(*codes, pairs, PRIOR_ROWS)
+        return means_outside_runs(
+            *codes, pairs, PRIOR_ROWS, self._order, self._starts, self.only_earlier
+        )
+
+
+def is_informative(codes: Codes, outcomes: np.ndarray, others: Others) -> bool:
     """Whether rows of one category agree more than by chance. `outcomes` has the kernel's pairs."""
     agreement = variance = 0.0
     for pairs in outcomes:
-        products = pairs[:, 0] * means_of_others(*codes, pairs, PRIOR_ROWS)
+        products = pairs[:, 0] * others.means(codes, pairs)
+        if others.groups is not None:
+            products = np.bincount(others.groups, products)
         agreement += products.sum()
-        variance += 2 * _dot(products, products)  # each pair of rows is in the sum twice
+        variance += others.n_uses * _dot(products, products)
     return agreement > LEAST_EVIDENCE * np.sqrt(variance)
 
 
 class Regression:
     """Forward selection of target encodings for one Newton step from a pilot model's scores."""
 
-    def __init__(self, pairs: np.ndarray, scores: np.ndarray, derivatives: np.ndarray) -> None:
-        self.pairs = pairs
+    def __init__(
+        self, others: Others, pairs: np.ndarray, scores: np.ndarray, derivatives: np.ndarray
+    ) -> None:
+        self.others, self.pairs = others, pairs
         gradients, hessians = derivatives.T
         roots = np.sqrt(hessians + 0.01 * hessians.mean())
         self.scale = (roots / roots.max()).astype(np.float32)
         residuals = -gradients / roots
         self.residuals = (residuals / (residuals.std() or 1)).astype(np.float32)
+        self.inflation: float = others.n_uses
+        if others.groups is not None:
+            self.inflation *= design_effect(self.residuals, others.groups)
         self.basis = np.empty((0, len(scores)), np.float32)
         self._absorb(self.scale)
         self._absorb(self.scale * scores.astype(np.float32))
 
     def _feature(self, codes: Codes) -> np.ndarray:
-        return self.scale * means_of_others(*codes, self.pairs, PRIOR_ROWS)
+        return self.scale * self.others.means(codes, self.pairs)
 
     def _absorb(self, feature: np.ndarray) -> None:
         new = feature - np.einsum("k,ki", _dot(self.basis, feature), self.basis)
@@ -66,7 +93,7 @@ class Regression:
         if (agreement := float(_dot(self.residuals, feature))) <= 0:
             return 0.0
         size, explained = _dot(feature, feature), _dot(self.basis, feature)
-        return agreement**2 / 2 / max(size - _dot(explained, explained), 0.01 * size)
+        return agreement**2 / self.inflation / max(size - _dot(explained, explained), 0.01 * size)
 
 
 class CrossSearch:

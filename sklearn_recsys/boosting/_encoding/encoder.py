@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,12 @@ import numpy as np
 from ..._core.threads import map_in_threads
 from ..._data.dataset import Dataset
 from ..._data.encoded import ColumnTable
-from ..._data.split import fold_numbers
+from ..._data.split import fold_numbers, latest_times, period_numbers
 from ..._loss.objective import Objective
 from .._queries import is_same_within
 from .._resolved import most_crosses
-from .crosses import FEW_CATEGORIES, CrossSearch, Regression, is_informative
-from .out_of_fold import MAX_CLASSES, N_FOLDS, Codes, OutOfFoldEncoder, outcomes_of
+from .crosses import FEW_CATEGORIES, CrossSearch, Others, Regression, is_informative
+from .out_of_fold import MAX_CLASSES, N_FOLDS, Codes, OutOfFoldEncoder, outcomes_of, standardized
 from .pilot import Pilot
 from .tables import ColumnSet, EncodingTable, TargetEncoding, by_source, sources_of
 
@@ -42,35 +42,62 @@ class TargetEncoder:
     n_threads: int
 
     def __post_init__(self) -> None:
-        X, targets, weights = self.data.X, self.data.y, self.data.weights
-        weights = np.ones(len(targets)) if weights is None else weights
-        self._has_all_rows = weights.all()
-        self._rows = rows = slice(None) if self._has_all_rows else np.flatnonzero(weights)
-        self._X = X if self._has_all_rows else X.take(rows)
-        targets, weights = targets[rows], weights[rows]
-        ranks = bool(self.objective.loss().center)  # a robust loss needs robust means
-        outcomes = outcomes_of(self.objective, targets, weights, ranks=ranks)
-        # Choices go by unweighted ranks, so that no few rows can decide them.
-        self._probes = outcomes_of(self.objective, targets, None, ranks=True)
+        X, has_weight = self.data.X, self.data.has_weight()
+        self._has_all_rows = has_weight.all()
+        self._rows = rows = slice(None) if self._has_all_rows else np.flatnonzero(has_weight)
+        self._X, data = X if self._has_all_rows else X.take(rows), self.data.take(rows)
+        self._queries, self._groups = data.queries, data.groups
+        outcomes, weights = self._find_outcomes(data)
         self._rng = np.random.default_rng([self.seed, 2**32])
-        self._queries = None if self.data.queries is None else self.data.queries[rows]
-        folds = fold_numbers(N_FOLDS, self._rng, self._probes[0] > 0, self._queries)
+        is_held = np.zeros(X.shape[0], bool)
         if self.held_out is not None:
-            folds[np.isin(np.arange(X.shape[0])[rows], self.held_out, kind="table")] = N_FOLDS
-        self._folds, self._encoder = folds, OutOfFoldEncoder(self._X, outcomes, weights, folds)
+            is_held[self.held_out] = True
+        is_held, times = is_held[rows], None if data.time is None else latest_times(data)
+        self._in_time = times is not None and bool(times.min() < times.max())
+        if times is not None and self._in_time:
+            self._folds = np.zeros(len(times), np.uint8)
+            self._folds[~is_held] = period_numbers(N_FOLDS, times[~is_held])
+        else:
+            self._folds = fold_numbers(N_FOLDS, self._rng, self._probes[0] > 0, data.groups)
+        # The pilot is tested on one fold: in time, the last.
+        self._tested = self._folds.max() if self._in_time else 0
+        self._folds[is_held] = N_FOLDS
+        self._encoder = OutOfFoldEncoder(
+            self._X, outcomes, weights, self._folds, data.groups, self._in_time
+        )
 
-    def learn(
-        self, max_crosses: int, constrained: set[int], n_events: float | None
-    ) -> tuple[TargetEncoding, ColumnTable]:
-        """No encoding may depend on a `constrained` column. `n_events` is of an aggregated log."""
-        column_sets, rows_per_category = self._choose_columns(n_events or self._X.shape[0])
+    def _find_outcomes(self, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+        """Return what is averaged, and its weights. Set the `_probes` that choices go by."""
+        objective, y = self.objective, data.y
+        weights = np.ones(len(y)) if data.weights is None else data.weights
+        self._probes_classify = bool(objective.n_classes) and data.offset is None
+        if data.offset is not None:  # encode what the offset leaves to learn
+            y, weights = objective.residuals(y, weights, data.offset)
+            if y.ndim == 2:
+                self._probes = standardized(y[:MAX_CLASSES], None)
+                return standardized(y[:MAX_CLASSES], weights), weights
+        # Choices go by unweighted ranks, so that no few rows can decide them.
+        self._probes = outcomes_of(objective, y, None, ranks=True)
+        ranks = bool(objective.loss().center)  # a robust loss needs robust means
+        return outcomes_of(objective, y, weights, ranks=ranks), weights
+
+    def _others(self, rows: np.ndarray | slice) -> Others:
+        groups = None if self._groups is None else self._groups[rows]
+        return Others(groups, self._folds[rows] if self._in_time else None)
+
+    def learn(self, max_crosses: int, constrained: set[int]) -> tuple[TargetEncoding, ColumnTable]:
+        """No cross may depend on a `constrained` column."""
+        column_sets, rows_per_category = self._choose_columns()
         fitted = self._fit(column_sets)
+        # With so many classes, only sets can tell the others apart.
+        is_crowded = self.objective.n_classes > MAX_CLASSES
+        thresholds = [SCARCE] if is_crowded else [PLENTY, ENOUGH, SCARCE]
         options = [
             tuple(j for j, n in rows_per_category.items() if n < threshold)
-            for threshold in self._thresholds(n_events)
+            for threshold in thresholds
         ]
         hidden, *others = dict.fromkeys(options)
-        if not ((others or max_crosses) and self._folds[rows := self._sample()].any()):
+        if not ((others or max_crosses) and np.ptp(self._folds[rows := self._sample()])):
             return self._finish(fitted, hidden)
         pilot = self._run_pilot(fitted, hidden, rows)
         if max_crosses:
@@ -85,13 +112,6 @@ class TargetEncoder:
                 pilot, hidden = trial, fewer
         return self._finish(fitted, hidden)
 
-    def _thresholds(self, n_events: float | None) -> list[int]:
-        if self.objective.n_classes > MAX_CLASSES:  # only sets can tell the other classes apart
-            return [SCARCE]
-        if n_events:  # its rows cannot be held out from each other
-            return [ENOUGH]
-        return [PLENTY, ENOUGH, SCARCE]
-
     def relearn(self, old: TargetEncoding) -> tuple[TargetEncoding, ColumnTable]:
         """For a warm start. The crosses stay, because the old trees split on them."""
         fitted = map_in_threads(self._encoder.refit, old.tables, self.n_threads)
@@ -100,17 +120,18 @@ class TargetEncoder:
     def _fit(self, column_sets: list[ColumnSet]) -> Fitted:
         return map_in_threads(self._encoder.fit, column_sets, self.n_threads)
 
-    def _choose_columns(self, n_rows: float) -> tuple[list[ColumnSet], dict[int, float]]:
+    def _choose_columns(self) -> tuple[list[ColumnSet], dict[int, float]]:
         """Of the columns with many categories: those that inform, and the rows per category."""
         pairs, rows_per_category = _with_unit_weights(self._probes), {}
         column_sets: list[ColumnSet] = []
+        others = self._others(slice(None))
         for j in self.n_categories:
             codes = self._encoder.count((j,))[0]
             if codes.n > FEW_CATEGORIES:
-                rows_per_category[j] = n_rows / codes.n
+                rows_per_category[j] = self._X.shape[0] / codes.n
                 if rows_per_category[j] >= ENOUGH and self._is_shared_in_queries(codes):
                     del rows_per_category[j]  # it acts only in interactions, so it keeps its sets
-                if is_informative(codes, pairs):
+                if is_informative(codes, pairs, others):
                     column_sets.append((j,))
         return column_sets, rows_per_category
 
@@ -128,8 +149,8 @@ class TargetEncoder:
         return Pilot.fit(
             *TargetEncoding((), hidden).hide(X, self.n_categories),
             self._probes[:MOST_OUTCOMES_TO_TRY, rows],
-            bool(self.objective.n_classes),
-            self._folds[rows] == 0,
+            self._probes_classify,
+            self._folds[rows] == self._tested,
             self.n_threads,
         )
 
@@ -143,7 +164,9 @@ class TargetEncoder:
         usable.sort(key=lambda j: (j not in self.n_categories, -gains[j]))
         codes = {j: Codes.of(columns[j]) for j in sorted(usable[:MOST_COLUMNS_TO_CROSS])}
         pairs = _with_unit_weights(self._probes[:MOST_OUTCOMES_TO_TRY, rows])
-        regressions = list(map(Regression, pairs, pilot.scores, pilot.derivatives))
+        regressions = list(
+            map(partial(Regression, self._others(rows)), pairs, pilot.scores, pilot.derivatives)
+        )
         return CrossSearch(codes, regressions, self.n_threads)
 
     def _finish(

@@ -62,6 +62,10 @@ def outcomes_of(
         low, high = np.quantile(targets, [0.001, 0.999], method="nearest")
         outcomes = targets.clip(low, high)[None] if low < high else targets[None]
         outcomes = outcomes / (np.abs(outcomes).max() or 1)
+    return standardized(outcomes, weights)
+
+
+def standardized(outcomes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     outcomes = outcomes - np.average(outcomes, 1, weights)[:, None]
     deviations = np.sqrt(np.average(outcomes**2, 1, weights))[:, None]
     return outcomes / np.where(deviations > 0, deviations, 1)
@@ -71,13 +75,21 @@ class OutOfFoldEncoder:
     """Works on rows of positive weight. `folds` gives each a fold below `N_FOLDS`.
 
     Validation rows have the fold `N_FOLDS`. Their targets enter the tables but no training row's
-    columns, from which the trees would learn them.
+    columns, from which the trees would learn them. If the folds are `in_time`, a row knows only
+    the earlier ones.
     """
 
     def __init__(
-        self, X: ColumnTable, outcomes: np.ndarray, weights: np.ndarray, folds: np.ndarray
+        self,
+        X: ColumnTable,
+        outcomes: np.ndarray,
+        weights: np.ndarray,
+        folds: np.ndarray,
+        groups: np.ndarray | None = None,
+        in_time: bool = False,
     ) -> None:
-        self.X = X
+        self.X, self.in_time = X, in_time
+        self.groups = None if groups is None or in_time else Codes.of(groups.astype(np.int32))
         # The floor keeps the ratios and their squares finite, however far apart weights lie.
         self.weights = weights / max(np.median(weights), 1e-50 * weights.max())
         self.weighted = outcomes * self.weights
@@ -103,7 +115,8 @@ class OutOfFoldEncoder:
         codes, counts = self.count(column_set)
         too_rare = np.partition(counts, -MAX_ENTRIES)[-MAX_ENTRIES] if codes.n > MAX_ENTRIES else 0
         kept = counts > too_rare
-        of_codes, of_rows = [_quantize_counts(counts)], [_quantize_counts(counts - 1)[codes.of_row]]
+        n_others = self._count_others(codes, counts)
+        of_codes, of_rows = [_quantize_counts(counts)], [_quantize_counts(n_others)]
         totals = np.bincount(codes.of_row, self.weights, codes.n)
         others = self._without_own_fold(codes, self.weights, totals)
         # A row is known if a new one would be, without this row and its fold.
@@ -138,8 +151,28 @@ class OutOfFoldEncoder:
         quantized = np.vstack([new.quantized, old.quantized[is_kept]])
         return old._replace(values=values, quantized=quantized), columns
 
+    def _count_others(self, codes: Codes, counts: np.ndarray) -> np.ndarray:
+        """How often each row's code occurs without the row and its group."""
+        if self.in_time:  # as a rate, or the count would be one more clock
+            earlier = self._without_own_fold(codes, np.ones(len(codes.of_row)), counts)
+            n_before = 0
+            for rows in self.folds:
+                earlier[rows] *= len(earlier) / max(n_before, 1)
+                n_before += len(rows)
+            return earlier
+        if self.groups is None:
+            return (counts - 1)[codes.of_row]
+        in_group = Codes.crossing([codes, self.groups]).of_row
+        return counts[codes.of_row] - np.bincount(in_group)[in_group]
+
     def _without_own_fold(self, codes: Codes, values: np.ndarray, sums: np.ndarray) -> np.ndarray:
         result = np.empty(len(values))
+        if self.in_time:
+            sums = np.zeros(codes.n)
+            for rows in self.folds:
+                result[rows] = sums[own := codes.of_row[rows]]
+                sums += np.bincount(own, values[rows], codes.n)
+            return result
         validation, own = self.folds[N_FOLDS], codes.of_row[self.folds[N_FOLDS]]
         sums = sums - np.bincount(own, values[validation], codes.n)
         result[validation] = sums[own]
@@ -154,7 +187,7 @@ def _quantize(values: np.ndarray) -> np.ndarray:
 
 
 def _quantize_counts(counts: np.ndarray) -> np.ndarray:
-    return _quantize(STEPS_PER_DOUBLING * np.log2(1 + np.maximum(counts, 0)))
+    return _quantize(STEPS_PER_DOUBLING * np.log2(1 + np.maximum(counts, 0), dtype=np.float32))
 
 
 def _look_up(table: EncodingTable, values: np.ndarray) -> np.ndarray:

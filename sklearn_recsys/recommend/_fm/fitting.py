@@ -7,8 +7,10 @@ import scipy.sparse as sp
 from scipy.special import logsumexp
 
 from ..._base.callbacks import Reporter
+from ..._base.supervised import shifted
 from ..._core.rows import Rows
 from ..._data.column import Column
+from ..._data.dataset import Dataset
 from ..._data.duplicates import WeightedRows, merge_duplicates, row_hashes
 from ..._data.targets import class_factors
 from ..._loss.objective import Objective
@@ -107,9 +109,9 @@ class Training:
         self.pairs = Pairs(self.users.codes, self.items.codes, context)
 
     def with_targets(
-        self, fm: Any, y: np.ndarray, targets: np.ndarray, reporter: Reporter
+        self, fm: Any, given: Dataset, targets: np.ndarray, reporter: Reporter
     ) -> Model:
-        """`y` is as the user gave it, and `targets` holds numbers or the codes of classes."""
+        """`given.y` is as the user gave it, and `targets` holds numbers or the codes of classes."""
         users, items, context = self.pairs
         if fm.solver == "mcmc" and isinstance(fm.feature_groups, str):
             widths = self.users.widths + self.context.widths + self.items.widths
@@ -117,8 +119,11 @@ class Training:
         reporter.fit_inner(
             fm,
             _beside(self.users.design()[users], context, self.items.design()[items]),
-            y,
+            given.y,
             self.weights,
+            groups=given.groups,
+            time=given.time,
+            offset=given.offset,
         )
         objective = fm._model.objective
         parameters = np.column_stack([fm.coef_.ravel(), fm.factors_])
@@ -129,7 +134,9 @@ class Training:
                 codes = targets.astype(np.intp)
                 model.precisions = class_factors(fm.class_weight, fm.classes_, codes, self.weights)
         elif objective.kind.link == "identity":
-            model.precisions /= self._noise(objective, model.scores(self.pairs)[:, 0], targets)
+            model.precisions /= self._noise(
+                objective, shifted(model.scores(self.pairs), given.offset)[:, 0], targets
+            )
         return model
 
     def _noise(self, objective: Objective, scores: np.ndarray, targets: np.ndarray) -> float:
