@@ -47,9 +47,11 @@ def tidy(chunk: pd.DataFrame) -> pd.DataFrame:
     return chunk
 
 
-def file_chunks(path: str, label: str | None) -> Chunks:
+def file_chunks(path: str, label: str | None, encoding: str) -> Chunks:
     def first_row(separator: str) -> list[str]:
-        row = pd.read_csv(path, sep=separator, header=None, nrows=1, dtype=str, na_filter=False)
+        row = pd.read_csv(
+            path, sep=separator, encoding=encoding, header=None, nrows=1, dtype=str, na_filter=False
+        )
         return row.iloc[0].str.strip().tolist()
 
     separator = max("\t,;", key=lambda separator: len(first_row(separator)))
@@ -65,6 +67,7 @@ def file_chunks(path: str, label: str | None) -> Chunks:
     with pd.read_csv(
         path,
         sep=separator,
+        encoding=encoding,
         names=names,
         header=0 if has_header else None,
         dtype={found[0]: "string"},
@@ -110,14 +113,18 @@ def train(chunks: Chunks) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Stream a raw click log through FTRL.")
-    parser.add_argument("path", nargs="?", help="a UTF-8 CSV or TSV file, compressed or not")
+    parser.add_argument("path", nargs="?", help="a CSV or TSV file, compressed or not")
     parser.add_argument("--label", help="the column that holds 0 or 1")
+    parser.add_argument("--encoding", default="utf-8", help="such as cp1252 or utf-16")
     arguments = parser.parse_args()
     if arguments.path is None:
         print("No file given, so this is a synthetic click log.")
         train(synthetic_chunks())
     else:
         try:
-            train(file_chunks(arguments.path, arguments.label))
+            train(file_chunks(arguments.path, arguments.label, arguments.encoding))
+        except UnicodeError:
+            cure = "save it as UTF-8, or try --encoding cp1252 or --encoding utf-16"
+            parser.exit(1, f"Cannot use {arguments.path}: it is not {arguments.encoding}; {cure}\n")
         except (OSError, ValueError) as error:
             parser.exit(1, f"Cannot use {arguments.path}: {error}\n")

@@ -3,19 +3,21 @@
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Number
 from typing import Any, Literal, NamedTuple
-from uuid import UUID
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import get_pandas, is_polars_series, is_pyarrow_chunked_array
 
 from .._core.arrow import TextStream
-from .values import LISTS, factorize, key_of
+from .spelling import are_mostly_amounts, seconds_of, warn_if_amounts
+from .values import LISTS, as_builtin, factorize, key_of, number_of
+
+SAMPLE_SIZE = 128
 
 # What the dtype says. The cells of an "object" column may be anything. "other" is for the dtypes
-# that no estimator reads, such as complex numbers.
+# that no estimator reads, such as complex numbers and durations. A "time" is a date or timestamp.
 Kind = Literal["number", "text", "category", "list", "time", "object", "other"]
-_NUMPY_KINDS: dict[str, Kind] = {"m": "time", "M": "time", "c": "other", "V": "other"}
+_NUMPY_KINDS: dict[str, Kind] = {"m": "other", "M": "time", "c": "other", "V": "other"}
 _NUMPY_KINDS |= dict.fromkeys("biuf", "number")
 
 
@@ -48,7 +50,7 @@ class Buffers(NamedTuple):
 def unsupported(name: Any, fault: str) -> TypeError:
     return TypeError(
         f"Column {name!r} {fault}, which is not supported. Turn it into numbers or strings; for a "
-        "time, columns such as the hour and the weekday."
+        "time, columns such as the hour and the weekday, and for a duration, its seconds."
     )
 
 
@@ -85,6 +87,21 @@ class Column:
     def cell(self, row: int) -> Any:
         return self.source[row]
 
+    def sample(self) -> list[Any]:
+        """Some cells from all over the column, without converting the rest."""
+        return _as_list(self._every(1 + len(self) // SAMPLE_SIZE))
+
+    def _every(self, step: int) -> Any:
+        return self.source[::step]
+
+    def distinct(self) -> list[Any]:
+        return self.entries(self.name).values
+
+    def warn_if_amounts(self, cure: str) -> None:
+        """For a column that is about to be taken as categories. A category dtype settles it."""
+        if self.kind in ("text", "object") and are_mostly_amounts(self.sample()):
+            warn_if_amounts(self.name, self.distinct(), cure)
+
     def buffers(self) -> Buffers:
         """The column for a kernel, which reads Arrow's text in place."""
         return Buffers(self.source)
@@ -118,8 +135,15 @@ class Column:
         if (array := self.array) is not None:
             return array
         values, codes = self.factorize()
-        numbers = [np.nan if (key := key_of(value)) is None else float(key) for value in values]
-        return np.array([*numbers, np.nan])[codes]
+        return np.array([*map(number_of, values), np.nan])[codes]
+
+    def seconds(self) -> np.ndarray:
+        """Since 1970, and NaN where missing. A cell that is no time raises ValueError."""
+        if self.kind == "time":
+            return np.asarray(seconds_of(self.cells.values))
+        values, codes = self.factorize()
+        seconds = [np.nan if key_of(value) is None else seconds_of(value) for value in values]
+        return np.array([*seconds, np.nan])[codes]
 
     def factorize(self) -> tuple[list[Any], np.ndarray]:
         """Some values, and for each row the position of its value among them, or -1."""
@@ -127,6 +151,9 @@ class Column:
             distinct, positions = np.unique(array, return_inverse=True)
             return distinct.tolist(), positions
         values, codes = self.cells
+        if self.kind == "time":  # `tolist` would make integers of nanoseconds
+            distinct, positions = np.unique(values.astype("M8[us]"), return_inverse=True)
+            return distinct.tolist(), positions
         if codes is None:
             return factorize(_as_list(values), self.name)
         if len(values) > len(codes):  # a few rows of a large category dtype
@@ -165,6 +192,9 @@ class _TakenColumn(Column):
     def kind(self) -> Kind:
         return self._kind
 
+    def sample(self) -> list[Any]:
+        return self.distinct()[:SAMPLE_SIZE]
+
 
 class PandasColumn(Column):
     @property
@@ -172,9 +202,7 @@ class PandasColumn(Column):
         dtype = self.dtype
         if isinstance(dtype, np.dtype) or dtype.kind in _NUMPY_KINDS:
             return super().kind
-        if dtype.type in (list, dict):
-            return "list" if dtype.type is list else "other"
-        if dtype.name == "category" or "dictionary" in dtype.name:
+        if dtype.name.startswith(("category", "dictionary", "interval")):
             return "category"
         return "text" if dtype.type is str else "object"
 
@@ -185,6 +213,9 @@ class PandasColumn(Column):
     def cell(self, row: int) -> Any:
         return self.source.iloc[row]
 
+    def _every(self, step: int) -> Any:
+        return self.source.array[::step]
+
     def buffers(self) -> Buffers:
         series, dtype = self.source, self.dtype
         if isinstance(dtype, np.dtype):
@@ -194,13 +225,9 @@ class PandasColumn(Column):
             if len(dtype.categories) == 0:
                 return Buffers(np.full(len(series), np.nan))
             values = dtype.categories.take(np.maximum(codes, 0)).to_series(index=series.index)
-            return Buffers(PandasColumn(self.name, values).buffers().values, codes < 0)
+            return Buffers(pandas_column(self.name, values).buffers().values, codes < 0)
         if getattr(dtype, "storage", "").startswith("pyarrow"):
-            pyarrow = nw.dependencies.get_pyarrow()
-            arrow = pyarrow.array(series.array)
-            if not isinstance(arrow, pyarrow.ChunkedArray):
-                arrow = pyarrow.chunked_array([arrow])
-            return NarwhalsColumn(self.name, nw.from_native(arrow, series_only=True)).buffers()
+            return _arrow_column(self.name, series).buffers()
         missing = series.isna().to_numpy(bool)
         if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
             return Buffers(series.to_numpy(dtype.numpy_dtype, na_value=0), missing)
@@ -212,8 +239,8 @@ class PandasColumn(Column):
             return Cells(series.to_numpy())
         if dtype.name == "category":
             return Cells(dtype.categories, series.array.codes)
-        if dtype.type is list:
-            return Cells(series.to_list())
+        if dtype.kind == "M":  # with a time zone
+            return Cells(series.dt.tz_convert(None).to_numpy())
         if dtype.kind in "biuf":
             numbers = series.to_numpy(np.float64, na_value=np.nan)
             if dtype.kind not in "iu" or not (np.abs(numbers) >= 2**53).any():
@@ -235,12 +262,22 @@ class NarwhalsColumn(Column):
         if dtype in (nw.Categorical, nw.Enum):
             return "category"
         if dtype.is_temporal():
-            return "time"
+            return "time" if dtype in (nw.Date, nw.Datetime) else "other"
         return "list" if dtype.is_nested() else "object"
 
     @property
     def listed_categories(self) -> Any:
         return self.dtype.categories if isinstance(self.dtype, nw.Enum) else ()
+
+    def _every(self, step: int) -> Any:
+        if self.source.implementation.is_pyarrow():  # which cannot take rows of every type
+            native = self.source.to_native()
+            return [native[row].as_py() for row in range(0, len(self), step)]
+        return self.source.gather_every(step).to_list()
+
+    def distinct(self) -> list[Any]:
+        is_quick = self.dtype == nw.String and self.source.implementation.is_polars()
+        return self.source.unique().to_list() if is_quick else super().distinct()
 
     def _is_numpy_integer(self) -> bool:
         return self.dtype.is_integer() and self.dtype not in (nw.Int128, nw.UInt128)
@@ -264,7 +301,7 @@ class NarwhalsColumn(Column):
 
     def _convert(self) -> Cells:
         series = self.source
-        if self.dtype.is_float():
+        if self.dtype.is_float() or self.kind == "time":
             return Cells(series.to_numpy())
         is_whole = self._is_numpy_integer() or self.dtype == nw.Boolean
         return Cells(
@@ -272,13 +309,43 @@ class NarwhalsColumn(Column):
         )
 
 
+def _arrow_column(name: Any, series: Any) -> Column:
+    pyarrow = nw.dependencies.get_pyarrow()
+    arrow = pyarrow.array(series.array)
+    if not isinstance(arrow, pyarrow.ChunkedArray):
+        arrow = pyarrow.chunked_array([arrow])
+    return NarwhalsColumn(name, nw.from_native(arrow, series_only=True))
+
+
+def pandas_column(name: Any, series: Any) -> Column:
+    """pandas can hold any Arrow type, but computes only with the common ones."""
+    column = PandasColumn(name, series)
+    if not hasattr(column.dtype, "pyarrow_dtype") or column.dtype.kind in "biuf":
+        return column
+    is_text = str(column.dtype.pyarrow_dtype) in ("string", "large_string")
+    is_coded = column.dtype.name.startswith("dictionary") and "view" not in column.dtype.name
+    return column if is_text or is_coded else _arrow_column(name, series)
+
+
+def unwrapped(values: Any) -> Any:
+    """What a narwhals frame or series wraps, or a masked array with gaps for its masked cells."""
+    if isinstance(values, np.ma.MaskedArray):
+        if not np.ma.is_masked(values):
+            return values.data
+        if values.dtype.kind in "fM":
+            return values.filled(np.nan if values.dtype.kind == "f" else np.datetime64("NaT"))
+        return np.where(values.mask, np.array(None), values.data.astype(object))
+    return values.to_native() if hasattr(type(values), "to_native") else values
+
+
 def read_column(values: Any, name: str) -> Column:
     """A list, an array or a series that is given outside of any table."""
+    values = unwrapped(values)
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
         return Column(name, values)
     pandas = get_pandas()
     if pandas and isinstance(values, pandas.Series | pandas.CategoricalIndex | pandas.Categorical):
-        return PandasColumn(name, pandas.Series(values))
+        return pandas_column(name, pandas.Series(values))
     if is_polars_series(values) or is_pyarrow_chunked_array(values):
         return NarwhalsColumn(name, nw.from_native(values, series_only=True))
     if isinstance(values, str | bytes | Mapping) or not np.iterable(values):
@@ -292,7 +359,7 @@ def _as_list(values: Any) -> list[Any]:
 
 def _check_scalars(values: Sequence[Any], name: Any) -> Any:
     for kind, value in dict(zip(map(type, values), values, strict=True)).items():
-        is_plain = issubclass(kind, str | bytes | UUID | Number | np.bool_)
+        is_plain = isinstance(as_builtin(value), str | bytes | Number)
         if not (is_plain or key_of(value) is None):
             raise TypeError(
                 f"Column {name!r} holds a {kind.__name__}, but each argument must be a string, a "

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from .._core.warn import warn
 from .encoded import ColumnTable
-from .matrix import attached_fields
+from .fields import attached_fields
 
 FEWEST_ROWS = 500
 SAMPLE_SIZE = 2**14  # rows, in which the columns are examined

@@ -1,4 +1,4 @@
-"""X for the models that take numbers only, and the fields of a hashed matrix."""
+"""X for the models that take numbers only."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 
 from .._core.scan import all_finite
+from .column import unwrapped
 from .sparse import canonical_csr
 from .table import check_columns, is_records, names_of, refuse_empty_list
 
@@ -22,6 +23,7 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool) -> Any:
     elif type(X) is np.ndarray and X.ndim == 2 and X.dtype in (np.float32, np.float64):
         matrix = X
     else:
+        X = unwrapped(X)
         refuse_empty_list(X)
         _refuse_raw_columns(estimator, X)
         converted = check_array(
@@ -85,18 +87,3 @@ def _refuse_raw_columns(estimator: Any, X: Any) -> None:
             f"{name} takes numbers, but {cause}. Encode raw columns with FieldHasher: "
             f"make_pipeline(FieldHasher(), {name}())."
         )
-
-
-def attach_fields(matrix: Any, names: list[str], entry_fields: np.ndarray) -> None:
-    """Record which raw column each entry came from.
-
-    Hashing mixes the columns, and a Pipeline passes nothing but the matrix, so this rides on it.
-    SciPy drops the attribute from any matrix that it derives.
-    """
-    matrix._hashed_fields = names, entry_fields
-
-
-def attached_fields(matrix: Any) -> tuple[list[str], np.ndarray] | None:
-    """The names of the fields, and each entry's position among them."""
-    fields = getattr(matrix, "_hashed_fields", None)
-    return fields if fields and len(fields[1]) == matrix.nnz else None

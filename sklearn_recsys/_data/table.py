@@ -3,7 +3,7 @@
 The reader describes columns and refuses none. Each estimator lists the kinds that it takes.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -14,7 +14,7 @@ from sklearn.utils import check_array
 
 from .._core.limits import check_width
 from .._core.warn import warn
-from .column import Column, Kind, NarwhalsColumn, PandasColumn
+from .column import Column, Kind, NarwhalsColumn, pandas_column, unwrapped
 from .sparse import canonical_csr
 
 is_frame = is_into_dataframe  # of pandas, polars or Arrow
@@ -69,6 +69,7 @@ def read_table(X: Any, names: Sequence[str] | None = None) -> Any:
     if sp.issparse(X):
         X = canonical_csr(X)
         return X if min(X.shape) else check_array(X, accept_sparse=True)  # raises the usual error
+    X = unwrapped(X)
     table = _read(X, names)
     if isinstance(table, np.ndarray):
         return read_table(table) if table.dtype.char in "fd" else Table.of_array(table)
@@ -80,7 +81,7 @@ def read_table(X: Any, names: Sequence[str] | None = None) -> Any:
 
 def read_columns(X: Any, names: Sequence[str] | None = None) -> Table:
     """As `read_table`, for the estimators that read every input by columns."""
-    table = _read(X, names)
+    table = _read(unwrapped(X), names)
     return Table.of_array(table) if isinstance(table, np.ndarray) else table
 
 
@@ -88,7 +89,7 @@ def _read(X: Any, names: Sequence[str] | None) -> Table | np.ndarray:
     if is_records(X):
         return _from_records(X, names)
     if is_pandas_dataframe(X):
-        return Table([PandasColumn(name, series) for name, series in X.items()], len(X))
+        return Table([pandas_column(name, series) for name, series in X.items()], len(X))
     if hasattr(type(X), "collect"):
         raise TypeError("X is a lazy frame. Call X.collect() first.")
     if (pyarrow := get_pyarrow()) and isinstance(X, pyarrow.RecordBatch):
@@ -117,7 +118,19 @@ def _from_records(X: Sequence[Any], names: Sequence[str] | None) -> Table:
         names = list(dict.fromkeys(key for record in X for key in record))
     elif any(X) and all(record.keys().isdisjoint(names) for record in X):
         raise ValueError(f"No key of X is a column of the model. Those are {names[:50]}.")
+    else:
+        warn_if_renamed(set().union(*X), set(names), set(names))
     return Table([Column(name, [record.get(name) for record in X]) for name in names], len(X))
+
+
+def warn_if_renamed(keys: Set[Any], known: Set[Any], required: Set[Any]) -> None:
+    """A dict may lack a column, or have a key to spare. Both at once suggest a change of name."""
+    if not keys <= known and (absent := required - keys):
+        warn(
+            f"X lacks the columns {sorted(absent, key=str)[:20]}, and has the keys "
+            f"{sorted(keys - known, key=str)[:20]}, which fit never saw. Use the names of fit, "
+            "and None for a value that is missing."
+        )
 
 
 def with_index_as_column(X: Any) -> Any:
@@ -132,15 +145,24 @@ def single_row(X: Any, names: Sequence[str] | None) -> list[Any] | None:
     if is_records(X):
         if len(X) > 1 or names is None or X[0].keys().isdisjoint(names):
             return None
-        return [X[0].get(name) for name in names]
+        try:
+            return [X[0][name] for name in names] if type(X[0]) is dict else _some(X[0], names)
+        except KeyError:
+            return _some(X[0], names)
     if not (is_pandas_dataframe(X) and len(X) == 1):
         return None
     try:  # pandas finds one dtype for all, which may fail on large ids, or round them
         row = np.asarray(X.iloc[0].array)
-    except (TypeError, ValueError):
+    except (NotImplementedError, TypeError, ValueError):
         return None
     is_exact = row.dtype.kind in "Obiu" or (row.dtype.kind == "f" and not (abs(row) >= 2**53).any())
     return row.tolist() if is_exact else None
+
+
+def _some(record: Mapping[Any, Any], names: Sequence[str]) -> list[Any]:
+    known = set(names)
+    warn_if_renamed(record.keys(), known, known)
+    return [record.get(name) for name in names]
 
 
 def read_for(estimator: Any, X: Any, read: Callable[..., Any], *, reset: bool) -> Any:

@@ -7,13 +7,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from sklearn.base import TransformerMixin, clone
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 
 from .._base.callbacks import Reporter
 from .._base.estimator import Estimator
 from .._base.logs import DESCRIBE_ROWS
+from .._base.sparse_output import SparseTransformer
 from .._core import parameters as accepts
 from .._core.blocks import blocks
 from .._core.stored import require
@@ -80,7 +81,7 @@ class Leaves:
 
 
 @dataclass(repr=False, eq=False)
-class LeafEncoder(TransformerMixin, Estimator):
+class LeafEncoder(SparseTransformer, Estimator):
     """Encode each row by the leaves that it reaches in a booster's trees.
 
     Leaves look better on the rows that grew them than they are, which would mislead the next model.

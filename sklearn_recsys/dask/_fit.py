@@ -16,6 +16,7 @@ from .._core import parameters as accepts
 from .._data.dataset import Dataset
 from .._online.estimator import OnlineEstimator
 from ..boosting._booster import Booster
+from ..preprocessing import FieldHasher
 from ._boosting import BoosterSource
 from ._online import OnlineSource
 from ._partitions import Partitions, shared
@@ -128,6 +129,7 @@ def _take_apart(estimator: Any) -> tuple[list[Any], Any]:
             f"{type(final).__name__} cannot be trained on Dask. Boosters for classification and "
             "regression, linear models and factorization machines can."
         )
+    steps = [FrozenEstimator(step) if _has_bins(step) else step for step in steps]
     for step in steps:
         if get_tags(step).requires_fit and not isinstance(step, FrozenEstimator):
             raise TypeError(
@@ -135,6 +137,10 @@ def _take_apart(estimator: Any) -> tuple[list[Any], Any]:
                 "distributed. Fit it on a sample, and wrap it in sklearn.frozen.FrozenEstimator."
             )
     return steps, final
+
+
+def _has_bins(step: Any) -> bool:
+    return isinstance(step, FieldHasher) and bool(step.n_bins) and step.__sklearn_is_fitted__()
 
 
 def _fit_steps(batch: Dataset, steps: tuple[Any, ...]) -> list[Any]:

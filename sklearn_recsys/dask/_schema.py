@@ -23,6 +23,7 @@ class Columns(NamedTuple):
     attributes: dict[str, Any]
     categories: dict[int, set[Category]]
     always_categorical: set[int]
+    times: set[int]
 
 
 def _look(batch: Dataset, booster: Booster, known: list[int] | None) -> tuple[Count, Columns]:
@@ -31,7 +32,7 @@ def _look(batch: Dataset, booster: Booster, known: list[int] | None) -> tuple[Co
     table = booster._read(batch.X, reset=not hasattr(booster, "n_features_in_"))
     schema = booster._new_schema(table) if known is None else Schema({j: [] for j in known})
     categories = {j: set(values) for j, values in schema.extended(table).categories.items()}
-    columns = Columns(_column_attributes(booster), categories, set(categories))
+    columns = Columns(_column_attributes(booster), categories, set(categories), set(schema.times))
     return count(batch.replace(X=table), booster), columns
 
 
@@ -53,7 +54,7 @@ def _union(parts: list[Columns | None]) -> Columns | None:
         for j, values in part.categories.items():
             categories.setdefault(j, set()).update(values)
     always = set.intersection(*(part.always_categorical for part in found))
-    return Columns(found[0].attributes, categories, always)
+    return Columns(found[0].attributes, categories, always, set().union(*(p.times for p in found)))
 
 
 def learn_schema(
@@ -64,17 +65,19 @@ def learn_schema(
     known = list(booster._model.schema.categories) if is_resumed else None
     blank = unfitted_copy(booster)
     vars(blank).update(_column_attributes(booster))
+    times: set[int] = set()
     while True:
         looks = partitions.tasks(_look, shared(blank), known)
         counts, parts = ([delayed(_part)(look, index) for look in looks] for index in range(2))
         columns, *counts = client.compute([reduced(_union, parts), *counts], sync=True)
         find_all_classes(booster, counts)
         known = sorted(columns.categories)
+        times |= columns.times
         if columns.always_categorical == set(known):  # or some partitions had no text there
             break
     if is_resumed:
         schema = booster._model.schema
     else:
         booster.__dict__.update(columns.attributes)
-        schema = Schema({j: [] for j in known})
+        schema = Schema({j: [] for j in known}, times.difference(known))
     return schema.including(columns.categories), counts

@@ -12,6 +12,7 @@ from .._data.table import Table
 from .._data.values import category_of
 from ..tree._schema import Schema
 from ._estimator import DecisionTree
+from ._precision import Twins
 
 
 class MultiwayTree(ClassifierMixin, DecisionTree):
@@ -26,7 +27,7 @@ class MultiwayTree(ClassifierMixin, DecisionTree):
             present = [values[code] for code in np.flatnonzero(np.bincount(codes + 1)[1:])]
             listed = map(category_of, table.columns[j].listed_categories if is_raw else ())
             categories[j] = [v for v in dict.fromkeys([*present, *listed]) if v is not None]
-        return Schema(categories)
+        return Schema(categories, schema.times)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -95,3 +96,11 @@ class C45Classifier(MultiwayTree):
     _is_c45: ClassVar = True
     # Without a least weight, ever smaller fractions of rows would go on being split.
     _accepts: ClassVar = {"min_samples_leaf": accepts.RATE}
+
+    def _encode(self, X: Any) -> Any:
+        model, encoded = self._model, super()._encode(X)
+        if not hasattr(model, "tree"):  # X_val, in the middle of a fit
+            return encoded
+        if not hasattr(model, "twins"):
+            model.twins = Twins(model.tree.nodes)
+        return model.twins.replace_in(encoded)

@@ -9,11 +9,11 @@ from .._core import parameters as accepts
 from .._core.rows import Rows
 from .._core.stored import require
 from .._data.duplicates import WeightedRows
-from .._data.matrix import attached_fields
+from .._data.fields import attached_fields
 from .._loss.objective import Objective
 from .._online.estimator import OnlineClassifier
 from ._base import Factorization
-from ._fields import MAX_FIELDS, Fields, from_runs, is_numbered_as, numbered
+from ._fields import MAX_FIELDS, Fields, from_runs, is_numbered_as, numbered, warn_if_lost
 from ._online_model import OnlineFM
 
 
@@ -78,12 +78,13 @@ class FFMClassifier(OnlineClassifier, Factorization):
             names = sorted(set(hashed[0]))
         elif data:
             by_column = from_runs(rows, data.rows)
+            warn_if_lost(rows, by_column)
         elif rows.n_features <= MAX_FIELDS:  # runs found in one batch would depend on its size
             by_column = np.arange(rows.n_features, dtype=np.int32)
         if not 0 < Fields(by_column, names).n_fields <= MAX_FIELDS:
             raise ValueError(
                 f"FFMClassifier needs 1 to {MAX_FIELDS} fields. Pass `fields`, a label for each "
-                "column, or the output of FieldHasher as it comes: a slice of it has lost them."
+                "column, or the output of FieldHasher as it comes: a stack of such has lost them."
             )
         self.fields_, self.field_names_ = by_column, names
 

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.rows import Rows
-from .._data.matrix import attached_fields
+from .._core.warn import warn
+from .._data.fields import FieldMatrix, attached_fields
 from ._sweep import exclusive_runs
 
 MAX_FIELDS = 255
@@ -38,6 +39,18 @@ def from_runs(rows: Rows, order: np.ndarray) -> np.ndarray | None:
     return np.repeat(np.arange(len(starts), dtype=np.int32), sizes)
 
 
+def warn_if_lost(rows: Rows, runs: np.ndarray | None) -> None:
+    """One-hot fields are about as many as a row's entries. Hashed columns fall into more runs."""
+    if runs is None:
+        return
+    if isinstance(rows.matrix, FieldMatrix) or runs[-1] >= 2 * max(rows.longest_row, 1):
+        warn(
+            f"X names no fields, so its {runs[-1] + 1} runs of one-hot columns are taken for them. "
+            "If X was hashed, stacking or arithmetic has lost its fields: hash the rows in one "
+            "call. Otherwise pass `fields`."
+        )
+
+
 class Fields(NamedTuple):
     """Either the field of each column, or the names of the fields that a FieldHasher reports."""
 
@@ -56,7 +69,7 @@ class Fields(NamedTuple):
         if hashed is None:
             raise ValueError(
                 "The model takes its fields from FieldHasher or iter_svmlight, but X has lost "
-                "them, as a sliced or stacked matrix does. Pass it on whole, or slice the raw "
+                "them, as a stacked matrix does. Pass each batch on its own, or join the raw "
                 "rows and hash them afterwards."
             )
         numbers = {name: number for number, name in enumerate(self.names or ())}

@@ -16,7 +16,7 @@ from .._core.stored import require
 from .._core.threads import count_threads
 from .._data.dataset import Dataset
 from .._data.duplicates import WeightedRows
-from .._data.matrix import attached_fields
+from .._data.fields import attached_fields
 from .._loss.losses import LOSSES
 from .._loss.objective import Objective
 from .._online.estimator import OnlineClassifier, OnlineRegressor

@@ -1,6 +1,7 @@
 """The pairs of features that a factorization machine weighs most."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -103,12 +104,8 @@ def _feature_name(given: Input, row: int, column: int) -> str:
         return name
     value = raw_value(given.raw, row, name)
     items = list(value) if np.iterable(value) and not isinstance(value, str | bytes) else [value]
-    sizes: dict[str, Any] = {
-        "n_features": hasher.n_features,
-        "bins_per_octave": hasher.bins_per_octave,
-    }
-    as_id = FieldHasher(categorical_features=[name], **sizes)
-    as_bin = FieldHasher(binned_features=[name] * _declares(hasher.binned_features, name), **sizes)
+    as_id = FieldHasher(categorical_features=[name], n_features=hasher.n_features)
+    as_bin = copy(hasher).set_params(crosses=None)
     return next(
         f"{name}{sign}{items[i]}"
         for sign, trial in (("=", as_id), ("~", as_bin))

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._data.encoded import as_matrix
-from .._data.matrix import attached_fields
+from .._data.fields import attached_fields
 from .._data.table import is_records, read_columns
 from ..boosting import LeafEncoder
 from ..linear._model import LinearModel

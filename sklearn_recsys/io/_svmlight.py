@@ -16,8 +16,9 @@ from numpy.typing import DTypeLike
 
 from .._core import parameters as accepts
 from .._core.limits import MAX_FEATURES
-from .._data.matrix import attach_fields
-from ._lines import Lines
+from .._core.warn import warn
+from .._data.fields import attach_fields
+from ._lines import Batch, Lines
 
 MAX_FIELDS = 2**16
 BATCH_SIZE = 20_000
@@ -112,7 +113,9 @@ def iter_svmlight(
             if n_features is None:
                 width, n_used = _measure(lines)
                 lines, n_named = replace(lines, n_features=width), max(n_named, n_used)
-            for batch in lines.batches(int(batch_size or sys.maxsize)):
+            for number, batch in enumerate(lines.batches(int(batch_size or sys.maxsize))):
+                if number == 0 and lines.has_fields:
+                    _warn_if_indices_restart(batch)
                 X, entry_fields = batch.matrix(lines.n_features, dtype, lines.has_fields)
                 if len(entry_fields) == X.nnz:  # libffm text, or no entry yet to tell by
                     n_named = max(n_named, int(entry_fields.max(initial=-1)) + 1)
@@ -125,6 +128,20 @@ def iter_svmlight(
                 yield X, batch.labels[: batch.n_rows], *extras
 
     return batches()
+
+
+def _warn_if_indices_restart(batch: Batch) -> None:
+    """Hashed indices collide here and there. Those that restart overlap for most of a field."""
+    first = slice(min(batch.n_entries, BATCH_SIZE))
+    pairs = np.unique(batch.indices[first].astype(np.int64) * MAX_FIELDS + batch.fields[first])
+    indices, fields = np.divmod(pairs, MAX_FIELDS)
+    _, positions, n_owners = np.unique(indices, return_inverse=True, return_counts=True)
+    n_shared = np.bincount(fields, n_owners[positions] > 1)
+    if len(found := np.flatnonzero((n_shared > 1) & (n_shared > 0.75 * np.bincount(fields)))):
+        warn(
+            f"Most indices of field {found[0]} also occur in other fields, and an index names one "
+            "feature in all of them. Number the features across fields, not from 0 in each."
+        )
 
 
 def _opened(source: Any) -> AbstractContextManager[BinaryIO]:

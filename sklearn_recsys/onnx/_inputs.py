@@ -8,10 +8,10 @@ import scipy.sparse as sp
 from onnx import ModelProto, helper
 
 from .._data.column import Column
-from .._data.encoded import as_matrix
+from .._data.spelling import TIMES
 from .._data.table import Table, read_for
 from .._data.values import category_of
-from ..tree._schema import Schema, numbers_of, read_for_trees
+from ..tree._schema import numbers_of, read_for_trees, seconds_in
 from ._features import MISSING_INTEGER, as_text, can_hold
 
 
@@ -77,7 +77,16 @@ def to_inputs(exported: ModelProto, X: Any) -> dict[str, np.ndarray]:
 
 
 def _matrix(table: Any) -> np.ndarray:
-    return np.ascontiguousarray(as_matrix(Schema({}).encode(table)), np.float64)
+    if isinstance(table, Table):
+        table = np.column_stack([_numbers(column) for column in table.columns])
+    return np.ascontiguousarray(table, np.float64)
+
+
+def _numbers(column: Column) -> np.ndarray:
+    is_time = column.kind == "time" or (
+        column.kind == "object" and any(isinstance(cell, TIMES) for cell in column.cells.values)
+    )
+    return seconds_in(column) if is_time else numbers_of(column)
 
 
 def _padded(X: Any) -> dict[str, np.ndarray]:
@@ -91,7 +100,7 @@ def _padded(X: Any) -> dict[str, np.ndarray]:
 def _vector(column: Column, dtype: np.dtype, name: str) -> np.ndarray:
     column.name = name  # errors name the graph's input
     if dtype.kind == "f":
-        return np.array(numbers_of(column), dtype)
+        return np.array(_numbers(column), dtype)
     values, codes = column.factorize()
     missing, convert = ("", as_text) if dtype.kind == "O" else (MISSING_INTEGER, int)
     cells = np.full(len(values) + 1, missing, dtype)

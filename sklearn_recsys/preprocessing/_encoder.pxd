@@ -6,10 +6,21 @@ cpdef enum Kind:
     BINNED
     RAW
 
+# What a column's cells have been. Text that spells an integer is none of these.
+cpdef enum Form:
+    NUMBER = 1
+    WORD = 2
+    DECIMAL = 4  # a word such as "1.5"
+    VECTOR = 8
+
 
 cdef class Field:
     cdef readonly str name
-    cdef Kind kind
+    cdef readonly Kind kind
+    cdef int forms
+    cdef object cuts  # keeps the next two alive
+    cdef const double* first_cut
+    cdef Py_ssize_t n_cuts
     cdef uint64_t seed
     cdef uint8_t number  # in the order of first use; the last one stands for all that follow
     cdef Py_ssize_t row, start, stop
@@ -20,7 +31,7 @@ cdef class Encoder:
     cdef int bins_per_octave
     cdef readonly set lost_digits
     cdef readonly list field_names
-    cdef list crosses
+    cdef list crosses, used_fields
     cdef bint has_crosses
     cdef uint64_t[::1] keys
     cdef double[::1] values
@@ -31,12 +42,13 @@ cdef class Encoder:
     cdef float[::1] data
     cdef uint8_t[::1] row_fields, fields
 
-    cdef uint8_t number_field(self, str name) except? 0
+    cdef int enlist(self, Field field) except -1
     cdef int reserve(self, Py_ssize_t size) except -1
     cdef int emit(self, Field field, uint64_t token, double value) except -1
     cdef int add_amount(self, Field field, double number) except -1
     cdef int add_integer(self, Field field, bint negative, uint64_t magnitude) except -1
     cdef int add_float(self, Field field, double number) except -1
+    cdef void note_word(self, Field field, const uint8_t* text, Py_ssize_t size) noexcept
     cdef int add_text(self, Field field, const uint8_t* text, Py_ssize_t size) except -1
     cdef int add_object(self, Field field, value, bint in_list=*) except -1
     cdef int add_cross(self, tuple fields, uint8_t number) except -1

@@ -8,9 +8,16 @@ class Kind(IntEnum):
     BINNED = 2
     RAW = 3
 
+class Form(IntEnum):
+    NUMBER = 1
+    WORD = 2
+    DECIMAL = 4
+    VECTOR = 8
+
 class Field:
     name: str
-    def __init__(self, name: str, kind: Kind) -> None: ...
+    kind: Kind
+    def __init__(self, name: str, kind: Kind, cuts: bytes | None = None) -> None: ...
 
 class Encoder:
     field_names: list[str]
@@ -23,4 +30,5 @@ class Encoder:
         bins_per_octave: int,
         crosses: list[tuple[Field, ...]],
     ) -> None: ...
+    def surprises(self, fitted_forms: dict[str, int]) -> list[tuple[str, Form]]: ...
     def finish(self) -> tuple[np.ndarray, ...]: ...

@@ -12,10 +12,11 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 from sklearn_recsys._core.mixing cimport mix
 from sklearn_recsys._core.simd cimport bits_of
 from sklearn_recsys.preprocessing._sorting cimport count_smaller, place, to_columns
-from sklearn_recsys.preprocessing._tokens cimport spells_integer, text_token
+from sklearn_recsys.preprocessing._tokens cimport spells_decimal, spells_integer, text_token
 
 import numpy as np
 
+from sklearn_recsys._data.spelling import read_number
 from sklearn_recsys._data.values import plain_value
 
 cdef enum:
@@ -25,9 +26,11 @@ cdef enum:
     FRACTION = 3
     BIN = 4
     VALUE = 5
+    QUANTILE = 6
 
     MAX_ROW_SIZE = 10_000_000
     SHORT_ROW = 256
+    FIRST_ROWS = 64  # enough to tell whether a column of text holds decimals
 
 cdef double TWO_TO_64 = 18446744073709551616.0, TWO_TO_53 = 9007199254740992.0
 cdef double LARGEST_FLOAT32 = 3.4028234663852886e38
@@ -49,6 +52,16 @@ cdef inline uint64_t bin_token(double number, int bins_per_octave) noexcept nogi
     return tagged(BIN, -index if number < 0 else index)
 
 
+cdef inline uint64_t quantile_token(double number, const double* cuts, Py_ssize_t n) noexcept nogil:
+    """By the number of cuts below. There is at least one cut."""
+    cdef Py_ssize_t half, low = 0
+    while n > 1:
+        half = n // 2
+        low += half * (cuts[low + half - 1] < number)
+        n -= half
+    return tagged(QUANTILE, low + (cuts[low] < number))
+
+
 cdef grown(view, Py_ssize_t n_used, Py_ssize_t size):
     old = np.asarray(view)
     new = np.empty(size, old.dtype)
@@ -58,13 +71,19 @@ cdef grown(view, Py_ssize_t n_used, Py_ssize_t size):
 
 @cython.final
 cdef class Field:
-    """A named column. It remembers where its features lie in the row being built."""
+    """A named column. It remembers where its features lie in the row being built.
 
-    def __init__(self, str name, Kind kind):
+    `cuts` holds the rising edges of its bins as doubles, or is None for the log scale.
+    """
+
+    def __init__(self, str name, Kind kind, bytes cuts=None):
         cdef Py_ssize_t size
         cdef const char* text = PyUnicode_AsUTF8AndSize(name, &size)
         self.name, self.kind, self.row = name, kind, -1
         self.seed = mix(text_token(<const uint8_t*>text, size))
+        if cuts is not None:
+            self.cuts, self.n_cuts = cuts, len(cuts) // sizeof(double)
+            self.first_cut = <const double*><const char*>cuts
 
 
 @cython.final
@@ -73,7 +92,7 @@ cdef class Encoder:
 
     def __init__(self, Py_ssize_t n_rows, Py_ssize_t n_fields, Py_ssize_t n_features,
                  int bins_per_octave, list crosses):
-        self.lost_digits = set()
+        self.lost_digits, self.used_fields = set(), []
         self.n_features = n_features
         self.bins_per_octave = bins_per_octave
         self.crosses, self.has_crosses = crosses, len(crosses) > 0
@@ -87,9 +106,28 @@ cdef class Encoder:
         self.indices, self.data = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
         self.fields = np.empty(capacity, np.uint8)
 
-    cdef uint8_t number_field(self, str name) except? 0:
-        self.field_names.append(name)
-        return min(len(self.field_names) - 1, 255)
+    cdef int enlist(self, Field field) except -1:
+        field.number = min(len(self.field_names), 255)
+        self.field_names.append(field.name)
+        self.used_fields.append(field)
+        return 0
+
+    def surprises(self, dict fitted_forms):
+        """Pairs of a name and a Form that the column should not have held, or maybe not."""
+        cdef Field field
+        cdef int odd
+        found = []
+        for field in self.used_fields:
+            odd = field.forms & VECTOR
+            if field.kind == AUTO and self.n_rows > 1:
+                odd |= field.forms & DECIMAL
+            if field.kind == AUTO or field.kind == CATEGORICAL:
+                fitted = fitted_forms.get(field.name)
+                if fitted is not None:
+                    odd |= field.forms & (NUMBER | WORD) & ~<int>fitted
+            if odd:
+                found += [(field.name, form) for form in Form if odd & form]
+        return found
 
     cdef int reserve(self, Py_ssize_t size) except -1:
         if size > MAX_ROW_SIZE:
@@ -109,6 +147,8 @@ cdef class Encoder:
         return append(self, field, mix(field.seed ^ token), value)
 
     cdef int add_amount(self, Field field, double number) except -1:
+        if field.n_cuts:
+            return self.emit(field, quantile_token(number, field.first_cut, field.n_cuts), 1)
         if field.kind != RAW:
             return self.emit(field, bin_token(number, self.bins_per_octave), 1)
         if not fabs(number) <= LARGEST_FLOAT32:
@@ -128,6 +168,7 @@ cdef class Encoder:
     cdef int add_float(self, Field field, double number) except -1:
         if isnan(number):
             return 0
+        field.forms |= NUMBER
         if floor(number) == number and fabs(number) < TWO_TO_64:
             if fabs(number) > TWO_TO_53 and (field.kind == AUTO or field.kind == CATEGORICAL):
                 self.lost_digits.add(field.name)
@@ -135,6 +176,11 @@ cdef class Encoder:
         if field.kind == CATEGORICAL:  # rounded, so that float32 and float64 chunks agree
             return self.emit(field, tagged(FRACTION, bits_of(<float>number)), 1)
         return self.add_amount(field, number)
+
+    cdef void note_word(self, Field field, const uint8_t* text, Py_ssize_t size) noexcept:
+        field.forms |= WORD
+        if self.n_rows < FIRST_ROWS and spells_decimal(text, size):
+            field.forms |= DECIMAL
 
     cdef int add_text(self, Field field, const uint8_t* text, Py_ssize_t size) except -1:
         cdef bint negative = False
@@ -144,14 +190,15 @@ cdef class Encoder:
         if spells_integer(text, size, &negative, &magnitude):
             return self.add_integer(field, negative, magnitude)
         if field.kind == AUTO or field.kind == CATEGORICAL:
+            self.note_word(field, text, size)
             return self.emit(field, text_token(text, size), 1)
         word = (<const char*>text)[:size].decode(errors="replace")
         try:
-            number = float(word)
+            number = read_number(word)
         except ValueError:
             raise ValueError(
-                f"Column {field.name!r} is declared to hold numbers, but row {self.n_rows} holds "
-                f"{word!r}. Clean it, or take the column out of binned_features and raw_features."
+                f"Column {field.name!r} is read as numbers, but row {self.n_rows} holds {word!r}. "
+                "Clean it, or if it holds ids, list it in categorical_features alone."
             ) from None
         return self.add_float(field, number)
 
@@ -167,10 +214,13 @@ cdef class Encoder:
             magnitude = abs(value)
             if magnitude >> 64:
                 return self.add_object(field, str(value))
+            field.forms |= NUMBER
             return self.add_integer(field, value < 0, magnitude)
         if type(value) is bytes:
             return self.add_text(field, <const uint8_t*><const char*>value, len(value))
         if type(value) is list and not in_list:
+            if field.kind == RAW and len(<list>value) > 1:
+                field.forms |= VECTOR
             for item in <list>value:
                 self.add_object(field, item, True)
         elif value is not None:

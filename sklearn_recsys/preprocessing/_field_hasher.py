@@ -9,23 +9,33 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
 from .._base.estimator import Estimator
+from .._base.sparse_output import SparseTransformer
 from .._core import parameters as accepts
 from .._core.scan import all_finite
 from .._core.warn import warn
 from .._data.column import Buffers, Column, unsupported
-from .._data.matrix import attach_fields
-from .._data.table import check_columns, is_records, read_columns
-from ._encoder import Encoder, Field, Kind
+from .._data.fields import attach_fields
+from .._data.table import check_columns, is_records, read_columns, warn_if_renamed
+from ._encoder import Encoder, Field, Form, Kind
+from ._profile import Profile
 from ._readers import encode_columns, encode_records
 
 KINDS = {
     "categorical_features": Kind.CATEGORICAL,
     "binned_features": Kind.BINNED,
     "raw_features": Kind.RAW,
+}
+UNFITTED = Profile.of_names([])
+WARNINGS = {
+    Form.NUMBER: "held words in fit, but now holds numbers or bools, which hash to other features. "
+    "Write them as in fit.",
+    Form.WORD: "held numbers or bools in fit, but now holds text, which hashes to other features. "
+    "Convert it with pandas.to_numeric, or list it in binned_features.",
+    Form.VECTOR: "is in raw_features and holds lists, whose numbers are added up into one feature. "
+    "Give each number of a vector a column of its own.",
 }
 
 
@@ -56,6 +66,22 @@ def _buffers(column: Column) -> Buffers:
     return buffers
 
 
+def _column_named(name: str, X: Any) -> Column:
+    return next(column for column in read_columns(X).columns if str(column.name) == name)
+
+
+def _check_keys(keys: set[str], profile: Profile) -> None:
+    if keys <= profile.names:
+        return
+    if profile.required and keys.isdisjoint(profile.names):
+        warn(
+            "No key of X is a column that fit saw, so every feature is a new one. Those are "
+            f"{sorted(profile.names)[:50]}."
+        )
+    else:
+        warn_if_renamed(keys, profile.names, profile.required)
+
+
 @lru_cache
 def _empty_row(width: int) -> sp.csr_matrix:
     return sp.csr_matrix((1, width), dtype=np.float32)
@@ -70,13 +96,13 @@ def _matrix(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: in
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class FieldHasher(TransformerMixin, Estimator):
+class FieldHasher(SparseTransformer, Estimator):
     """Hash raw columns into a sparse matrix.
 
     It takes pandas, polars or Arrow frames, 2-D arrays and lists of dicts. Each value becomes a
     feature named by its column and itself; a list gives one for each item, and a missing value
     none. The result depends on values and column names alone, never on dtypes, so chunks of a
-    stream and single requests agree. Nothing is learned, and `transform` works without `fit`.
+    stream and single requests agree. Without `n_bins`, `transform` needs no `fit`.
 
     A whole number may be an id or a count. Unless its column is declared, it gives two features:
     itself, and its bin on a log scale. Any other number gives its bin.
@@ -93,6 +119,9 @@ class FieldHasher(TransformerMixin, Estimator):
         Columns whose numbers pass through as the value of one feature. Scale them first.
     bins_per_octave : int, default=2
         The number of bins from any size to its double. With 2, the edges are 1, 1.5, 2, 3, 4, 6...
+    n_bins : int, default=None
+        If given, `fit` learns up to this many quantile bins for each column of numbers, in place
+        of the log scale. A column that holds fractions in `fit` then gives its bin alone.
     crosses : list of tuples of column names, default=None
         Each tuple adds a feature for the combination of its columns' values.
 
@@ -117,27 +146,42 @@ class FieldHasher(TransformerMixin, Estimator):
     binned_features: Sequence[str | int] | None = None
     raw_features: Sequence[str | int] | None = None
     bins_per_octave: int = 2
+    n_bins: int | None = None
     crosses: Sequence[Sequence[str | int]] | None = None
 
     _accepts: ClassVar = dict.fromkeys(KINDS, NAMES) | {
         "n_features": accepts.integer(1),
         "bins_per_octave": accepts.integer(1, 1024),
+        "n_bins": accepts.NONE | accepts.integer(2),
         "crosses": CROSSES,
     }
 
     def __sklearn_is_fitted__(self) -> bool:
-        return True
+        return self.n_bins is None or self.n_bins == self._profile.n_bins
+
+    @property
+    def _profile(self) -> Profile:
+        return vars(self).get("_model", UNFITTED)
+
+    def _load_model(self, state: dict[str, Any]) -> Profile:
+        return Profile.from_state(state)
+
+    def _upgrade(self, state: dict[str, Any]) -> dict[str, Any]:
+        names = state["attributes"].get("feature_names_in_")
+        if state["model"] is None and names is not None:  # before format 3, they were all it knew
+            return state | {"model": Profile.of_names(list(names)).to_state()}
+        return state
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.requires_fit = False
+        tags.requires_fit = self.n_bins is not None
         tags.input_tags.allow_nan = True
         tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Check the parameters, and record the columns of a table.
+        """Record the columns, to check later rows by, and learn their bins if `n_bins` is set.
 
         Parameters
         ----------
@@ -151,13 +195,19 @@ class FieldHasher(TransformerMixin, Estimator):
         self
             This hasher.
         """
-        fields, _ = self._declared()
+        fields, _ = self._declared(UNFITTED)
         with self._all_or_nothing():
             self._forget()
-            if not is_records(X):
+            if is_records(X):
+                profile = Profile.of_records(X)
+            else:
                 table = read_columns(X)
                 self._check_names(list(map(str, table.names)), fields)
                 check_columns(self, table.names, table.shape[1], reset=True)
+                profile = Profile.of_table(table)
+            if self.n_bins is not None:
+                profile = profile.with_bins(read_columns(X), fields, self.n_bins)
+            self._model = profile
         return self
 
     def transform(self, X: Any) -> sp.csr_matrix:
@@ -173,21 +223,32 @@ class FieldHasher(TransformerMixin, Estimator):
         csr_matrix of shape (n_samples, n_features)
             float32, with sorted and distinct indices.
         """
-        fields, crosses = self._declared()
+        profile = self._profile
+        fields, crosses = self._declared(profile)
+        if self.n_bins is not None:
+            self._check_fitted()
         if is_records(X):
             records = list(X)
             shape = len(records), len(records[0])
             encoder = Encoder(*shape, self.n_features, self.bins_per_octave, crosses)
             encode_records(encoder, fields, records)
-            self._warn_if_no_key_is_known(records)
+            if profile.names:
+                _check_keys(set(encoder.field_names[len(crosses) :]), profile)
         else:
             table = read_columns(X)
             shape, names = table.shape, list(map(str, table.names))
             self._check_as_fitted(table.names)
             self._check_names(names, fields)
+            if profile.names:
+                _check_keys(set(names), profile)
             encoder = Encoder(*shape, self.n_features, self.bins_per_octave, crosses)
             buffers = [_buffers(column) for column in table.columns]
             encode_columns(encoder, [_field(name, fields) for name in names], buffers, table.n_rows)
+        for name, form in encoder.surprises(profile.forms):
+            if form != Form.DECIMAL:
+                warn(f"Column {name!r} {WARNINGS[form]}")
+            else:
+                _column_named(name, X).warn_if_amounts("list the column in categorical_features")
         if damaged := sorted(encoder.lost_digits):
             warn(
                 f"The columns {damaged} hold floats past 2**53. If those are ids, they have lost "
@@ -200,8 +261,32 @@ class FieldHasher(TransformerMixin, Estimator):
         attach_fields(hashed, encoder.field_names, entry_fields)
         return hashed
 
-    def _declared(self) -> tuple[dict[str, Field], list[tuple[Field, ...]]]:
-        """The fields that the parameters name, and the crosses among them."""
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return "fieldhasher0", "fieldhasher1" and so on, because a hash cannot be undone.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            If given, they have to match the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_features,)
+            A name for each column of the output.
+        """
+        self._check_parameters()
+        self._check_fitted()
+        if input_features is not None:
+            given = list(input_features)
+            if given != list(getattr(self, "feature_names_in_", given)):
+                raise ValueError("input_features is not equal to feature_names_in_.")
+            if len(given) != (width := getattr(self, "n_features_in_", len(given))):
+                raise ValueError(f"input_features should have length equal to {width}.")
+        prefix = type(self).__name__.lower()
+        return np.array([f"{prefix}{j}" for j in range(self.n_features)], object)
+
+    def _declared(self, profile: Profile) -> tuple[dict[str, Field], list[tuple[Field, ...]]]:
+        """The fields that the parameters name or that have bins, and the crosses among them."""
         self._check_parameters()
         fields: dict[str, Field] = {}
         for parameter, kind in KINDS.items():
@@ -210,6 +295,11 @@ class FieldHasher(TransformerMixin, Estimator):
                     if name in fields:
                         raise ValueError(f"Column {name!r} may be in only one of {list(KINDS)}.")
                     fields[name] = Field(name, kind)
+        for name, cuts in profile.cuts.items() if self.n_bins else ():
+            default = Kind.BINNED if name in profile.amounts else Kind.AUTO
+            kind = fields[name].kind if name in fields else default
+            if kind != Kind.RAW:
+                fields[name] = Field(name, kind, cuts.tobytes())
         crosses = dict.fromkeys(tuple(sorted(map(str, cross))) for cross in self.crosses or ())
         return fields, [tuple(_field(name, fields) for name in cross) for cross in crosses]
 
@@ -220,16 +310,6 @@ class FieldHasher(TransformerMixin, Estimator):
         if absent := sorted(declared.keys() - set(names)):
             raise ValueError(
                 f"The parameters name the columns {absent}, which X lacks. It has {names[:50]}."
-            )
-
-    def _warn_if_no_key_is_known(self, records: list[Any]) -> None:
-        names = getattr(self, "feature_names_in_", None)
-        if names is None or not any(records):
-            return
-        if set(names.tolist()).isdisjoint(f"{key}" for record in records for key in record):
-            warn(
-                "No key of X is a column that fit saw, so every feature is a new one. Those "
-                f"are {names[:50].tolist()}."
             )
 
     def _check_as_fitted(self, labels: list[Any]) -> None:
@@ -243,3 +323,9 @@ class FieldHasher(TransformerMixin, Estimator):
                 "them. Pass named columns to both, or to neither."
             )
         check_columns(self, labels, len(labels), reset=False)
+        known = self._profile.names
+        if known and not is_named and known != set(map(str, labels)):
+            raise ValueError(
+                f"FieldHasher hashes column names. Those of X are {labels[:20]}, but fit saw "
+                f"{sorted(known)[:20]}. Give the columns the same names in both."
+            )

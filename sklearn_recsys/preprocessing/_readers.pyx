@@ -6,7 +6,9 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 from sklearn_recsys._core.arrow cimport Text, TextStream
 from sklearn_recsys._core.mixing cimport mix
 from sklearn_recsys._core.simd cimport prefetch_far
-from sklearn_recsys.preprocessing._encoder cimport AUTO, CATEGORICAL, Encoder, Field, append
+from sklearn_recsys.preprocessing._encoder cimport (
+    AUTO, CATEGORICAL, NUMBER, WORD, Encoder, Field, append,
+)
 from sklearn_recsys.preprocessing._tokens cimport spells_integer, text_token
 
 from collections.abc import Mapping
@@ -36,11 +38,12 @@ cdef class TextReader(Reader):
     def __init__(self, TextStream stream):
         self.stream = stream
 
-    cdef int read_ahead(self) except -1:
+    cdef int read_ahead(self, Encoder encoder) except -1:
         cdef Py_ssize_t i, n = self.stream.read(self.texts, BATCH)
         cdef bint negative, takes_words = self.field.kind == AUTO or self.field.kind == CATEGORICAL
         cdef uint64_t magnitude, seed = self.field.seed
         cdef Text text
+        cdef uint64_t any_key = 0
         self.first_row, self.end_row = self.end_row, self.end_row + n
         for i in range(n):
             if self.missing[self.first_row + i]:
@@ -51,11 +54,17 @@ cdef class TextReader(Reader):
             if takes_words and text.size:
                 if not spells_integer(text.start, text.size, &negative, &magnitude):
                     self.keys[i] = mix(seed ^ text_token(text.start, text.size))
+                    any_key |= self.keys[i]
+        if any_key:
+            self.field.forms |= WORD
+        for i in range(n if self.first_row == 0 else 0):
+            if self.keys[i]:
+                encoder.note_word(self.field, self.texts[i].start, self.texts[i].size)
         return 0
 
     cdef int read(self, Py_ssize_t row, Encoder encoder) except -1:
         if row == self.end_row:
-            self.read_ahead()
+            self.read_ahead(encoder)
         row -= self.first_row
         if self.keys[row]:
             return append(encoder, self.field, self.keys[row], 1)
@@ -75,6 +84,7 @@ cdef class IntegerReader(Reader):
         cdef bint negative = self.is_signed and self.values[row] < 0
         if self.missing[row]:
             return 0
+        self.field.forms |= NUMBER
         return encoder.add_integer(self.field, negative, 0 - bits if negative else bits)
 
 
@@ -122,7 +132,7 @@ def encode_columns(Encoder encoder, list fields, list columns, Py_ssize_t n_rows
         object,
     )
     for field in fields:
-        (<Field>field).number = encoder.number_field(field.name)
+        encoder.enlist(field)
     # Borrowed pointers: counting references would cost as much as the reading.
     cdef PyObject** borrowed = <PyObject**><size_t>readers.ctypes.data
     for row in range(n_rows):
@@ -148,6 +158,6 @@ def encode_records(Encoder encoder, dict declared, list records):
             field = fields.get(name)
             if field is None:
                 field = fields[name] = declared.get(name) or Field(name, auto)
-                (<Field>field).number = encoder.number_field(name)
+                encoder.enlist(field)
             encoder.add_object(<Field>field, value)
         encoder.end_row()

@@ -27,6 +27,17 @@ cdef inline uint64_t text_token(const uint8_t* text, Py_ssize_t size) noexcept n
     return mix(token ^ little_endian(text, size)) if size else token
 
 
+cdef inline bint spells_decimal(const uint8_t* text, Py_ssize_t size) noexcept nogil:
+    """Whether the text is digits with one point or comma. This changes no token."""
+    cdef Py_ssize_t i, n_points = 0
+    for i in range(text[0] == c"-", size):
+        if text[i] == c"." or text[i] == c",":
+            n_points += 1
+        elif not c"0" <= text[i] <= c"9":
+            return False
+    return n_points == 1 and size > 1
+
+
 cdef inline bint spells_integer(const uint8_t* text, Py_ssize_t size, bint* negative,
                                 uint64_t* magnitude) noexcept nogil:
     """Whether the text is what `str` makes of an integer whose size is below 2**64."""

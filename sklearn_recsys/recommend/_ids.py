@@ -74,8 +74,14 @@ class Ids:
     def encode(self, column: Column, name: Any) -> np.ndarray:
         entries = id_entries(column, name)
         codes = np.full(len(column), -1, np.int64)
-        codes[entries.rows] = self.codes_of(entries.values)[entries.codes]
+        found = self.codes_of(entries.values)
+        codes[entries.rows] = found[entries.codes]
+        if len(found) and found[0] < 0:
+            self.warn_if_foreign(name, entries.values)
         return codes
+
+    def warn_if_foreign(self, name: Any, values: list[Any]) -> None:
+        self._vocabulary.warn_if_foreign(name, values)
 
     def array(self) -> np.ndarray:
         if self._array is None:

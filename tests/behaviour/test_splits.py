@@ -119,19 +119,19 @@ def test_a_set_among_many_categories_takes_one_split(model):
 def test_unusable_columns_are_named(model):
     y = [0, 1]
     with pytest.raises(TypeError, match="'when'"):
-        model.fit(pd.DataFrame({"when": pd.to_datetime(["2020", "2021"])}), y)
+        model.fit(pd.DataFrame({"when": pd.to_timedelta(["1h", "2h"])}), y)
     with pytest.raises(TypeError, match="'tags'"):
         model.fit(pd.DataFrame({"tags": [["a"], ["b"]]}), y)
     with pytest.raises(TypeError, match="'when'"):
-        model.fit([{"when": pd.Timestamp("2020")}, {}], y)
+        model.fit([{"when": pd.Timedelta("1h")}, {}], y)
     with pytest.raises(TypeError, match="'tags'"):
         model.fit(
             pd.DataFrame({"tags": [["a"], []]}, dtype=pd.ArrowDtype(pa.list_(pa.string()))), y
         )
     with pytest.raises(TypeError, match="collect"):
         model.fit(pl.LazyFrame({"age": [1, 2]}), y)
-    with pytest.raises(ValueError, match="'price' mixes fractions with text such as 'N/A'"):
-        model.fit(pd.DataFrame({"price": [1.5, "N/A"]}), y)
+    with pytest.raises(ValueError, match="'price' mixes fractions with text such as 'free'"):
+        model.fit(pd.DataFrame({"price": [1.5, "free"]}), y)
     model.fit(pd.DataFrame({"age": [1, 2]}), y)
     with pytest.raises(ValueError, match="No key of X"):
         model.predict([{"Age": 1}])

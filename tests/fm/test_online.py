@@ -13,7 +13,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import sklearn_recsys as sr
 from sklearn_recsys._core import blocks
-from sklearn_recsys._data.matrix import attach_fields
+from sklearn_recsys._data.fields import attach_fields
 
 from reference import fm as twin
 from reference.linear import loss_and_slopes

@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal, assert_equal
 
 from sklearn_recsys import iter_svmlight
-from sklearn_recsys._data.matrix import attached_fields
+from sklearn_recsys._data.fields import attached_fields
 
 from reference import svmlight
 

@@ -1,5 +1,6 @@
 import datetime
 import decimal
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 
@@ -28,6 +30,7 @@ def as_records(values):
     return hashed([{"c": value} for value in values])
 
 
+@pytest.mark.filterwarnings("ignore:Column .raw. is in raw_features")
 @pytest.mark.parametrize("seed", range(12))
 def test_equals_the_specification(seed):
     rng = np.random.default_rng(seed)
@@ -153,7 +156,7 @@ def test_ids_that_floats_have_damaged_warn():
         ({"crosses": ("a", "b")}, [{"a": 1}], ValueError, "list of tuples"),
         ({"raw_features": "a"}, [{"a": 1}], ValueError, "list of column names"),
         ({"raw_features": ["a"], "binned_features": ["a"]}, [{"a": 1}], ValueError, "only one"),
-        ({"binned_features": ["a"]}, [{"a": 1}, {"a": "n/a"}], ValueError, "row 1 holds 'n/a'"),
+        ({"binned_features": ["a"]}, [{"a": 1}, {"a": "two"}], ValueError, "row 1 holds 'two'"),
         ({"raw_features": ["a"]}, [{"a": np.inf}], ValueError, "too large"),
         ({"raw_features": ["a"]}, [{"a": [3e38, 3e38]}], ValueError, "overflows"),
         ({"crosses": [("a", "a", "a")]}, [{"a": ["x"] * 1000}], ValueError, "10,000,000"),
@@ -193,3 +196,31 @@ def test_a_request_without_a_known_key_warns():
 def test_keys_are_known_by_their_text():
     frame = pd.DataFrame({"0": ["a"], "1": ["b"]})
     assert rows_of(FieldHasher().fit(frame).transform([{0: "a", 1: "b"}])) == hashed(frame)
+
+
+def test_a_vector_among_raw_features_warns():
+    with pytest.warns(UserWarning, match="'v' is in raw_features and holds lists"):
+        hashed([{"v": [0.5, 1]}], raw_features=["v"])
+
+
+@pytest.mark.parametrize("n_bins", [2, 5, 16])
+def test_learned_bins_are_quantiles(n_bins):
+    values = 1000 + np.random.default_rng(0).normal(size=160)
+    frame = pd.DataFrame({"c": values, "site": "a"})
+    hasher = pickle.loads(pickle.dumps(FieldHasher(n_bins=n_bins).fit(frame)))
+    columns = hasher.transform([{"c": value} for value in values]).indices
+    assert_array_equal(pd.factorize(columns)[0], pd.factorize(pd.qcut(values, n_bins))[0])
+    served = hasher.transform([{"c": 0}, {"c": "1e9"}, {"c": None}]).indices
+    assert_array_equal(served, columns[[values.argmin(), values.argmax()]])
+    from_dicts = FieldHasher(n_bins=n_bins).fit_transform(frame.to_dict("records"))
+    assert rows_of(from_dicts) == rows_of(hasher.transform(frame))
+
+
+def test_learned_bins_need_a_fit_and_leave_ids_alone():
+    frame = pd.DataFrame({"id": range(50), "raw": np.arange(50) / 7, "site": "a"})
+    declared = {"categorical_features": ["id"], "raw_features": ["raw"]}
+    with pytest.raises(NotFittedError):
+        FieldHasher(n_bins=4).transform(frame)
+    assert rows_of(FieldHasher(n_bins=4, **declared).fit_transform(frame)) == hashed(
+        frame, **declared
+    )

@@ -138,6 +138,7 @@ BOOSTER = {"n_estimators": 4, "max_depth": 2, "learning_rate": 0.5}
 # A name is that of a file in saved/, so it never changes.
 CASES = {
     "hasher": case(frame, sr.FieldHasher(n_features=16, binned_features=["price"])),
+    "hasher-quantiles": case(frame, sr.FieldHasher(n_features=64, n_bins=4)),
     "ftrl-hashed": case(frame, HASHER, sr.FTRLClassifier(**LINEAR)),
     "ftrl-classes": case(
         three_classes(numbers), sr.FTRLClassifier(class_weight={"top": 2.0}, **LINEAR)

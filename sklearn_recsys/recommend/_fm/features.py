@@ -8,7 +8,8 @@ import scipy.sparse as sp
 
 from ..._core.stored import require, stored_array
 from ..._data.column import Column
-from ..._data.values import category_of
+from ..._data.cuts import quantile_cuts
+from ..._data.values import category_of, number_of
 from .._ids import Ids
 
 N_BINS = 10
@@ -28,7 +29,8 @@ class Field(NamedTuple):
     @classmethod
     def learn(cls, name: Any, column: Column, weights: np.ndarray, min_rows: int) -> "Field":
         if _holds_numbers(column, name):
-            return cls(name, None, _cuts(_numbers(column, name), weights))
+            return cls(name, None, quantile_cuts(_numbers(column, name), weights, N_BINS))
+        column.warn_if_amounts("give the column a category dtype")
         entries = column.entries(name)
         found = Ids.among(entries.values)
         codes = found.codes_of(entries.values)[entries.codes]
@@ -44,6 +46,8 @@ class Field(NamedTuple):
         else:
             entries = column.entries(self.name)
             codes = self.categories.codes_of(entries.values)[entries.codes]
+            if len(codes) and codes[0] < 0:
+                self.categories.warn_if_foreign(self.name, entries.values)
             rows, codes = entries.rows[codes >= 0], codes[codes >= 0]
         matrix = sp.csr_array((np.ones(len(rows)), (rows, codes)), (n_rows, self.width))
         lengths = np.diff(matrix.indptr)
@@ -68,26 +72,12 @@ def _numbers(column: Column, name: Any) -> np.ndarray:
     if entries.has_lists:
         raise ValueError(f"{cure} lists. Give each row one number.")
     try:
-        values = [
-            np.nan if category_of(value) is None else float(value) for value in entries.values
-        ]
+        values = [number_of(value) for value in entries.values]
     except ValueError as error:
         raise ValueError(f"{cure} text ({error}). Convert it with pandas.to_numeric.") from error
     numbers = np.full(len(column), np.nan)
     numbers[entries.rows] = np.array(values)[entries.codes]
     return numbers
-
-
-def _cuts(numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Between values, at quantiles if there are too many values for a bin each."""
-    known = np.isfinite(numbers)
-    values, codes = np.unique(numbers[known], return_inverse=True)
-    below = np.arange(len(values) - 1)
-    if len(values) > N_BINS:
-        totals = np.bincount(codes, weights[known]).cumsum()
-        below = np.searchsorted(totals, totals[-1] * np.arange(1, N_BINS) / N_BINS)
-        below = np.unique(np.minimum(below, len(values) - 2))
-    return np.unique(values[below] / 2 + values[below + 1] / 2)
 
 
 class Features:

@@ -1,0 +1,96 @@
+"""What a FieldHasher remembers of the columns that `fit` saw."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Number
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .._core.stored import require, stored_array
+from .._data.column import SAMPLE_SIZE, Column
+from .._data.cuts import quantile_cuts
+from .._data.table import Table, read_columns
+from .._data.values import key_of, number_of
+from ._encoder import Field, Form, Kind
+
+
+class Profile(NamedTuple):
+    """Columns go by their names as text, which is what the hash sees."""
+
+    names: frozenset[str]
+    required: frozenset[str]  # those that no row lacked
+    forms: dict[str, int]  # of the columns that held only numbers, or only words
+    n_bins: int | None
+    cuts: dict[str, np.ndarray]
+    amounts: frozenset[str]  # the columns with cuts that held fractions, and so no ids
+
+    @classmethod
+    def of_names(cls, names: Sequence[str]) -> Self:
+        return cls(frozenset(names), frozenset(names), {}, None, {}, frozenset())
+
+    @classmethod
+    def of_table(cls, table: Table) -> Self:
+        forms = {str(column.name): _form_of(column) for column in table.columns}
+        known = {name: int(form) for name, form in forms.items() if form}
+        return cls.of_names(list(forms))._replace(forms=known)
+
+    @classmethod
+    def of_records(cls, records: Sequence[Mapping[Any, Any]]) -> Self:
+        sample = records[:: 1 + len(records) // SAMPLE_SIZE]
+        profile = cls.of_table(read_columns(sample))
+        required = profile.names.intersection(*(map(str, record) for record in sample))
+        return profile._replace(required=required)
+
+    def with_bins(self, table: Table, declared: dict[str, Field], n_bins: int) -> Self:
+        cuts, amounts = {}, set()
+        for column in table.columns:
+            name = str(column.name)
+            kind = declared[name].kind if name in declared else Kind.AUTO
+            if kind == Kind.BINNED or (kind == Kind.AUTO and _holds_numbers(column)):
+                numbers = _finite_numbers(column)
+                if len(found := quantile_cuts(numbers, None, n_bins)):
+                    cuts[name] = found
+                    if (numbers != np.floor(numbers)).any():
+                        amounts.add(name)
+        return self._replace(n_bins=int(n_bins), cuts=cuts, amounts=frozenset(amounts))
+
+    def to_state(self) -> dict[str, Any]:
+        sets = {key: sorted(getattr(self, key)) for key in ("names", "required", "amounts")}
+        return self._asdict() | sets
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        cuts = {key: stored_array(state["cuts"], key, np.float64, (None,)) for key in state["cuts"]}
+        require(all((np.diff(c) > 0).all() for c in cuts.values()), "cuts do not rise")
+        names, required, amounts = (frozenset(state[k]) for k in ("names", "required", "amounts"))
+        forms = {name: int(Form(form)) for name, form in dict(state["forms"]).items()}
+        return cls(names, required, forms, state["n_bins"], cuts, amounts)
+
+
+def _form_of(column: Column) -> Form | None:
+    cells = [cell for cell in column.sample() if key_of(cell) is not None]
+    if cells and all(isinstance(cell, Number | np.bool_) for cell in cells):
+        return Form.NUMBER
+    if cells and all(isinstance(cell, str) and type(key_of(cell)) is str for cell in cells):
+        return Form.WORD
+    return None
+
+
+def _holds_numbers(column: Column) -> bool:
+    if column.kind != "object":
+        return column.kind == "number"
+    cells = column.cells.values
+    return all(isinstance(cell, Number | np.bool_) or key_of(cell) is None for cell in cells)
+
+
+def _finite_numbers(column: Column) -> np.ndarray:
+    if (numbers := column.array) is None:
+        entries = column.entries(column.name)
+        try:
+            numbers = np.array([number_of(value) for value in entries.values])[entries.codes]
+        except ValueError as error:
+            raise ValueError(
+                f"Column {column.name!r} is declared to hold numbers, but holds text ({error}). "
+                "Clean it, or take the column out of binned_features."
+            ) from error
+    return numbers[np.isfinite(numbers)].astype(np.float64)
