@@ -33,12 +33,12 @@ def synthetic_chunks() -> Chunks:
         yield log[start : start + CHUNK_SIZE], clicked[start : start + CHUNK_SIZE]
 
 
-def tidy(chunk: pd.DataFrame) -> pd.DataFrame:
+def tidy(chunk: pd.DataFrame, label: str) -> pd.DataFrame:
     """Drop empty rows and stray spaces, and point out numbers that were read as text."""
     chunk = chunk.dropna(how="all")
     for name in chunk.select_dtypes("string"):
         chunk[name] = chunk[name].str.strip()
-        if chunk[name].str.fullmatch(FORMATTED_NUMBER).any():
+        if name != label and chunk[name].str.fullmatch(FORMATTED_NUMBER).any():
             warnings.warn(
                 f"Column {name!r} has text or separators among its numbers, so its values count "
                 "as ids. If they are amounts, write them all like 1234.5.",
@@ -63,7 +63,10 @@ def file_chunks(path: str, label: str | None, encoding: str) -> Chunks:
     wanted = [label.lower()] if label else ["click", "clicked", "label"]
     found = [name for name in names if name in wanted]
     if len(found) != 1:
-        raise ValueError(f"the first line must name one of {wanted}, not {names}; try --label")
+        raise ValueError(
+            f"the first line must name one of {wanted}, not {names}; delete any lines above "
+            "the header, or try --label"
+        )
     with pd.read_csv(
         path,
         sep=separator,
@@ -75,7 +78,7 @@ def file_chunks(path: str, label: str | None, encoding: str) -> Chunks:
         skipinitialspace=True,
         chunksize=CHUNK_SIZE,
     ) as reader:
-        for chunk in map(tidy, reader):
+        for chunk in (tidy(rows, found[0]) for rows in reader):
             text = chunk.pop(found[0])
             clicked = text.str.lower().map(LABELS)
             if clicked.isna().any():

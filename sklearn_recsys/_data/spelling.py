@@ -66,7 +66,7 @@ def seconds_of(time: Any) -> float:
 
 def spelled_by(text: str) -> int | float | np.datetime64 | None:
     """The number or time, if the text is how a program writes one."""
-    if (match := _SPELLING.fullmatch(text)) is None:
+    if text[:1] not in "-0123456789tfTF" or (match := _SPELLING.fullmatch(text)) is None:
         return None
     if match["truth"]:
         return _TRUTHS[text.lower()]

@@ -135,6 +135,7 @@ def warn_if_renamed(keys: Set[Any], known: Set[Any], required: Set[Any]) -> None
 
 def with_index_as_column(X: Any) -> Any:
     """The named index of a pandas frame becomes its first column. Other tables stay as they are."""
+    X = unwrapped(X)
     if is_pandas_dataframe(X) and X.index.name is not None:
         return X.reset_index(drop=X.index.name in X.columns)
     return X
@@ -145,11 +146,11 @@ def single_row(X: Any, names: Sequence[str] | None) -> list[Any] | None:
     if is_records(X):
         if len(X) > 1 or names is None or X[0].keys().isdisjoint(names):
             return None
-        try:
-            return [X[0][name] for name in names] if type(X[0]) is dict else _some(X[0], names)
-        except KeyError:
-            return _some(X[0], names)
-    if not (is_pandas_dataframe(X) and len(X) == 1):
+        record = X[0]
+        if list(record) != names and not (known := set(names)).issuperset(record):
+            warn_if_renamed(record.keys(), known, known)
+        return list(map(record.get, names))
+    if not (hasattr(type(X), "iloc") and is_pandas_dataframe(X) and len(X) == 1):
         return None
     try:  # pandas finds one dtype for all, which may fail on large ids, or round them
         row = np.asarray(X.iloc[0].array)
@@ -157,12 +158,6 @@ def single_row(X: Any, names: Sequence[str] | None) -> list[Any] | None:
         return None
     is_exact = row.dtype.kind in "Obiu" or (row.dtype.kind == "f" and not (abs(row) >= 2**53).any())
     return row.tolist() if is_exact else None
-
-
-def _some(record: Mapping[Any, Any], names: Sequence[str]) -> list[Any]:
-    known = set(names)
-    warn_if_renamed(record.keys(), known, known)
-    return [record.get(name) for name in names]
 
 
 def read_for(estimator: Any, X: Any, read: Callable[..., Any], *, reset: bool) -> Any:
