@@ -39,8 +39,9 @@ class FieldMatrix(sp.csr_matrix):
 
 
 def attach_fields(matrix: Any, names: list[str], entry_fields: np.ndarray) -> None:
-    """The matrix becomes a `FieldMatrix` in place, since SciPy's constructor is slow."""
-    matrix.__class__ = FieldMatrix
+    """A csr_matrix becomes a `FieldMatrix` in place, since SciPy's constructor is slow."""
+    if type(matrix) is sp.csr_matrix:
+        matrix.__class__ = FieldMatrix
     matrix._hashed_fields = names, entry_fields
 
 

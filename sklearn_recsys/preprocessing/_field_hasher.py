@@ -121,7 +121,8 @@ class FieldHasher(SparseTransformer, Estimator):
         The number of bins from any size to its double. With 2, the edges are 1, 1.5, 2, 3, 4, 6...
     n_bins : int, default=None
         If given, `fit` learns up to this many quantile bins for each column of numbers, in place
-        of the log scale. A column that holds fractions in `fit` then gives its bin alone.
+        of the log scale. A column that looks like amounts in `fit` then gives its bin alone, so
+        list your ids in `categorical_features`.
     crosses : list of tuples of column names, default=None
         Each tuple adds a feature for the combination of its columns' values.
 

@@ -13,6 +13,9 @@ from .._data.table import Table, read_columns
 from .._data.values import key_of, number_of
 from ._encoder import Field, Form, Kind
 
+ROWS_FOR_A_WEIGHT = 20
+MAX_UNEVENNESS = 0.2
+
 
 class Profile(NamedTuple):
     """Columns go by their names as text, which is what the hash sees."""
@@ -22,7 +25,7 @@ class Profile(NamedTuple):
     forms: dict[str, int]  # of the columns that held only numbers, or only words
     n_bins: int | None
     cuts: dict[str, np.ndarray]
-    amounts: frozenset[str]  # the columns with cuts that held fractions, and so no ids
+    amounts: frozenset[str]  # the columns with cuts that hold no ids
 
     @classmethod
     def of_names(cls, names: Sequence[str]) -> Self:
@@ -50,7 +53,7 @@ class Profile(NamedTuple):
                 numbers = _finite_numbers(column)
                 if len(found := quantile_cuts(numbers, None, n_bins)):
                     cuts[name] = found
-                    if (numbers != np.floor(numbers)).any():
+                    if _are_amounts(numbers):
                         amounts.add(name)
         return self._replace(n_bins=int(n_bins), cuts=cuts, amounts=frozenset(amounts))
 
@@ -81,6 +84,19 @@ def _holds_numbers(column: Column) -> bool:
         return column.kind == "number"
     cells = column.cells.values
     return all(isinstance(cell, Number | np.bool_) or key_of(cell) is None for cell in cells)
+
+
+def _are_amounts(numbers: np.ndarray) -> bool:
+    """Ids, whether counted or hashed, spread evenly over their range, while counts thin out.
+
+    Where values repeat often, a weight for each costs little, so they keep the benefit of doubt.
+    """
+    values = np.unique(numbers)
+    if (values != np.floor(values)).any():
+        return True
+    places = (values / 2 - values[0] / 2) / (values[-1] / 2 - values[0] / 2)
+    unevenness = np.abs(places - np.linspace(0, 1, len(values))).max()
+    return len(numbers) < ROWS_FOR_A_WEIGHT * len(values) and unevenness > MAX_UNEVENNESS
 
 
 def _finite_numbers(column: Column) -> np.ndarray:

@@ -155,7 +155,7 @@ def test_a_hashed_stream_keeps_its_fields_in_any_form(log):
         model.partial_fit(hasher.transform(records), y[start : start + 30], [0, 1])
     assert_equal(snapshot(model), snapshot(whole))
     with pytest.raises(ValueError, match="hash them afterwards"):
-        model.partial_fit(hasher.transform(X)[:5], y[:5])
+        model.partial_fit(hasher.transform(X)[:5] * 2, y[:5])
     with pytest.raises(ValueError, match=r"\['new'\] were not in the first batch"):
         model.partial_fit(hasher.transform([{"new": 1}]), [1])
     assert_equal(snapshot(model), snapshot(whole))

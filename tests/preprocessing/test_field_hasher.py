@@ -216,6 +216,13 @@ def test_learned_bins_are_quantiles(n_bins):
     assert rows_of(from_dicts) == rows_of(hasher.transform(frame))
 
 
+def test_learned_bins_tell_counts_from_ids():
+    rng = np.random.default_rng(0)
+    counts, ids = rng.lognormal(6, 1, 500).astype(int), 10**6 + rng.integers(300, size=500)
+    for values, n_features in (counts, 1), (ids, 2):
+        assert FieldHasher(n_bins=8).fit_transform(values[:, None]).nnz == 500 * n_features
+
+
 def test_learned_bins_need_a_fit_and_leave_ids_alone():
     frame = pd.DataFrame({"id": range(50), "raw": np.arange(50) / 7, "site": "a"})
     declared = {"categorical_features": ["id"], "raw_features": ["raw"]}
