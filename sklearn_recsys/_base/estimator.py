@@ -12,6 +12,7 @@ from .._core.parameters import Accepts
 from .._core.stored import FORMAT_VERSION, check_attributes, check_version
 from .callbacks import CallbackSupportMixin, attributes_to_store
 from .docs import PARAGRAPHS, documented
+from .turns import guard_methods, reads, updates
 
 
 class Estimator(CallbackSupportMixin, BaseEstimator):
@@ -33,6 +34,8 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         for item in cls, *map(inspect.unwrap, vars(cls).values()):  # `available_if` wraps methods
             if item is cls or inspect.isfunction(item):
                 documented(cls._paragraphs)(item)
+        if cls.__module__.startswith("sklearn_recsys."):  # a user's methods may do anything
+            guard_methods(cls)
 
     def _check_parameters(self) -> None:
         for name, accepts in self._all_accepts.items():
@@ -72,6 +75,7 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         """Convert the state of an older format, for an estimator whose format has changed."""
         return state
 
+    @reads
     def __getstate__(self) -> dict[str, Any]:
         attributes = attributes_to_store(self, self.__sklearn_is_fitted__())
         model = attributes.pop("_model", None)
@@ -81,6 +85,7 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
             "model": None if model is None else model.to_state(),
         }
 
+    @updates
     def __setstate__(self, state: dict[str, Any]) -> None:
         name = type(self).__name__
         check_version(state.get("format_version"), name)

@@ -6,6 +6,8 @@ import os
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .cgroups import memory_limit
+
 CACHE_LINE = 64
 
 
@@ -13,10 +15,10 @@ def check_fits_in_memory(n_bytes: int, what: str, cure: str) -> None:
     """The system hands out zeroed memory lazily, and would kill the process later instead."""
     if not hasattr(os, "sysconf"):  # Windows commits memory at once, so NumPy's refusal will do
         return
-    available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    available = min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), memory_limit())
     if n_bytes > available:
         raise MemoryError(
-            f"{what} would take {n_bytes / 2**30:,.1f} GiB, and this machine has "
+            f"{what} would take {n_bytes / 2**30:,.1f} GiB, and this process may use "
             f"{available / 2**30:,.1f} GiB. {cure}"
         )
 

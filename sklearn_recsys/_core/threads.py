@@ -1,42 +1,77 @@
 """How many threads a call may use."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
-import joblib
-
-from .scan import HAS_OPENMP, max_threads
+from .cgroups import cpu_limit
+from .scan import HAS_OPENMP, end_idle_threads, max_threads, n_cores
+from .warn import warn
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_is_forked = False
+FORKED_WITHOUT_EXEC = 0x40  # among the flags that Linux keeps for a process
+BINDING = "OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"
 
 
-def _note_fork() -> None:
-    """A child inherits OpenMP's pool without its threads, and would wait for them for ever."""
+def _was_forked() -> bool:
+    """Before this import, and so perhaps after another library had used OpenMP."""
+    with suppress(OSError, IndexError, ValueError):
+        fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
+        return bool(int(fields[6]) & FORKED_WITHOUT_EXEC)
+    return False
+
+
+# A child inherits OpenMP's pool without its threads, and would wait for them for ever.
+_is_forked = _was_forked()
+
+
+def _before_fork() -> None:
+    """Other libraries share the pool, and may use it in the child."""
+    if not _is_forked:
+        end_idle_threads()
+
+
+def _after_fork() -> None:
     global _is_forked
     _is_forked = True
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_note_fork)
+    os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
 
-_cores_within_quota = cache(joblib.cpu_count)  # it reads files
+
+@cache
+def _cores_within_quota() -> int:
+    n_allowed = int(os.environ.get("LOKY_MAX_CPU_COUNT", os.cpu_count() or 1))  # as joblib reads it
+    return math.ceil(min(n_allowed, cpu_limit()))
+
+
+@cache
+def _warn_if_bound() -> None:
+    """The first OpenMP to load pins this thread, and any other sees that one core as all."""
+    names = [name for name in BINDING if os.environ.get(name, "").lower() not in ("", "false")]
+    if names and _cores_within_quota() > 1 and os.environ.get("OMP_NUM_THREADS") != "1":
+        warn(
+            f"{names[0]} is set, and this process is bound to one core. To use more, unset it "
+            "before Python starts."
+        )
 
 
 def count_threads(n_jobs: int | None) -> int:
-    if _is_forked or not HAS_OPENMP:
+    if _is_forked or not HAS_OPENMP or n_jobs == 1:
         return 1
+    if (cores := n_cores()) == 1:
+        _warn_if_bound()
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
-    allowed = min(max_threads(), _cores_within_quota())
-    if hasattr(os, "sched_getaffinity"):
-        allowed = min(allowed, len(os.sched_getaffinity(0)))
+    allowed = min(max_threads(), cores, _cores_within_quota())
     return max(1, allowed + 1 + int(n_jobs or -1))
 
 

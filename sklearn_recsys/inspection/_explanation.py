@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from .._base.turns import inspects
 from .._core import parameters as accepts
 from ..tree._estimator import TreeEstimator
 from ._names import column_name, listed, output_of
@@ -76,6 +77,7 @@ class Explanation:
         return [(column_name(self.feature_names, columns[i]), float(values[i])) for i in largest]
 
 
+@inspects
 def explain(estimator: Any, X: Any, *, feature_names: Sequence[str] | None = None) -> Explanation:
     """Split each row's raw score into a baseline and a contribution from each column.
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from .._base.turns import inspects
 from .._core import parameters as accepts
 from .._core.blocks import blocks
 from ..fm._base import Factorization
@@ -117,6 +118,7 @@ def _declares(names: Sequence[Any] | None, name: str) -> bool:
     return names is not None and name in map(str, names)
 
 
+@inspects
 def strongest_pairs(
     estimator: Any,
     X: Any = None,

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from .._base.estimator import Estimator
+from .._base.turns import reads
 from .._core import parameters as accepts
 from .._core.rows import Rows
 from .._data.column import Column
@@ -114,6 +115,7 @@ class BaseRecommender(Estimator):
         codes = np.unique(self._known_items(candidates, "candidates"))
         return codes[support[codes] >= min_support]
 
+    @reads
     def _evaluate(
         self, X: Any, is_relevant: Any, k: int, exclude_seen: bool, min_support: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

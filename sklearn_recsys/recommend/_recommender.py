@@ -15,6 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from .._base.callbacks import Reporter
 from .._base.logs import DESCRIBE_ROWS, OFFSET
 from .._base.supervised import PredictsClasses, Supervised, shifted
+from .._base.turns import reads
 from .._core import parameters as accepts
 from .._core.warn import warn
 from .._data.column import Column
@@ -336,6 +337,7 @@ class Recommender(BaseRecommender, Supervised):
             return self._model.objective
         return Objective(getattr(self.estimator, "loss", "squared_error"))
 
+    @reads
     def __getstate__(self) -> dict[str, Any]:
         """A stored frame would tie the model to the release of pandas that wrote it."""
         state = super().__getstate__()

@@ -1,16 +1,22 @@
 """The estimators as good citizens of a process."""
 
+import copy
 import os
 import pickle
 import signal
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal, assert_equal
 from sklearn.base import clone
+
+import sklearn_recsys as sr
+from sklearn_recsys._core import cgroups, memory
+from sklearn_recsys.inspection import explain
+from sklearn_recsys.recommend._fm.side import Side
 
 from support import ALL, TREES, each, output, problem, run_python, snapshot
 
@@ -122,3 +128,126 @@ def train():
 threading.Thread(target=train).start()
 """
     assert run_python(code).split() == ["2"]
+
+
+class Gate:
+    """Rows whose reading waits until the test lets it go on."""
+
+    def __init__(self, X):
+        self.X, self.is_reached, self.is_open = X, threading.Event(), threading.Event()
+
+    def __array__(self, dtype=None, copy=None):
+        self.is_reached.set()
+        assert self.is_open.wait(30)
+        return self.X
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "waits"),
+    [
+        ("predict", "predict", False),
+        ("predict", "partial_fit", True),
+        ("predict", "fit", True),
+        ("partial_fit", "predict", True),
+        ("partial_fit", "pickle", True),
+        ("partial_fit", "explain", True),
+        ("partial_fit", "partial_fit", True),
+        ("fit", "predict", False),
+        ("fit", "partial_fit", True),
+    ],
+)
+def test_calls_that_conflict_take_turns(first, second, waits):
+    model = sr.FTRLRegressor(max_iter=2)
+    X, y = problem(model)
+    before = model.fit(X, y).predict(X)
+    calls = {
+        "predict": model.predict,
+        "fit": lambda X: model.fit(X, -y),
+        "partial_fit": lambda X: model.partial_fit(X, -y),
+        "pickle": lambda _: pickle.dumps(model),
+        "explain": lambda X: explain(model, X),
+    }
+    gate = Gate(X)
+    with ThreadPoolExecutor(2) as pool:
+        held = pool.submit(calls[first], gate)
+        assert gate.is_reached.wait(30)
+        other = pool.submit(calls[second], X)
+        is_done = bool(wait([other], 0.05 if waits else 30).done)
+        gate.is_open.set()
+    held.result()
+    assert is_done != waits
+    if second == "predict":
+        assert_array_equal(other.result(), model.predict(X) if waits else before)
+
+
+def test_ctrl_c_waits_for_the_end_of_a_fold_in(monkeypatch):
+    model = sr.Recommender(sr.FMClassifier(max_iter=2)).fit([[1, 1], [1, 2], [2, 2], [3, 1]])
+    expected = snapshot(copy.deepcopy(model).fold_in_items([[1, 7]]))
+    add = Side.add
+    monkeypatch.setattr(Side, "add", lambda *a: (add(*a), signal.raise_signal(signal.SIGINT)))
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            model.fold_in_items([[1, 7]])
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert_equal(snapshot(model), expected)
+
+
+@on_linux
+def test_a_fork_leaves_no_pool_and_no_call_behind():
+    code = """
+import signal, threading, time
+from sklearn_recsys._core import threads
+model = sr.FTRLRegressor().partial_fit(X[:9], X[:9, 0])
+class Stuck:
+    def __array__(self, dtype=None, copy=None):
+        is_reached.set()
+        time.sleep(100)
+is_reached = threading.Event()
+threading.Thread(target=model.partial_fit, args=(Stuck(), [0]), daemon=True).start()
+is_reached.wait()
+fit(n_jobs=2)
+if os.fork() == 0:
+    signal.alarm(30)
+    was_forked, threads._is_forked = threads._was_forked(), False  # as another library would be
+    print(was_forked, len(model.predict(X)), len(fit(n_jobs=2)), flush=True)
+    os._exit(0)
+os.wait()
+print(threads._was_forked())
+"""
+    assert run_python(THREADED_FIT + code).split() == ["True", "30000", "30000", "False"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "cgroup": "0::/job/step",
+            "job/cpu.max": "150000 100000",
+            "job/memory.max": "1000000",
+            "job/step/cpu.max": "max 100000",
+            "job/step/memory.max": "2000000",
+        },
+        {
+            "cgroup": "4:memory:/docker/abc\n2:cpu,cpuacct:/job\n1:pids:/\n0::/",
+            "memory/memory.limit_in_bytes": "1000000",
+            "cpu/cpu.cfs_quota_us": "-1",
+            "cpu/cpu.cfs_period_us": "100000",
+            "cpu/job/cpu.cfs_quota_us": "150000",
+            "cpu/job/cpu.cfs_period_us": "100000",
+        },
+    ],
+    ids=["v2", "v1"],
+)
+@on_linux
+def test_the_limits_of_control_groups_count(files, tmp_path, monkeypatch):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(cgroups, "MEMBERSHIPS", tmp_path / "cgroup")
+    monkeypatch.setattr(cgroups, "MOUNT", tmp_path)
+    monkeypatch.setattr(memory, "memory_limit", cgroups.memory_limit.__wrapped__)
+    assert cgroups.cpu_limit.__wrapped__() == 1.5
+    with pytest.raises(MemoryError, match="this process may use"):
+        sr.FTRLRegressor().fit(sp.eye(2, 10**5), [0, 1])

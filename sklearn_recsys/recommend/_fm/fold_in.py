@@ -12,6 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import logsumexp
 
+from ..._core.interrupts import uninterrupted
 from ..._loss.objective import Objective
 from ...fm._implicit import penalty_of
 from .._ids import Ids, id_entries
@@ -80,13 +81,14 @@ def fold_in(model: Model, role: str, evidence: Evidence, table: SideTable) -> No
 
     new = np.flatnonzero(codes < 0)
     codes[new] = len(side.ids) + np.arange(len(new))
-    side.add([batch.values[position] for position in new])
-    side.embeddings[codes], side.support[codes] = updated, support
-    side.side_features.replace(codes, side_features)
-    if not is_user:
-        model.indexes.clear()
     pairs = codes[owners[rows]], partners[rows]
-    _mark_seen(model, *(pairs if is_user else pairs[::-1]))
+    with uninterrupted():
+        side.add([batch.values[position] for position in new])
+        side.embeddings[codes], side.support[codes] = updated, support
+        side.side_features.replace(codes, side_features)
+        if not is_user:
+            model.indexes.clear()
+        _mark_seen(model, *(pairs if is_user else pairs[::-1]))
 
 
 def _own_parameters(side: Side, codes: np.ndarray, interacts: bool) -> np.ndarray:
