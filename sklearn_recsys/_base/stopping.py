@@ -88,7 +88,7 @@ def validation_scorer(
 
 
 def warn_unless_better(loss: float, constant_loss: float) -> None:
-    if loss >= (1 - LEAST_GAIN) * constant_loss > 0:
+    if loss >= (1 - LEAST_GAIN) * constant_loss > 0 or loss > constant_loss:
         warn(
             f"The model is no better than a constant on its validation rows: its loss is "
             f"{loss:.4g}, and the constant's {constant_loss:.4g}. X may say nothing about y, or "

@@ -39,7 +39,8 @@ class Supervised(Estimator):
     def _new_objective(self) -> Objective:
         if self._classifies():
             return Objective("log_loss", len(self.classes_))
-        return Objective(self.loss, huber_delta=float(self.huber_delta))
+        delta, power = float(self.huber_delta), float(self.tweedie_power)
+        return Objective(self.loss, huber_delta=delta, tweedie_power=power)
 
     def _draw_seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**31 - 1))
@@ -130,8 +131,10 @@ class Supervised(Estimator):
         objective = Objective(**state["objective"])
         n_classes = len(getattr(self, "classes_", ()))
         require(objective.n_classes == n_classes, "classes_ does not match the model")
-        is_for_classes = objective.kind.link in ("logit", "softmax")
-        require(is_for_classes == (n_classes > 1), "the loss does not fit the task")
+        is_for_classes = objective.loss().link in ("logit", "softmax")
+        require(
+            not n_classes or (is_for_classes and n_classes > 1), "the loss does not fit the task"
+        )
         return objective
 
 

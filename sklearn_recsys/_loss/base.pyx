@@ -57,9 +57,10 @@ cdef class Loss:
     families = ("boosting",)  # that offer it; "online" is the linear models and online FMs
     needs = None  # what y must satisfy, in words. `accepts` is the test.
     center = None  # the quantile that a constant or a refitted leaf takes, in place of a mean
-    has_curvature = True  # otherwise the Hessian is a stand-in, and leaves are always refitted
+    has_curvature = True  # otherwise the loss is made of straight lines
     is_quadratic = False  # a least-squares tree or sweep then has the best step already
     max_step = INFINITY  # the default bound on Newton's step
+    keeps_total = False  # whether a booster's predictions should add up to the targets
 
     def __cinit__(self):
         self.n_outputs = 1
@@ -72,14 +73,23 @@ cdef class Loss:
     def accepts(y):
         return True
 
-    @staticmethod
-    def typical_hessian(mean):
+    def typical_hessian(self, mean):
         """Of a row, when every prediction is the mean target."""
         return 1.0
 
     def leaf_step(self, gradients, hessians, weights):
         """The best change of score for rows with these sums."""
         return -ratios(gradients, hessians)
+
+    def largest_step(self, learning_rate, rarest_share):
+        """The most that a tree may add to a score, before the learning rate.
+
+        `rarest_share` is that of the rarest class, or of the rarer outcome behind rates.
+        """
+        return INFINITY
+
+    def prepare(self, residuals):
+        """Look at the residuals of the baseline, before anything is measured."""
 
     def measure(self, residuals):
         """What `adapt` needs to know of all rows' residuals before a round, or None."""

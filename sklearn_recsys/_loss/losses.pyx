@@ -1,6 +1,6 @@
 """Every loss, a class each. Online models call `row`, and boosters its vectorized twins."""
 
-from libc.math cimport INFINITY, exp, fabs, log, log1p
+from libc.math cimport INFINITY, exp, fabs, log, log1p, pow
 
 from sklearn_recsys._core.simd cimport vector_exp, vector_log1p, vectorized_void
 from sklearn_recsys._loss.base cimport BLOCK, Block, Loss, sum_weighted
@@ -12,9 +12,18 @@ from .base import LARGEST_LOG_MEAN, ratios
 
 cdef double LARGEST = LARGEST_LOG_MEAN
 LEAST_CURVATURE = 1e-5  # of the log loss; Newton's step knows no bounds as a leaf nears certainty
-LOWEST_LOG_STEP = -5.0  # the best step of a leaf without counts would be minus infinity
+LOWEST_LOG_STEP = -5.0
+STEP_WITHOUT_EVENTS = -1.0  # Newton's; the best would be minus infinity, and mostly fit chance
 OUTLIERS_START_AT = 0.9  # the quantile of the residuals that Friedman's Huber loss takes as delta
 MANY_EXACT = 0.1  # as a share of the rows
+# Newton's step for a leaf of a rare class is about 1 / p, where the best one is log(1 / p).
+LARGEST_LOGIT_STEP, LARGEST_CHANGE = 10.0, 2.0  # before and after the learning rate
+
+
+def tie_width(residuals):
+    """Half the usual distance from the baseline to another target, or 0 unless many are tied."""
+    share = residuals.share_of_zeros()
+    return residuals.quantile_of_sizes((1 + share) / 2) / 2 if share > MANY_EXACT else 0.0
 
 
 cdef vectorized_void sum_log_loss(const Block* block, double* total) noexcept nogil:
@@ -36,15 +45,23 @@ cdef vectorized_void sum_log_loss(const Block* block, double* total) noexcept no
 
 
 cdef class LogLoss(Loss):
-    """The score is the log-odds of target 1."""
+    """The score is the log-odds of target 1. A regressor's targets are rates."""
 
     name = "log_loss"
     link = "logit"
     families = ("boosting", "online")
+    needs = "0 <= y <= 1. Divide the clicks by the impressions, and pass those as sample_weight"
 
     @staticmethod
-    def typical_hessian(mean):
+    def accepts(y):
+        return y.min() >= 0 and y.max() <= 1
+
+    def typical_hessian(self, mean):
         return mean * (1 - mean)
+
+    def largest_step(self, learning_rate, rarest_share):
+        imbalance = (1 - 2 * rarest_share) ** 2  # even classes can take long steps
+        return 1 / max(1 / LARGEST_LOGIT_STEP, learning_rate * imbalance / LARGEST_CHANGE)
 
     def leaf_step(self, gradients, hessians, weights):
         return -ratios(gradients, np.maximum(hessians, LEAST_CURVATURE * weights))
@@ -194,13 +211,19 @@ cdef class HuberLoss(SquaredError):
     is_quadratic = False
 
     cdef object given
+    cdef double least  # among tied targets, most residuals shrink to nothing
 
     def __init__(self, objective):
         self.given = objective.huber_delta
         self.delta = self.given or INFINITY
 
+    def prepare(self, residuals):
+        self.least = tie_width(residuals)
+
     def measure(self, residuals):
-        return self.given or residuals.quantile_of_sizes(OUTLIERS_START_AT) or INFINITY
+        if self.given:
+            return self.given
+        return max(residuals.quantile_of_sizes(OUTLIERS_START_AT), self.least) or INFINITY
 
     def adapt(self, measured):
         self.delta = measured
@@ -214,17 +237,17 @@ cdef class PoissonLoss(Loss):
     families = ("boosting", "online")
     needs = "y >= 0. Use another loss for negative targets"
     max_step = 0.7  # Newton's step overshoots badly where the counts far exceed their mean
+    keeps_total = True
 
     @staticmethod
     def accepts(y):
         return y.min() >= 0
 
-    @staticmethod
-    def typical_hessian(mean):
+    def typical_hessian(self, mean):
         return mean
 
     def leaf_step(self, gradients, hessians, weights):
-        return np.log(np.maximum(1 - ratios(gradients, hessians), exp(LOWEST_LOG_STEP)))
+        return np.log(np.maximum(1 - ratios(gradients, hessians), exp(STEP_WITHOUT_EVENTS)))
 
     def newton_terms(self, scores, targets):
         means = np.exp(np.minimum(scores, LARGEST))
@@ -252,6 +275,49 @@ cdef class PoissonLoss(Loss):
         for i in range(block.size):
             hessians[i] = vector_exp(min(block.scores[i], largest))
             gradients[i] = hessians[i] - block.targets[i]
+
+
+cdef class TweedieLoss(Loss):
+    """Half the Tweedie deviance, for amounts that are often zero, such as spending.
+
+    The gradient is `predicted - observed`, which are mean^(2 - power) and y mean^(1 - power).
+    """
+
+    name = "tweedie"
+    link = "log"
+    families = ("boosting", "online")
+    needs = PoissonLoss.needs
+    keeps_total = True
+
+    cdef double power
+
+    def __init__(self, objective):
+        self.power = objective.tweedie_power
+        if not 1 < self.power < 2:
+            raise ValueError("tweedie_power is out of range")
+
+    @staticmethod
+    def accepts(y):
+        return y.min() >= 0
+
+    def typical_hessian(self, mean):
+        return pow(mean, 2 - self.power)
+
+    def largest_step(self, learning_rate, rarest_share):
+        """Newton's step nears 1 / (power - 1) or -1 / (2 - power), which can be huge."""
+        return min(-LOWEST_LOG_STEP, LARGEST_CHANGE / learning_rate)
+
+    def leaf_step(self, gradients, hessians, weights):
+        predicted = hessians + (self.power - 1) * gradients
+        return np.log(np.maximum(1 - ratios(gradients, predicted), exp(STEP_WITHOUT_EVENTS)))
+
+    cdef double row(self, const double* scores, double y, double* gradients,
+                    double* hessian) noexcept nogil:
+        cdef double score = max(-LARGEST, min(scores[0], LARGEST))
+        cdef double a = 2 - self.power, b = self.power - 1
+        cdef double predicted = exp(a * score), observed = y * exp(-b * score) if y > 0 else 0
+        gradients[0], hessian[0] = predicted - observed, a * predicted + b * observed
+        return predicted / a + (observed / b - pow(y, a) / (a * b) if y > 0 else 0)
 
 
 cdef class GammaLoss(Loss):
@@ -286,22 +352,28 @@ cdef class QuantileLoss(Loss):
 
     cdef readonly double center
     cdef double above, below, at_zero  # the gradient, by the sign of the residual
+    cdef double width  # of the ramp that the gradient takes from zero to either of those
 
     def __init__(self, objective):
         self.center = objective.quantile
         self.above = 1 - self.center
         self.below = self.at_zero = -self.center
 
+    def prepare(self, residuals):
+        self.width = tie_width(residuals)
+
     def measure(self, residuals):
-        return residuals.share_of_zeros()
+        return residuals.share_of_zeros(), self.width
 
     def adapt(self, measured):
         """Any gradient between the two sides' is valid at zero.
 
         scikit-learn's choice leaves a mostly-zero target with one gradient for all rows, and
-        nothing to split on.
+        nothing to split on. Scores also creep toward a tied target without ever passing it. By
+        their signs alone, no tree could tell those rows from the ones that lie far beyond.
         """
-        self.at_zero = 0 if measured > MANY_EXACT else self.below
+        share_of_zeros, self.width = measured
+        self.at_zero = 0 if share_of_zeros > MANY_EXACT else self.below
 
     cdef vectorized_void evaluate(self, const Block* block, double* losses) noexcept nogil:
         cdef Py_ssize_t i
@@ -318,6 +390,9 @@ cdef class QuantileLoss(Loss):
             gradients[i] = above if block.scores[i] > block.targets[i] else below
             gradients[i] = at_zero if block.scores[i] == block.targets[i] else gradients[i]
             hessians[i] = 1
+        if self.width:
+            for i in range(block.size):
+                gradients[i] *= min(fabs(block.scores[i] - block.targets[i]) / self.width, 1.0)
 
 
 cdef class AbsoluteError(QuantileLoss):
@@ -335,8 +410,7 @@ cdef class LambdaMART(Loss):
     label = "1 - NDCG"
     families = ()
 
-    @staticmethod
-    def typical_hessian(mean):
+    def typical_hessian(self, mean):
         return 0.1
 
 
@@ -349,11 +423,11 @@ cdef class SampledSoftmax(Loss):
 
 LOSSES = {
     loss.name: loss
-    for loss in (LogLoss, SquaredError, PoissonLoss, GammaLoss, HuberLoss, AbsoluteError,
-                 QuantileLoss, LambdaMART, SampledSoftmax)
+    for loss in (LogLoss, SquaredError, PoissonLoss, TweedieLoss, GammaLoss, HuberLoss,
+                 AbsoluteError, QuantileLoss, LambdaMART, SampledSoftmax)
 }
 
 
 def names_for(family, *, classifies):
     offered = [loss for loss in LOSSES.values() if family in loss.families]
-    return [loss.name for loss in offered if (loss.link == "logit") == classifies]
+    return [loss.name for loss in offered if loss.link == "logit" or not classifies]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_expit, log_softmax, softmax
+from scipy.special import expit, log_expit, log_softmax, logit, softmax
 
 from .base import LARGEST_LOG_MEAN, Loss
 from .losses import LOSSES, MultinomialLogLoss, names_for
@@ -19,6 +19,7 @@ class Objective:
     n_classes: int = 0
     huber_delta: float | None = 1.0  # None follows the residuals
     quantile: float = 0.5
+    tweedie_power: float = 1.5
 
     @property
     def n_outputs(self) -> int:
@@ -34,7 +35,7 @@ class Objective:
         return self.kind(self)
 
     def to_state(self) -> dict[str, Any]:
-        keys = "name", "n_classes", "huber_delta", "quantile"
+        keys = "name", "n_classes", "huber_delta", "quantile", "tweedie_power"
         return {key: getattr(self, key) for key in keys}
 
     def check_targets(self, y: np.ndarray) -> None:
@@ -48,6 +49,8 @@ class Objective:
             logs = np.log(np.maximum(totals / totals.sum(), 1e-15))
             return logs - logs.mean() if self.n_classes > 2 else logs[1:] - logs[0]
         mean = np.average(targets, weights=weights)
+        if self.kind.link == "logit":
+            return logit(np.clip([mean], 1e-15, 1 - 1e-15))
         return np.array([np.log(max(mean, 1e-15)) if self.kind.link == "log" else mean])
 
     def constant_beside(self, sums_at: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
@@ -57,7 +60,7 @@ class Objective:
         """
         loss, scores = self.loss(), np.zeros(self.n_outputs)
         largest = 2 if loss.link in ("logit", "softmax") else np.inf
-        for _ in range(30):
+        for _ in range(100):
             step = loss.leaf_step(*sums_at(scores)).clip(-largest, largest)
             scores = scores + step
             if np.abs(step).max() < 1e-6 * (1 + np.abs(scores).max()):
@@ -114,7 +117,7 @@ class Objective:
     def values(self, scores: np.ndarray) -> np.ndarray:
         if self.kind.link == "log":
             return np.exp(np.minimum(scores[:, 0], LARGEST_LOG_MEAN))
-        return scores[:, 0]
+        return expit(scores[:, 0]) if self.kind.link == "logit" else scores[:, 0]
 
 
 def needs_positive_targets(loss: Any) -> bool:

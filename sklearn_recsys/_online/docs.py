@@ -12,9 +12,12 @@ $y
     "loss": f"""
 loss : {{{quoted_names("online")}}}, default="squared_error"
     The squared error and the deviances are halved. The Huber loss is the squared error up to
-    `huber_delta`, and linear beyond. The Poisson loss has a log link.
+    `huber_delta`, and linear beyond. The Poisson and Tweedie losses have a log link. The log loss
+    takes rates from 0 to 1, and predicts rates.
 huber_delta : float, default=1.0
     The residual at which the Huber loss turns linear, in the units of y.
+tweedie_power : float, default=1.5
+    The Tweedie loss takes the variance to grow as this power of the mean, between 1 and 2.
 """,
     "training": """
 fit_intercept : bool, default=True

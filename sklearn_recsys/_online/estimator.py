@@ -223,10 +223,12 @@ class OnlineClassifier(ClassifierMixin, PredictsClasses, OnlineEstimator):
 class OnlineRegressor(RegressorMixin, OnlineEstimator):
     loss: str = "squared_error"
     huber_delta: float = 1.0
+    tweedie_power: float = 1.5
 
     _accepts: ClassVar = {
         "loss": accepts.one_of(*names_for("online", classifies=False)),
         "huber_delta": accepts.POSITIVE,
+        "tweedie_power": accepts.TWEEDIE_POWER,
     }
     __metadata_request__partial_fit: ClassVar = OFFSET
 

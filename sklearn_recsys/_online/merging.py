@@ -95,7 +95,7 @@ def _typical_hessian(objective: Any, updates: WeightedRows) -> float:
     if objective.n_classes:
         return LOG_LOSS_HESSIAN
     mean = float(np.average(updates.targets, weights=updates.weights))
-    return objective.kind.typical_hessian(mean) or 1.0
+    return objective.loss().typical_hessian(mean) or 1.0
 
 
 def _dot(vector: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.blocks import blocks
+from .._core.interrupts import uninterrupted
 from .._core.quantiles import weighted_quantile
 from .._core.rows import Rows
 from .._core.scan import all_finite
@@ -57,10 +58,15 @@ def units_of(objective: Objective, data: WeightedRows) -> Units:
         targets, weights = objective.residuals(targets, weights, data.offset)
     mean = float(np.average(targets, weights=weights))
     spread = float(np.sqrt(np.average((targets - mean) ** 2, weights=weights))) or 1.0
+    if loss.link == "logit":
+        center = objective.constant_scores(targets, weights)[0] if data.offset is None else 0.0
+        return Units(float(center), 1.0, spread if data.offset is None else 1.0)
     if loss.link == "log":
         if data.offset is not None:  # the gradient is in counts, and not in rates
             errors = data.targets - mean * weights / data.weights
             spread = float(np.sqrt(np.average(errors**2, weights=data.weights))) or 1.0
+        size = float(np.average(data.targets, weights=data.weights)) or 1.0
+        spread *= loss.typical_hessian(size) / size  # from a residual to a gradient
         return Units(float(objective.constant_scores(targets, weights)[0]), 1.0, spread)
     if loss.center:  # outliers are why it was chosen, so they must not set the scale
         median = weighted_quantile(targets, weights, 0.5)
@@ -228,9 +234,10 @@ class OnlineModel(IterativeModel):
         try:
             yield journal
         except BaseException:
-            for array, where, values in journal:
-                array[where] = values
-            self.progress, self.largest_target = counters
+            with uninterrupted():
+                for array, where, values in journal:
+                    array[where] = values
+                self.progress, self.largest_target = counters
             raise
 
     def to_state(self) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from .._base.callbacks import Reporter
 from .._base.flexible import if_classifier
 from .._base.supervised import shifted
 from .._data.dataset import Dataset
-from ._bound_loss import BoundLoss, CustomLoss
+from ._bound_loss import BoundLoss
+from ._custom_loss import CustomLoss
 from ._encoding.tables import TargetEncoding, by_source
 from ._local import LocalSource
 from ._model import BoostedModel

@@ -1,6 +1,5 @@
 """A loss bound to the rows that it is measured on."""
 
-from collections.abc import Callable
 from copy import copy
 from typing import Any, Self
 
@@ -49,29 +48,3 @@ class BoundLoss:
         self.loss.derivatives(
             scores, self.y, self.weights, output, with_hessians, pairs, self.n_threads
         )
-
-
-class CustomLoss(BoundLoss):
-    """Derivatives come from a user's function, and the loss that is reported from the task."""
-
-    def __init__(self, function: Callable[..., Any], *args: Any) -> None:
-        super().__init__(*args)
-        self.function = function
-
-    def start_round(self, scores: np.ndarray, measured: Any) -> None:
-        given = scores.T.copy() if len(scores) > 1 else scores[0].copy()
-        result = [np.asarray(part, float) for part in self.function(self.y.copy(), given)]
-        if [part.shape for part in result] != [given.shape] * 2:
-            raise ValueError(f"loss must return (gradient, hessian), each of shape {given.shape}.")
-        self._pairs = np.stack(result, axis=-1).reshape(len(self.y), len(scores), 2)
-        if not np.isfinite(self._pairs).all() or self._pairs[..., 1].min() < 0:
-            raise ValueError(
-                "loss returned NaN, infinity or a negative Hessian. Clip the Hessian to a small "
-                "positive number."
-            )
-
-    def derivatives(
-        self, scores: np.ndarray, output: int, with_hessians: bool, pairs: np.ndarray
-    ) -> None:
-        weights = 1 if self.weights is None else self.weights[:, None]
-        np.multiply(self._pairs[:, output], weights, out=pairs)

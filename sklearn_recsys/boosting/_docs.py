@@ -4,13 +4,16 @@ from .._loss.objective import quoted_names
 from ..tree import _estimator
 
 PARAGRAPHS = _estimator.PARAGRAPHS | {
-    "regression_losses": f"    The regression losses are {quoted_names('boosting')}.",
+    "regression_losses": f"    The regression losses are {quoted_names('boosting')}.\n"
+    "    The log loss regresses only in a class named Regressor, where y holds rates from 0 to 1.",
     "loss_constants": """
 quantile : float, default=0.5
     The quantile that ``loss="quantile"`` estimates.
 huber_delta : float or "auto", default="auto"
     The residual at which the Huber loss turns linear. "auto" takes, in each round, the size
     that nine in ten residuals stay within.
+tweedie_power : float, default=1.5
+    The Tweedie loss takes the variance to grow as this power of the mean, between 1 and 2.
 class_weight : dict or "balanced", default=None
     For classification, a factor on the weights of each class's rows.
 """,
@@ -103,14 +106,14 @@ gamma : float, default=0.0
 min_child_weight : float or "auto", default="auto"
     The least sum of Hessians in a leaf. The classic value is 1e-3.
 max_delta_step : float, default=None
-    The largest size of a leaf's value before `learning_rate`. None sets no limit, except 0.7
-    for the Poisson loss.
+    The largest size of a leaf's value before `learning_rate`. None takes 0.7 for the Poisson and
+    gamma losses, and cuts only runaway steps of the log loss and the Tweedie loss.
 """,
     # It goes on with the text of `loss`.
     "second_order_parameters": """
     A function ``loss(y, scores) -> (gradient, hessian)`` supplies its own derivatives, which
-    are then multiplied by the weights. The losses that are reported and stopped on remain the
-    log loss or the squared error.
+    are then multiplied by the weights. The fit starts from its best constant, and reports and
+    stops on its change since then.
 $loss_constants
 $growth
 $regularization

@@ -48,6 +48,7 @@ class GBDT(Booster):
             GrowthRules(*self._shape(resolved), min_hessian=resolved.min_samples_leaf),
             uses_hessians=False,
             refits_leaves=not loss.is_quadratic,  # whose step the tree has already
+            cuts_steps=True,
             hessian_factor=n_outputs / max(n_outputs - 1, 1),
         )
 

@@ -16,6 +16,7 @@ from .._data.split import Split
 from .._data.targets import require_weight
 from ..tree._binning import bin_table
 from ..tree._schema import Schema
+from ._custom_loss import CustomRounds
 from ._encoding.encoder import TargetEncoder
 from ._resolved import SMALL, holds_out, most_crosses
 from ._round import RoundParams, Rounds
@@ -98,8 +99,9 @@ class LocalSource:
         visible, sizes = model.encoding.hide(data.X, model.schema.sizes)
         bins = bin_table(visible, rows, data.weights, sizes, booster.max_bins, n_threads)
         validation, scores = sides.validation(), []
+        chosen = slice(None) if rows is None else rows
         if model.n_rounds:
-            scores = [model.scores(data.X, n_threads)[slice(None) if rows is None else rows]]
+            scores = [model.scores(data.X, n_threads)[chosen]]
             scores += [model.scores(validation.X, n_threads)] if validation else []
         if self.class_units is not None:
             offset = np.zeros((len(data.y), 1)) if data.offset is None else data.offset
@@ -109,7 +111,12 @@ class LocalSource:
                 validation = validation.replace(weights=validation.weights * units)
         bound = booster._bind_loss(data, params.hessian_factor, n_threads)
         parts = validation and validation.replace(X=[validation.X])
-        return Rounds(LocalShard(params, bins, bound, parts, scores), model.objective, params)
+        shard = LocalShard(params, bins, bound, parts, scores)
+        if not callable(booster.loss):
+            return Rounds(shard, model.objective, params)
+        stages = [(stage[chosen] for stage in model.staged_scores(data.X, n_threads))]
+        held_out = [model.staged_scores(validation.X, n_threads)] if validation else []
+        return CustomRounds(shard, model, [*stages, *held_out])
 
     def scorer(self, rounds: Any) -> Callable[[], float] | None:
         X, rows, bound = self.validation.X, self.held_out, rounds.shards.validation

@@ -34,6 +34,7 @@ class BoosterParameters(LearnsFromLogs, FlexibleTask, TreeEstimator):
     loss: Any = "log_loss"
     quantile: float = 0.5
     huber_delta: float | str = "auto"
+    tweedie_power: float = 1.5
     n_estimators: Any = AutoParameter()
     learning_rate: Any = AutoParameter()
     max_depth: int | str | None = "auto"
@@ -62,6 +63,7 @@ class BoosterParameters(LearnsFromLogs, FlexibleTask, TreeEstimator):
         "loss": CLASSIFICATION | REGRESSION,
         "quantile": accepts.OPEN_FRACTION,
         "huber_delta": accepts.POSITIVE | AUTO,
+        "tweedie_power": accepts.TWEEDIE_POWER,
         "n_estimators": accepts.integer(1) | AUTO,
         "learning_rate": accepts.RATE | AUTO,
         "max_depth": accepts.integer(1) | accepts.NONE | AUTO,
@@ -101,7 +103,9 @@ class BoosterParameters(LearnsFromLogs, FlexibleTask, TreeEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = needs_positive_targets(self.loss)
+        tags.target_tags.positive_only = not self._classifies() and needs_positive_targets(
+            self.loss
+        )
         return tags
 
     def _new_objective(self) -> Objective:
@@ -109,7 +113,7 @@ class BoosterParameters(LearnsFromLogs, FlexibleTask, TreeEstimator):
             return Objective("log_loss", len(self.classes_))
         delta = None if self.huber_delta == "auto" else float(self.huber_delta)
         name = "squared_error" if callable(self.loss) else self.loss
-        return Objective(name, huber_delta=delta, quantile=float(self.quantile))
+        return Objective(name, 0, delta, float(self.quantile), float(self.tweedie_power))
 
     def _shape(self, resolved: ResolvedParams) -> tuple[int | None, int | None]:
         return None if isinstance(self.max_depth, str) else self.max_depth, resolved.max_leaf_nodes

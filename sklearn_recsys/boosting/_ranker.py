@@ -63,6 +63,7 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
     loss: ClassVar[Any] = "squared_error"  # type: ignore[misc]
     quantile: ClassVar[float] = 0.5  # type: ignore[misc]
     huber_delta: ClassVar[str] = "auto"  # type: ignore[misc]
+    tweedie_power: ClassVar[float] = 1.5  # type: ignore[misc]
     class_weight: ClassVar[None] = None  # type: ignore[misc]
     base_score: ClassVar[float] = 0.0  # type: ignore[misc]
     scoring: ClassVar[str] = "loss"  # type: ignore[misc]

@@ -9,6 +9,7 @@ SMALL = 1_000  # rows. Below it, a tenth is too few to choose rounds or crosses 
 MIN_ROWS_TO_CUT_SHORT = 10_000  # a given number of rounds
 FINISHING_SHARE = 0.2  # of the rounds, added on all rows once the best round is known
 MOST_CROSSES = 16
+EVENTS_PER_LEAF = 5
 
 
 class ResolvedParams(NamedTuple):
@@ -67,11 +68,13 @@ def _with_validation(estimator: Any, summary: Summary) -> ResolvedParams:
     n_rows = summary.n_rows
     n_columns = estimator.n_features_in_ + len(encoding.sources) - len(encoding.hidden)
     unit = max(summary.total_weight / n_rows, 1)  # copies of the rows add no evidence
-    total_hessian = summary.total_weight / unit * objective.kind.typical_hessian(summary.mean)
+    total_hessian = summary.total_weight / unit * objective.loss().typical_hessian(summary.mean)
     is_multiclass = objective.n_outputs > 1
     haste = 4 if is_multiclass else 1  # a round costs a tree per class
     rate = min(max(0.06 * (n_rows / 10_000) ** 0.25, 0.04), 0.15)
     leaf_rows = unit * min(max(n_rows // 200, 1), 20)
+    if objective.kind.keeps_total and summary.mean > 0:  # smaller leaves fence in chance events
+        leaf_rows = max(leaf_rows, unit * round(min(EVENTS_PER_LEAF / summary.mean, n_rows / 50)))
     counts_rows = objective.kind.is_quadratic and not callable(estimator.loss)
     resolved = ResolvedParams(
         learning_rate=round(rate * haste, 3),

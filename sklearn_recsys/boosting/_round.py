@@ -1,5 +1,6 @@
 """One round of boosting after another, for rows in this process or on many workers."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from .._core.sharded_quantiles import Workers
-from .._loss.base import ratios
+from .._loss.base import LARGEST_LOG_MEAN, ratios
 from .._loss.objective import Objective
 from ..tree._forest import Tree
 from ..tree._rules import Draw, GrowthRules
@@ -16,11 +17,12 @@ from ..tree._rules import Draw, GrowthRules
 
 @dataclass(frozen=True)
 class RoundParams:
-    """The first five tell one way of boosting from another."""
+    """The first six tell one way of boosting from another."""
 
     rules: GrowthRules
     uses_hessians: bool = True  # otherwise trees fit the gradient by least squares
     refits_leaves: bool = False  # with the loss's own step
+    cuts_steps: bool = False  # to the loss's largest; after the search, which a limit would slow
     hessian_factor: float = 1.0  # on the softmax's p (1 - p)
     prunes_below: float = 0.0  # the gain that a split must have, checked once the tree is grown
     learning_rate: float = 1.0
@@ -56,6 +58,11 @@ class RoundParams:
         for column, direction in self.directions.items():
             directions[features["column"] == column] = direction
         return directions
+
+    def penalized(self, steps: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Shrink refitted leaves as the penalties would shrink those of the squared error."""
+        sizes = np.maximum(np.abs(steps) - ratios(self.rules.l1, weights), 0)
+        return np.copysign(sizes, steps) * ratios(weights, weights + self.rules.l2)
 
     def bounded(self, nodes: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Hold refitted leaves to the limits that the grower's own values keep."""
@@ -108,7 +115,7 @@ class Residuals:
         return float(self.shards.quantiles(quantile, 1, self.center, True)[0])
 
     def share_of_zeros(self) -> float:
-        exact, total = self.shards.reduce("exact_weight")
+        exact, total = self.shards.reduce("exact_weight", self.center)
         return exact / total
 
 
@@ -117,7 +124,7 @@ class Rounds:
 
     def __init__(self, shards: Shards, objective: Objective, params: RoundParams) -> None:
         self.shards, self.objective, self.params = shards, objective, params
-        self.loss = objective.loss()
+        self.loss, self.largest_step = objective.loss(), math.inf
 
     def best_constant(self) -> np.ndarray:
         if self.loss.center:
@@ -132,6 +139,9 @@ class Rounds:
     def begin(self, baseline: np.ndarray) -> list[float]:
         """Return the losses before any new round."""
         self.shards.broadcast("begin", baseline)
+        if self.params.cuts_steps:
+            self.largest_step = self.loss.largest_step(self.params.learning_rate, self._rarest())
+        self.loss.prepare(Residuals(self.shards, baseline[0]))
         self.shards.broadcast("report_with", self.loss.measure(Residuals(self.shards, baseline[0])))
         return self._losses([])
 
@@ -149,6 +159,13 @@ class Rounds:
     def close(self) -> None:
         """Rounds on a cluster have workers to release."""
 
+    def _rarest(self) -> float:
+        """The share of the rarest class. It is rounded, so that the order of sums does not show."""
+        totals = self.shards.reduce("totals")
+        if self.objective.n_classes:
+            return round(float(totals.min() / totals.sum()), 6)
+        return round(float(min(totals[1], totals[0] - totals[1]) / totals[0]), 6)
+
     def _losses(self, trees: list[Tree]) -> list[float]:
         sums = self.shards.reduce("losses", trees).tolist()
         return [total / weight for total, weight in sums if weight]
@@ -158,9 +175,24 @@ class Rounds:
         values = tree.nodes["value"]
         if self.params.refits_leaves:
             values = self.params.bounded(tree.nodes, self._best_steps(output, tree.nodes))
-        tree.nodes["value"] = values = values * self.params.learning_rate
+        values = values.clip(-self.largest_step, self.largest_step) * self.params.learning_rate
+        if self.loss.keeps_total:
+            values += self._shift_to_total(values)
+        tree.nodes["value"] = values
         self.shards.broadcast("add_leaf_values", output, values)
         return tree
+
+    def _shift_to_total(self, values: np.ndarray) -> float:
+        """What to add to all leaves, so that the predicted total moves toward the observed one.
+
+        Under a log link, shrunken steps take more from the leaves without events than they give
+        to the others. It is rounded, so that the order of the sums does not show.
+        """
+        predicted, observed = self.shards.reduce("sum_means", len(values))
+        rate = min(self.params.learning_rate, 1)
+        wanted = (1 - rate) * predicted.sum() + rate * observed.sum()
+        reached = predicted @ np.exp(np.minimum(values, LARGEST_LOG_MEAN))
+        return round(math.log(wanted) - math.log(reached), 7) if wanted and reached else 0.0
 
     def _best_steps(self, output: int, nodes: np.ndarray) -> np.ndarray:
         """The loss's own step in each leaf, as Friedman (2001) gives it."""
@@ -170,4 +202,5 @@ class Rounds:
         steps = self.shards.quantiles(self.loss.center, len(nodes), None, False, True)
         if self.loss.has_curvature:
             steps += ratios(*self.shards.reduce("sum_deviations", steps))
+            return self.params.penalized(steps, nodes["weight"])
         return steps

@@ -26,8 +26,8 @@ class SecondOrderBoosting(Booster):
     """Second-order gradient boosting, for the task that `loss` names.
 
     With G and H the sums of a leaf's gradients and Hessians, each tree minimizes the sum over its
-    leaves of ``G w + (H + reg_lambda) w**2 / 2 + reg_alpha |w|``. The absolute and quantile losses
-    have no curvature, so their leaves take the quantile of their residuals.
+    leaves of ``G w + (H + reg_lambda) w**2 / 2 + reg_alpha |w|``. The absolute, quantile and Huber
+    losses lack curvature, so their leaves are refitted as those of `GBDT` are.
 
     Parameters
     ----------
@@ -73,7 +73,9 @@ class SecondOrderBoosting(Booster):
                 l2=resolved.reg_lambda,
                 largest_value=self.max_delta_step or loss.max_step,
             ),
-            refits_leaves=not loss.has_curvature,
+            uses_hessians=not loss.center,
+            refits_leaves=bool(loss.center),
+            cuts_steps=self.max_delta_step is None,
             hessian_factor=2.0,
             prunes_below=self.gamma if prunes else 0.0,
         )

@@ -101,9 +101,9 @@ class Shard:
         if self.params.refits_leaves or self.bound.loss.center:  # or only the grower looks at it
             self.sampled_weights = np.where(left_out, 0.0, 1.0 if weights is None else weights)
 
-    def exact_weight(self) -> np.ndarray:
-        """The weight of the rows whose score is their target, and that of all."""
-        is_exact, weights = self.bound.y == self.scores[0], self.bound.weights
+    def exact_weight(self, center: float | None) -> np.ndarray:
+        """The weight of the rows whose residual is zero, and that of all."""
+        is_exact, weights = self.residuals(center, False)[0] == 0, self.bound.weights
         return np.array(
             [np.sum(is_exact * (1 if weights is None else weights)), self.bound.total_weight]
         )
@@ -125,6 +125,14 @@ class Shard:
         bound.loss.derivatives(
             self.scores, bound.y, self.sampled_weights, output, True, pairs, bound.n_threads
         )
+        return sum_by_leaf(pairs, leaf_of_row, n_nodes)
+
+    def sum_means(self, n_nodes: int) -> np.ndarray:
+        """By leaf, the weighted sums of the predictions and of the targets."""
+        bound, (leaf_of_row, pairs) = self.bound, self.leaves[0]
+        pairs[:, 0], pairs[:, 1] = bound.objective.values(self.scores.T), bound.y
+        if bound.weights is not None:
+            pairs *= bound.weights[:, None]
         return sum_by_leaf(pairs, leaf_of_row, n_nodes)
 
     def sum_deviations(self, centers: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from onnx import ModelProto, helper
 
 from .._base.pipelines import steps_of
+from .._base.turns import inspects
 from .._data.column import Column
 from .._data.table import read_table
 from .._loss.base import LARGEST_LOG_MEAN
@@ -94,6 +95,8 @@ def predictions(estimator: Any, scores: Tensor, raw_scores: bool = False) -> lis
     objective = estimator._model.objective
     if objective.kind.link == "log":
         return [(scores >= LARGEST_LOG_MEAN).where(LARGEST_LOG_MEAN, scores).apply("Exp")]
+    if objective.kind.link == "logit" and not objective.n_classes:
+        return [(scores * [-0.5, 0.5]).apply("Softmax").columns([1])]
     if not objective.n_classes:
         return [scores]
     are_logits = not isinstance(estimator, DecisionTree)
@@ -121,6 +124,7 @@ def convert(step: Any, rows: Rows) -> Tensor:
     return next(CONVERTERS[base] for base in type(step).__mro__ if base in CONVERTERS)(step, rows)
 
 
+@inspects
 def to_onnx(estimator: Any, X: Any) -> ModelProto:
     """Export a fitted linear model, factorization machine, CART or ID3 tree, or booster.
 

@@ -13,6 +13,7 @@ from sklearn_recsys._loss.objective import Objective
         Objective("squared_error"),
         Objective("huber", huber_delta=0.7),
         Objective("poisson"),
+        Objective("tweedie", tweedie_power=1.3),
     ],
     ids=str,
 )

@@ -71,6 +71,7 @@ def test_the_trees_have_the_bits_of_a_local_fit(cut, n_classes, storage, options
     [
         GBDT(class_weight="balanced", monotonic_cst={2: 1}, subsample=0.8),
         GBDT(loss="poisson"),
+        SecondOrderBoosting(loss="tweedie", tweedie_power=1.2),
         GBDT(loss="huber", subsample=0.8),
         GBDT(loss="quantile", quantile=0.8),
         SecondOrderBoosting(loss="squared_error"),
@@ -80,7 +81,8 @@ def test_the_trees_have_the_bits_of_a_local_fit(cut, n_classes, storage, options
 )
 def test_every_loss_with_weights(cut, model):
     X, y = table()
-    y = {"log_loss": y > 1, "poisson": np.exp(y / 2).round()}.get(model.loss, y)
+    counts = np.exp(y / 2).round()
+    y = {"log_loss": y > 1, "poisson": counts, "tweedie": counts}.get(model.loss, y)
     weights = np.random.default_rng(1).integers(4, size=3000).astype(float)
     weights[701] = 0
     model = clone(model).set_params(n_estimators=3, max_leaf_nodes=7, random_state=0)
@@ -182,7 +184,8 @@ def test_nothing_to_split_on(cut):
 
 def test_every_parameter_has_been_thought_of():
     """A new one has to be carried over to the cluster, or refused there."""
-    known = """loss quantile huber_delta n_estimators learning_rate max_depth max_leaf_nodes
+    known = """loss quantile huber_delta tweedie_power
+        n_estimators learning_rate max_depth max_leaf_nodes
         max_bins subsample colsample_bytree categorical_features target_statistics max_crosses
         monotonic_cst class_weight early_stopping validation_fraction n_iter_no_change tol
         warm_start n_jobs random_state verbose min_samples_leaf reg_lambda reg_alpha gamma

@@ -1,5 +1,7 @@
 """Every model on arrays and sparse rows."""
 
+import pickle
+
 import numpy as np
 import onnx
 import pandas as pd
@@ -130,3 +132,12 @@ def test_a_frame_of_numbers_through_a_file(check, tmp_path):
     exported = check(model, frame, onnx.load(tmp_path / "model.onnx"))
     assert list(to_inputs(exported, frame)) == list(frame)
     assert [tensor.name for tensor in exported.graph.output] == ["label_", "probabilities"]
+
+
+@pytest.mark.parametrize("loss", ["log_loss", "tweedie"])
+@each([sr.FTRLRegressor(), sr.FMRegressor(solver="adagrad"), sr.GBDTRegressor(n_estimators=5)])
+def test_rates_and_amounts(model, loss, check):
+    X, y = problem(model)
+    model.set_params(loss=loss).fit(X, y.clip(0, 1))
+    assert model.score(X, y.clip(0, 1)) > 0.2
+    check(pickle.loads(pickle.dumps(model)), X)
