@@ -3,7 +3,7 @@
 The task is never guessed from y, because a grid search chooses its folds before any fit.
 """
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
@@ -14,10 +14,14 @@ from sklearn.utils.metaestimators import available_if
 from .._core.warn import warn
 from .._data.dataset import Dataset
 from .supervised import PredictsClasses, Supervised
+from .turns import reads
 
 MANY_CLASSES = 100
 
-if_classifier = available_if(lambda estimator: estimator._classifies())
+
+def if_classifier(method: Any) -> Any:
+    """`available_if` hides a method from `guard_methods`, so it gets its guard here."""
+    return available_if(lambda estimator: estimator._classifies())(reads(method))
 
 
 class FlexibleTask(Supervised):

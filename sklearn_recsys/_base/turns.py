@@ -77,7 +77,8 @@ def _in_turn(method: F, writes: bool) -> F:
             finally:
                 _calls.pop(lock, None)
 
-    return cast(F, call)
+    is_guarded = getattr(method, "__code__", None) is call.__code__
+    return method if is_guarded else cast(F, call)
 
 
 def reads(method: F) -> F:

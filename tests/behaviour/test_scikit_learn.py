@@ -35,6 +35,7 @@ VARIANTS = [
     sr.GBDT(loss="absolute_error", n_estimators=30),
     sr.SecondOrderBoosting(loss="squared_error", n_estimators=30),
     sr.SecondOrderBoosting(loss="poisson", n_estimators=30),
+    sr.SecondOrderBoosting(loss="tweedie", n_estimators=30),
     sr.SecondOrderBoosting(max_bins=None, n_estimators=30),
     sr.CARTTree(criterion="squared_error", max_leaf_nodes=9),
     sr.CARTTree(criterion="entropy", max_bins=16, ccp_alpha=0.01),

@@ -139,5 +139,5 @@ def test_a_frame_of_numbers_through_a_file(check, tmp_path):
 def test_rates_and_amounts(model, loss, check):
     X, y = problem(model)
     model.set_params(loss=loss).fit(X, y.clip(0, 1))
-    assert model.score(X, y.clip(0, 1)) > 0.2
+    assert np.corrcoef(model.predict(X), y)[0, 1] > 0.4
     check(pickle.loads(pickle.dumps(model)), X)
