@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from .parameters import integer
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def check_version(version: Any, owner: str) -> None:

@@ -47,8 +47,8 @@ def read_number(text: str) -> float:
         return truth
 
 
-def seconds_of(time: Any) -> float:
-    """Seconds since 1970, of a time or its ISO text. A time without a zone counts as UTC."""
+def seconds_of(time: Any) -> Any:
+    """Seconds since 1970, of a time, an array of them or ISO text. Without a zone it is UTC."""
     if isinstance(time, str):
         if is_gap(time):
             return math.nan
@@ -87,7 +87,9 @@ def are_mostly_amounts(cells: Iterable[Any]) -> bool:
 def warn_if_amounts(name: Any, distinct: Iterable[Any], cure: str) -> None:
     """Text is a category, but a reader leaves a whole column as text for one stray cell."""
     values = [value for value in distinct if isinstance(value, str | int) and value != ""]
-    amounts, gaps, words = [], [], []
+    amounts: list[str] = []
+    gaps: list[str] = []
+    words: list[str] = []
     for text in map(str, values):
         (amounts if _AMOUNT.fullmatch(text) else gaps if is_gap(text) else words).append(text)
     if len(amounts) < 2 or len(words) > len(amounts) / 10:

@@ -58,6 +58,16 @@ def test_the_exact_mode_is_a_loop_over_partial_fit(client, cut, model):
     assert_array_equal(remote._scores(X), looped(model, X, y, BOUNDS, weights)._scores(X))
 
 
+def test_a_fitted_hasher_keeps_its_bins(client, cut):
+    log, y = LOG[:2000], CLICKED[:2000]
+    hasher, model = clone(HASHER).set_params(n_bins=4), sr.FTRLClassifier(max_iter=1)
+    with pytest.raises(TypeError, match="Fit it on a sample"):
+        fit(make_pipeline(hasher, model), *cut(BOUNDS, log, pd.Series(y)))
+    expected = hasher.fit(log[-50:]).transform(log)
+    fit(make_pipeline(hasher, model), *cut(BOUNDS, log, pd.Series(y)))
+    assert (hasher.transform(log) != expected).nnz == 0
+
+
 def test_a_pipeline_hashes_each_partition(client, cut):
     log, y = LOG[:2000], CLICKED[:2000]
     model = sr.FFMClassifier(max_iter=1, random_state=0)

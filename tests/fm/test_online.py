@@ -160,7 +160,7 @@ def test_a_hashed_stream_keeps_its_fields_in_any_form(log):
         model.partial_fit(hasher.transform([{"new": 1}]), [1])
     assert_equal(snapshot(model), snapshot(whole))
     with pytest.raises(ValueError, match="Pass `fields`"):
-        sr.FFMClassifier().fit(hasher.transform(X)[:250], y[:250])
+        sr.FFMClassifier().fit(hasher.transform(X)[:250] * 2, y[:250])
 
 
 @pytest.mark.parametrize("cls", [sr.FMClassifier, sr.FFMClassifier])
