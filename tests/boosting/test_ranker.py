@@ -172,7 +172,7 @@ def test_position_bias_is_learned_and_left_out_as_well_as_lightgbm_does():
         lists = expit(X_new[:, 0] - 0.5), model.predict(X_new)
         return ndcg_score(*(values.reshape(-1, 8) for values in lists), k=3)
 
-    model = SecondOrderBoostingRanker(n_estimators=30, max_leaf_nodes=8, early_stopping=False)
+    model = Ranker(n_estimators=30, max_leaf_nodes=8, early_stopping=False)
     naive = ndcg(model.fit(X, y, query_id=query))
     options = {"objective": "lambdarank", "num_leaves": 8, "verbose": -1}
     peer = lightgbm.train(options, lightgbm.Dataset(X, y, group=[8] * 1500, position=position), 30)
