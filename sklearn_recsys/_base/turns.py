@@ -77,8 +77,8 @@ def _in_turn(method: F, writes: bool) -> F:
             finally:
                 _calls.pop(lock, None)
 
-    is_guarded = getattr(method, "__code__", None) is call.__code__
-    return method if is_guarded else cast(F, call)
+    guarded = cast(F, call)
+    return method if method.__code__ is guarded.__code__ else guarded
 
 
 def reads(method: F) -> F:
