@@ -214,7 +214,7 @@ class PandasColumn(Column):
         return self.source.iloc[row]
 
     def _every(self, step: int) -> Any:
-        return self.source.array[::step]
+        return np.asarray(self.source.array[::step], object)
 
     def buffers(self) -> Buffers:
         series, dtype = self.source, self.dtype

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar, Self
@@ -17,7 +16,7 @@ from .._core import parameters as accepts
 from .._core.scan import all_finite
 from .._core.warn import warn
 from .._data.column import Buffers, Column, unsupported
-from .._data.fields import attach_fields
+from .._data.fields import FieldMatrix, attach_fields
 from .._data.table import check_columns, is_records, read_columns, warn_if_renamed
 from ._encoder import Encoder, Field, Form, Kind
 from ._profile import Profile
@@ -90,7 +89,8 @@ def _empty_row(width: int) -> sp.csr_matrix:
 def _matrix(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: int) -> sp.csr_matrix:
     if len(indptr) != 2:
         return sp.csr_matrix((data, indices, indptr), shape=(len(indptr) - 1, width))
-    row = copy(_empty_row(width))  # SciPy's constructor costs as much as hashing a request
+    row = object.__new__(FieldMatrix)  # SciPy's constructor costs as much as hashing a request
+    vars(row).update(vars(_empty_row(width)))
     row.data, row.indices, row.indptr = data, indices, indptr
     return row
 

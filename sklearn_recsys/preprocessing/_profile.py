@@ -71,10 +71,15 @@ class Profile(NamedTuple):
 
 
 def _form_of(column: Column) -> Form | None:
-    cells = [cell for cell in column.sample() if key_of(cell) is not None]
-    if cells and all(isinstance(cell, Number | np.bool_) for cell in cells):
+    if column.kind == "number":
+        return Form.NUMBER if any(key_of(cell) is not None for cell in column.sample()) else None
+    cells = column.sample()
+    if all(type(cell) is str for cell in cells):
+        cells = list(set(cells))
+    keys = [(cell, key) for cell in cells if (key := key_of(cell)) is not None]
+    if keys and all(isinstance(cell, Number | np.bool_) for cell, _ in keys):
         return Form.NUMBER
-    if cells and all(isinstance(cell, str) and type(key_of(cell)) is str for cell in cells):
+    if keys and all(isinstance(cell, str) and type(key) is str for cell, key in keys):
         return Form.WORD
     return None
 

@@ -19,6 +19,7 @@ from .._data.values import Category, Vocabulary, as_builtin, key_of
 KINDS: tuple[Kind, ...] = "number", "text", "category", "time", "object"
 MISSING, UNSEEN = -1, -2  # as codes
 _USUAL = {str, int, float, bool, type(None)}
+_NO_NUMBERS = str, np.timedelta64
 
 
 def read_for_trees(X: Any, names: Sequence[str] | None) -> Any:
@@ -147,12 +148,12 @@ class Schema:
             if not (type(value) in _USUAL or isinstance(value, np.floating | np.signedinteger)):
                 return None
             if known is not None:
-                if (code := known.codes.get(value)) is None:
+                if (code := MISSING if value is None else known.codes.get(value)) is None:
                     code = known.look_up(value, MISSING, UNSEEN)
                     if code == UNSEEN and known.is_foreign(value):
                         return None
                 encoded.append(code)
-            elif isinstance(value, str | np.timedelta64):
+            elif isinstance(value, _NO_NUMBERS):
                 return None
             else:
                 encoded.append(math.nan if value is None else value)
