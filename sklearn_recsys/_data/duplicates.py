@@ -54,7 +54,8 @@ def merge_duplicates(data: WeightedRows, hashes: np.ndarray) -> tuple[WeightedRo
     # Only rows that share a hash need the slow sort. Weights fix the order of a sum.
     tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
     among = order[tied]
-    order[tied] = among[np.lexsort((data.weights[among], data.targets[among], hashes[tied]))]
+    keys = among, data.weights[among], data.targets[among], hashes[tied]
+    order[tied] = among[np.lexsort(keys)]
     data = data.take(order)
     starts = np.flatnonzero(np.append(True, ~repeats | (data.targets[1:] != data.targets[:-1])))
     return data.take(starts)._replace(weights=np.add.reduceat(data.weights, starts)), hashes[starts]

@@ -57,8 +57,9 @@ def as_observations(data: Dataset) -> tuple[Dataset, np.ndarray | None]:
     events = _count_events(merged) if disagree else None
     if events is None:  # the weights count nothing, but the rows do
         ones = given._replace(weights=np.ones(len(given.rows)))
-        events = _count_events(merge_duplicates(ones, all_hashes)[0])
-    assert events is not None
+        events = merge_duplicates(ones, all_hashes)[0].weights.astype(np.int64)
+        if data.X.shape[1] > 1:  # with one column, nothing can be learned but from repeats
+            events //= np.gcd.reduce(events)
     if data.weights is None and events.sum() == len(data.y):
         return data, None
     rows, y, weights, offset = _divided(merged, events)

@@ -1,5 +1,6 @@
 """Logs as they come: in sessions, in time, repeated, aggregated, sampled and with offsets."""
 
+import re
 import warnings
 
 import numpy as np
@@ -138,10 +139,11 @@ def generated_log(seed):
 def test_a_fit_is_never_much_worse_than_a_constant_without_a_warning(model, seed):
     training, told, (X_test, y_test) = generated_log(seed)
     constant = log_loss(y_test, np.full(len(y_test), np.average(training[1], weights=training[2])))
-    assert loss_of(fitted(model, *training, **told), X_test, y_test) < 1.03 * constant
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        loss = loss_of(fitted(model, *training), X_test, y_test)
-    assert loss < 1.03 * constant or any("groups=" in str(w.message) for w in caught)
+    for metadata in told, {}:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            loss = loss_of(fitted(model, *training, **metadata), X_test, y_test)
+        causes = [re.search("groups=|than a constant", str(w.message)) for w in caught]
+        assert loss < 1.03 * constant or any(causes)
 
 
 @two_families

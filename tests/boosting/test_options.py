@@ -44,7 +44,7 @@ def test_warm_start_equals_an_unbroken_run(cls, loss, early_stopping, max_bins):
     expected = snapshot(clone(model).set_params(n_estimators=6).fit(log, y))
     model = pickle.loads(pickle.dumps(model.set_params(n_estimators=3).fit(log, y)))
     assert_equal(snapshot(model.set_params(n_estimators=6).fit(log, y)), expected)
-    with pytest.raises(ValueError, match="6 rounds already"):
+    with pytest.raises(ValueError, match=f"{model.n_iter_} rounds already"):
         model.set_params(n_estimators=2).fit(log, y)
 
 

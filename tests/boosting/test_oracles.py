@@ -143,7 +143,8 @@ def test_the_history_is_the_loss_of_the_staged_predictions(cls, loss, metric, ma
         (slice(400), model.train_loss_),
         (slice(400, 600), model.validation_loss_),
     ]:
-        assert_allclose(history, [metric(y[rows], p) for p in staged(X[rows])], rtol=1e-10)
+        expected = [metric(y[rows], p) for p in staged(X[rows])]
+        assert_allclose(history[: model.n_iter_], expected, rtol=1e-10)
     assert model.train_loss_[-1] <= model.train_loss_[0]
 
 

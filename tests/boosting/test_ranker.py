@@ -178,4 +178,3 @@ def test_position_bias_is_learned_and_left_out_as_well_as_lightgbm_does():
     peer = lightgbm.train(options, lightgbm.Dataset(X, y, group=[8] * 1500, position=position), 30)
     assert ndcg(model.fit(X, y, query_id=query, position=position)) > max(naive + 0.05, ndcg(peer))
     assert model.position_bias_[0] > model.position_bias_[2] > model.position_bias_[7]
-    print(naive, ndcg(model), ndcg(peer))
