@@ -13,6 +13,7 @@ from .._data.dataset import Dataset
 from ._bound_loss import BoundLoss
 from ._custom_loss import CustomLoss
 from ._encoding.tables import TargetEncoding, by_source
+from ._init import fitted_init, init_scores
 from ._local import LocalSource
 from ._model import BoostedModel
 from ._parameters import BoosterParameters
@@ -46,6 +47,30 @@ class Booster(BoosterParameters):
             "rounds already. Raise it, or set warm_start=False."
         )
 
+    def _fit_init(self, X: Any, data: Dataset, is_resumed: bool) -> None:
+        is_estimator = hasattr(self.init, "fit")
+        if is_resumed and is_estimator != hasattr(self, "init_"):
+            raise ValueError("init changed since the last fit. Set warm_start=False.")
+        if is_estimator and not is_resumed:
+            self.init_ = fitted_init(self.init, X, data, getattr(self, "classes_", None))
+
+    def _with_init(self, X: Any, data: Dataset) -> Dataset:
+        """`data` holds the rows of X, which is as the user gave it."""
+        if not hasattr(self, "init_"):
+            return data
+        scores = init_scores(self.init_, X, self._new_objective())
+        return data.replace(offset=scores if data.offset is None else data.offset + scores)
+
+    def _init_scores(self, X: Any) -> np.ndarray | None:
+        return init_scores(self.init_, X, self._model.objective) if hasattr(self, "init_") else None
+
+    def _require_no_init(self, done: str) -> None:
+        if hasattr(self, "init_"):
+            raise ValueError(
+                f"A booster whose init is an estimator cannot be {done}. Pass that estimator's raw "
+                "scores to fit as offset instead."
+            )
+
     def _bind_loss(self, data: Dataset, hessian_factor: float, n_threads: int) -> BoundLoss:
         arguments = self._model.objective, data, hessian_factor, n_threads
         return CustomLoss(self.loss, *arguments) if callable(self.loss) else BoundLoss(*arguments)
@@ -67,11 +92,13 @@ class Booster(BoosterParameters):
         return BoostedModel.from_state(state, self._load_objective(state), self.n_features_in_)
 
     def _scores(self, X: Any) -> np.ndarray:
-        return self._fitted_model.scores(self._check_X(X), self.n_jobs)
+        scores = self._fitted_model.scores(self._check_X(X), self.n_jobs)
+        return shifted(scores, self._init_scores(X))
 
     def _staged_scores(self, X: Any, offset: ArrayLike | None) -> Iterator[np.ndarray]:
         stages = self._fitted_model.staged_scores(self._check_X(X), self.n_jobs)
-        return (shifted(scores, offset) for scores in stages)
+        start = self._init_scores(X)
+        return (shifted(shifted(scores, start), offset) for scores in stages)
 
     def staged_predict(
         self, X: ArrayLike, *, offset: ArrayLike | None = None

@@ -18,6 +18,9 @@ class_weight : dict or "balanced", default=None
     For classification, a factor on the weights of each class's rows.
 """,
     "growth": """
+init : estimator, "zero" or None, default=None
+    Where the scores start. None takes the best constant. A copy of an estimator is fitted on all
+    of X and kept as `init_`, and the trees correct its predictions.
 n_estimators : int or "auto", default="auto"
     The most rounds. A round grows one tree or, with more than two classes, one per class. "auto"
     finds the best round on validation rows, adds a fifth more rounds on all rows, and lets the
@@ -38,6 +41,7 @@ subsample : float, default=1.0
     The chance that a row takes part in a round.
 colsample_bytree : float or "auto", default="auto"
     The share of the columns that each tree may use. The classic value is 1.
+$max_features
 """,
     "training": """
 $categorical_features
@@ -46,9 +50,10 @@ target_statistics : bool, default=True
     the count and the out-of-fold mean target of each value. False splits categories into sets.
 max_crosses : int or "auto", default="auto"
     The most combinations of categorical and whole-number columns that get a target encoding.
-    "auto" is 16, fewer with many classes, and 0 below 1,000 rows.
-monotonic_cst : dict or list, default=None
-    By column: 1 if the prediction may only rise with it, -1 if it may only fall, else 0.
+    "auto" is 16, fewer with many classes, and 0 below 1,000 rows or with `interaction_cst`.
+$monotonic_cst
+interaction_cst : list of sets of columns, "pairwise" or "no_interactions", default=None
+    The columns on a branch must all lie in one set. Those that no set names form one more.
 early_stopping : bool or "auto", default="auto"
     Stop once the validation loss stalls, and keep the rounds up to the best. "auto" does so when
     given `X_val`, or at least 1,000 rows; 10,000 if the number of rounds is set.
@@ -90,8 +95,8 @@ is_categorical_ : ndarray of shape (`n_features_in_`,)
 $loss_constants
 $growth
 min_samples_leaf : float or "auto", default="auto"
-    The least weight of a leaf, which without `sample_weight` is its number of rows. The classic
-    value is 1.
+    The least size of a leaf: a number of rows or, under 1, a share of them. With `sample_weight`
+    it is a weight. The classic value is 1.
 $training
 """,
     "regularization": """
@@ -103,6 +108,9 @@ gamma : float, default=0.0
     The gain that a split must exceed. As in XGBoost's code, and unlike its paper, the gain has
     no factor 1/2. With ``max_bins=None``, weak splits are pruned after growing, as XGBoost's
     exact method does.
+min_samples_leaf : float, default=0
+    The least size of a leaf: a number of rows or, under 1, a share of them. With `sample_weight`
+    it is a weight.
 min_child_weight : float or "auto", default="auto"
     The least sum of Hessians in a leaf. The classic value is 1e-3.
 max_delta_step : float, default=None

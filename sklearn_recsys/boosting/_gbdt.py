@@ -45,7 +45,7 @@ class GBDT(Booster):
     def _method(self, loss: Loss, resolved: ResolvedParams) -> RoundParams:
         n_outputs = loss.n_outputs
         return RoundParams(
-            GrowthRules(*self._shape(resolved), min_hessian=resolved.min_samples_leaf),
+            GrowthRules(*self._shape(resolved), min_hessian=0),
             uses_hessians=False,
             refits_leaves=not loss.is_quadratic,  # whose step the tree has already
             cuts_steps=True,

@@ -16,6 +16,7 @@ from .._data.split import Split
 from .._data.targets import require_weight
 from ..tree._binning import bin_table
 from ..tree._schema import Schema
+from ..tree._sizes import Sizes, lightest_of
 from ._custom_loss import CustomRounds
 from ._encoding.encoder import TargetEncoder
 from ._resolved import SMALL, holds_out, most_crosses
@@ -42,7 +43,9 @@ class LocalSource:
         self.unweighted = booster._check_data(self.data.replace(X=schema.encode(table)))
         self.data = booster._weigh_classes(self.unweighted, self.unweighted)
         require_weight(self.data.weights)
-        self.unweighted.warn_if_light()
+        self.lightest = lightest_of(self.unweighted.weights)
+        booster._fit_init(self._raw_X, self.data, is_resumed=bool(known))
+        self.data = booster._with_init(self._raw_X, self.data)
         return schema
 
     def find_observations(self) -> None:
@@ -77,17 +80,20 @@ class LocalSource:
         sizes = model.schema.sizes
         if model.encoding.tables if is_resumed else sizes and booster.target_statistics:
             threads = self._count_threads(data)
+            unit = Sizes.of(data, None).penalty_unit
+            counted = data if unit == 1 else data.replace(weights=data.weights / unit)
             encoder = TargetEncoder(
-                data, self.held_out, model.objective, sizes, model.seed, threads
+                counted, self.held_out, model.objective, sizes, model.seed, threads
             )
             if is_resumed:
                 model.encoding, X = encoder.relearn(model.encoding)
             else:
-                most = most_crosses(booster.max_crosses, data.count(), model.objective.n_outputs)
+                most = most_crosses(booster._max_crosses, data.count(), model.objective.n_outputs)
                 constrained = {*booster._directions(model), *self.clocks}
                 model.encoding, X = encoder.learn(most, constrained)
             data = data.replace(X=X)
         validation = booster._check_validation_data(self.validation, self.unweighted)
+        validation = validation and booster._with_init(self.validation.X, validation)
         self.sides = Split(data, self.held_out, validation)
         del self.data, self.unweighted  # the split has its own copy of their vectors
 

@@ -12,7 +12,7 @@ from .._core.sharded_quantiles import Workers
 from .._loss.base import LARGEST_LOG_MEAN, ratios
 from .._loss.objective import Objective
 from ..tree._forest import Tree
-from ..tree._rules import Draw, GrowthRules
+from ..tree._rules import Draw, GrowthRules, directions_by_feature
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,7 @@ class RoundParams:
         return Draw((rng.permutation(n_features) < n_chosen).view(np.uint8), key)
 
     def directions_of(self, features: np.ndarray) -> np.ndarray:
-        directions = np.zeros(len(features), np.int8)
-        for column, direction in self.directions.items():
-            directions[features["column"] == column] = direction
-        return directions
+        return directions_by_feature(self.directions, features)
 
     def penalized(self, steps: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Shrink refitted leaves as the penalties would shrink those of the squared error."""

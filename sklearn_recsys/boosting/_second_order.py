@@ -48,6 +48,7 @@ class SecondOrderBoosting(Booster):
     reg_lambda: Any = AutoParameter()
     reg_alpha: float = 0.0
     gamma: float = 0.0
+    min_samples_leaf: float = 0
     min_child_weight: Any = AutoParameter()
     max_delta_step: float | None = None
     base_score: float | None = None
@@ -57,6 +58,7 @@ class SecondOrderBoosting(Booster):
         "reg_lambda": accepts.PENALTY | AUTO,
         "reg_alpha": accepts.PENALTY,
         "gamma": accepts.NON_NEGATIVE,
+        "min_samples_leaf": accepts.PENALTY,
         "min_child_weight": accepts.PENALTY | AUTO,
         "max_delta_step": accepts.NONE | accepts.POSITIVE,
         "base_score": accepts.NONE | accepts.real("a finite number", math.isfinite),
@@ -82,7 +84,9 @@ class SecondOrderBoosting(Booster):
 
     def _given_baseline(self, objective: Objective) -> np.ndarray | None:
         if self.base_score is None:
-            return None
+            return super()._given_baseline(objective)
+        if self.init is not None and "base_score" in self.get_params(deep=False):
+            raise ValueError("init and base_score both say where to start. Set only one.")
         match objective.kind.link:
             case "softmax":
                 return np.zeros(objective.n_classes)

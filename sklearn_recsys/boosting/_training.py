@@ -15,6 +15,7 @@ from .._core.warn import warn
 from .._data.dataset import Summary
 from ..tree._forest import Forest
 from ..tree._schema import Schema
+from ..tree._sizes import Sizes
 from ._encoding.tables import TargetEncoding
 from ._model import BoostedModel
 from ._resolved import FINISHING_SHARE, ResolvedParams, holds_out, resolve
@@ -26,6 +27,7 @@ class Source(Protocol):
 
     has_validation: bool
     has_time: bool
+    lightest: float | None  # of `sample_weight`, once that is read
 
     def read(self, known: Schema | None) -> Schema:
         """Check the rows, and record the columns and classes. `known` is a warm start's."""
@@ -70,6 +72,7 @@ class Training:
         )
         source.encode_targets(bool(resumed))
         resolved = resolve(booster, summary, splits or source.has_validation)
+        booster._warn_of_unused(splits or source.has_validation, splits)
         booster.auto_params_ = resolved.chosen_for(booster)
         # The latest rows matter most, and later rounds could not make up for having left them out.
         refits = splits and source.has_time
@@ -93,7 +96,8 @@ class Training:
     def _boost(self, resolved: ResolvedParams, summary: Summary, validates: bool) -> None:
         """Add rounds. With validation rows, keep those up to the best."""
         booster, model = self.booster, self.booster._model
-        params = booster._round_params(resolved, summary)
+        sizes = Sizes(summary.n_rows, summary.total_weight, self.source.lightest)
+        params = booster._round_params(resolved, sizes)
         patience, stops = Patience(booster.tol, resolved.n_iter_no_change), False
         trees, losses = model.trees(), booster.train_loss_[: model.n_rounds].tolist()
         with closing(self.source.start(params, validates)) as rounds:

@@ -49,6 +49,7 @@ class BoosterSource:
             )
         schema, counts = learn_schema(booster, self.client, partitions)
         self.training = CountedPartitions.of(booster, partitions, counts)
+        self.lightest = min((c.lightest for c in counts if c and c.lightest), default=None)
         stored = [count.n_stored for count in counts if count and count.n_stored is not None]
         if 0 < len(stored) < sum(map(bool, counts)):
             raise ValueError(
@@ -113,6 +114,11 @@ class BoosterSource:
 
 
 def _refuse_options(booster: Booster) -> None:
+    if hasattr(booster.init, "fit") or (booster.warm_start and hasattr(booster, "init_")):
+        raise ValueError(
+            "init=<an estimator> cannot be distributed, because it expects all rows at once. "
+            "Leave it at None."
+        )
     if callable(booster.loss):
         raise ValueError(
             "loss=<a function> cannot be distributed, because it expects all rows at once. Name "

@@ -19,6 +19,8 @@ from .._data.targets import (
     require_weight,
     warn_if_light,
 )
+from ..tree._estimator import TreeEstimator
+from ..tree._sizes import lightest_of
 from ._partitions import Partitions, shared
 from ._split import Share, shares_of
 
@@ -31,6 +33,7 @@ class Count(NamedTuple):
     totals: np.ndarray  # of the weights
     target_sum: float  # weighted
     n_stored: int | None  # in a sparse X
+    lightest: float | None  # of the weights, if any were given
 
 
 def count(batch: Dataset, estimator: Supervised) -> Count:
@@ -52,7 +55,8 @@ def count(batch: Dataset, estimator: Supervised) -> Count:
         total = (weights * y).sum()
     rows = np.bincount(codes, weights > 0).astype(np.int64)
     n_stored = batch.X.nnz if sp.issparse(batch.X) else None
-    return Count(labels, rows, np.bincount(codes, weights), total, n_stored)
+    lightest = lightest_of(None if batch.weights is None else weights)
+    return Count(labels, rows, np.bincount(codes, weights), total, n_stored, lightest)
 
 
 def count_all(estimator: Supervised, client: Client, partitions: Partitions) -> list[Count | None]:
@@ -110,7 +114,7 @@ class CountedPartitions:
         totals = totals.sum(axis=0)
         name = "sample_weight_val" if training else "sample_weight"
         require_weight(totals, name)
-        if not training:
+        if not training and not isinstance(estimator, TreeEstimator):
             warn_if_light(totals.sum(), int(rows.sum()))
         class_weight = getattr(training or estimator, "class_weight", None)
         if class_weight is not None:

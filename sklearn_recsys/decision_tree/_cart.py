@@ -1,15 +1,24 @@
 """Classification and regression trees."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Bunch, Tags
 
 from .._core import parameters as accepts
+from .._data.dataset import Dataset
+from ..tree._estimator import MONOTONIC_CST
+from ..tree._rules import MAX_FEATURES, count_drawn
+from ..tree._sizes import Sizes
+from ._arrays import scikit_learn_arrays
+from ._docs import CART_PARAGRAPHS
 from ._estimator import DecisionTree
+from ._induction import Rules
 
-CLASSIFICATION = accepts.one_of("gini", "entropy")
-REGRESSION = accepts.one_of("squared_error")
+CLASSIFICATION = accepts.one_of("gini", "entropy", "log_loss")
+REGRESSION = accepts.one_of("squared_error", "poisson", "absolute_error")
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -21,9 +30,11 @@ class CARTTree(DecisionTree):
     Parameters
     ----------
     criterion : str, default="gini"
-        "gini" and "entropy" classify. "squared_error" regresses.
+        "gini", "entropy" and "log_loss" classify. "squared_error", "poisson" and
+        "absolute_error" regress.
     $unpruned
     $growth
+    $cart_parameters
 
     $classifier_attributes
 
@@ -41,14 +52,71 @@ class CARTTree(DecisionTree):
     """
 
     criterion: str = "gini"
+    max_features: float | str | None = None
+    monotonic_cst: Any = None
 
-    _accepts: ClassVar = {"criterion": CLASSIFICATION | REGRESSION}
+    _paragraphs = CART_PARAGRAPHS
+    _accepts: ClassVar = {
+        "criterion": CLASSIFICATION | REGRESSION,
+        "max_features": MAX_FEATURES,
+        "monotonic_cst": MONOTONIC_CST,
+    }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = not self._classifies()
+        tags.target_tags.positive_only = self.criterion == "poisson"
+        return tags
 
     def _criterion(self) -> str:
-        return self.criterion
+        return "entropy" if self.criterion == "log_loss" else self.criterion
+
+    def _check_data(self, given: Dataset) -> Dataset:
+        check = super()._check_data
+        if self._classifies():
+            return check(given)
+        if (y := np.asarray(given.y)).ndim == 2 and y.shape[1] > 1:
+            targets = [check(given.replace(y=column)) for column in y.T]
+            data = targets[0].replace(y=np.column_stack([target.y for target in targets]))
+        else:
+            data = check(given)
+        if self.criterion == "poisson" and data.y.min() < 0:
+            raise ValueError('criterion="poisson" needs y of 0 or more. Use "squared_error".')
+        return data
+
+    def _rules(self, sizes: Sizes, data: Dataset) -> Rules:
+        if self.criterion == "poisson" and not data.y[data.has_weight()].any(axis=0).all():
+            raise ValueError('criterion="poisson" needs some positive y. Use "squared_error".')
+        n_outputs = self._new_objective().n_outputs if data.y.ndim == 1 else data.y.shape[1]
+        directions = self._directions_in(self._model.schema, n_outputs)
+        if directions and self.pruning == "pessimistic" and self.subtree_raising:
+            raise ValueError(
+                "Raising a subtree may break monotonic_cst. Set subtree_raising=False."
+            )
+        seed = 0 if self.max_features is None else self._draw_seed()
+        n_drawn = count_drawn(self.max_features, self.n_features_in_)
+        return (
+            super()._rules(sizes, data)._replace(directions=directions, n_drawn=n_drawn, seed=seed)
+        )
 
     def _asks_for_classes(self) -> bool:
         return not REGRESSION.test(self.criterion)
+
+    @property
+    def tree_(self) -> Bunch:
+        """The nodes, in scikit-learn's arrays."""
+        model = self._fitted_model
+        if model.arrays is None:
+            model.arrays = scikit_learn_arrays(
+                model.tree, model.schema, self.n_features_in_, model.objective.n_classes
+            )
+        return model.arrays
+
+    @property
+    def n_outputs_(self) -> int:
+        """The number of targets."""
+        model = self._fitted_model
+        return 1 if model.objective.n_classes else model.tree.values.shape[1]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -57,10 +125,11 @@ class CARTClassifier(ClassifierMixin, CARTTree):
 
     Parameters
     ----------
-    criterion : "gini" or "entropy", default="gini"
-        The impurity that splits lower. Entropy is in bits.
+    criterion : "gini", "entropy" or "log_loss", default="gini"
+        The impurity that splits lower. Entropy is in bits, and "log_loss" is another name for it.
     $unpruned
     $growth
+    $cart_parameters
 
     $classifier_attributes
 
@@ -83,10 +152,12 @@ class CARTRegressor(RegressorMixin, CARTTree):
 
     Parameters
     ----------
-    criterion : "squared_error", default="squared_error"
-        The impurity that splits lower. A leaf predicts its mean.
+    criterion : "squared_error", "poisson" or "absolute_error", default="squared_error"
+        The impurity that splits lower. A leaf predicts its mean or, for the absolute error, its
+        median. y may have several columns.
     $unpruned
     $growth
+    $cart_parameters
 
     $regressor_attributes
 

@@ -5,8 +5,8 @@ from ..tree import _estimator
 PARAGRAPHS = _estimator.PARAGRAPHS | {
     "unpruned": """
 min_samples_leaf : float, default=0
-    The least weight on each side of a split, which without `sample_weight` is a number of
-    rows and never a share of them. A split with more branches needs two that reach it.
+    The least size of each side of a split: a number of rows or, under 1, a share of them. With
+    `sample_weight` it is a weight. A split with more branches needs two that reach it.
 pruning : "pessimistic", "reduced_error" or None, default=None
     After growing, "pessimistic" prunes by C4.5's estimate of the wrong labels, and
     "reduced_error" by the errors, or the squared error, on validation rows.
@@ -17,7 +17,7 @@ max_depth : int, default=None
 max_leaf_nodes : int, default=None
     The most leaves; those with the best gain are split first.
 min_samples_split : float, default=0
-    The least weight of a node that is split.
+    The least size of a node that is split, counted as `min_samples_leaf` is.
 min_weight_fraction_leaf : float, default=0.0
     `min_samples_leaf` as a share of all the weight. The larger of the two holds.
 min_impurity_decrease : float, default=0.0
@@ -41,12 +41,24 @@ class_weight : dict or "balanced", default=None
     For classification, a factor on the weights of each class's rows.
 $n_jobs
 random_state : int, RandomState or None, default=None
-    Seeds the choice of validation rows. Nothing else is random.
+    Seeds the choice of validation rows, and that of CART's `max_features`.
 """,
     "fitted": """
 feature_importances_ : ndarray of shape (`n_features_in_`,)
     Each column's share of the fall in impurity.
 is_categorical_ : ndarray of shape (`n_features_in_`,)
     Which columns were taken as categories.
+""",
+}
+CART_PARAGRAPHS = PARAGRAPHS | {
+    "cart_parameters": """
+$max_features
+$monotonic_cst
+""",
+    "fitted": PARAGRAPHS["fitted"]
+    + """tree_ : Bunch
+    The nodes in scikit-learn's arrays, such as `children_left`, `feature` and `threshold`.
+n_outputs_ : int
+    The number of targets.
 """,
 }

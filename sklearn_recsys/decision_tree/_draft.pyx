@@ -2,11 +2,12 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport log2
+from libc.math cimport fabs, log2
 from libc.string cimport memcpy, memset
 
 from sklearn_recsys.decision_tree._node cimport (
-    GINI, MAX_EMPTY_BRANCHES, MISSING, OTHERS, SQUARED_ERROR, VALUES, branch_of, value_at,
+    ABSOLUTE_ERROR, GINI, MAX_EMPTY_BRANCHES, MISSING, OTHERS, SQUARED_ERROR, VALUES, branch_of,
+    value_at,
 )
 from sklearn_recsys.decision_tree._sample cimport Entry
 
@@ -17,7 +18,7 @@ from sklearn_recsys._core.memory import check_fits_in_memory
 from sklearn_recsys.decision_tree._structure import NODE
 from sklearn_recsys.tree._keys cimport key_of, position_of, sort_keys, value_of
 
-CRITERIA = ["gini", "entropy", "squared_error"]
+CRITERIA = ["gini", "entropy", "squared_error", "poisson", "absolute_error"]
 CURE = "Limit the tree with max_depth or min_samples_leaf."
 
 
@@ -32,14 +33,18 @@ cdef object enlarged(view, Py_ssize_t n_used, Py_ssize_t n_needed):
 
 @cython.final
 cdef class Draft:
-    """A node's `sums` are its class weights or its mean. An empty node has those of its parent.
+    """A node's `sums` are its class weights or its predictions. An empty node has its parent's.
 
-    `n_values` counts the categories by column. No sample has more than `n_rows` entries.
+    `n_values` counts the categories by column. The targets are matrices.
     """
 
-    def __init__(self, rules, Py_ssize_t n_sums, dict n_values, Py_ssize_t n_rows):
+    def __init__(self, rules, n_classes, dict n_values, targets, validation_targets):
+        n_sums, n_rows = n_classes or targets.shape[1], max(len(targets), len(validation_targets))
         self.criterion, self.spreads = CRITERIA.index(rules.criterion), rules.is_c45
         self.n_sums, self.n_values = n_sums, n_values
+        self.validation_targets = validation_targets
+        if self.criterion > SQUARED_ERROR or targets.shape[1] > 1:
+            self.amounts = Amounts(self.criterion, targets)
         self.nodes, self.sums = np.empty(64, NODE), np.empty((64, n_sums))
         self.categories = np.empty(64, np.int32)
         self.keys = np.empty(2 * n_rows, np.uint64)
@@ -84,14 +89,17 @@ cdef class Draft:
         cdef Node own = self.nodes[node]
         self.nodes[node] = self.nodes[source]
         self.nodes[node].weight, self.nodes[node].impurity = own.weight, own.impurity
-        self.nodes[node].code = own.code
+        self.nodes[node].code, self.nodes[node].n_rows = own.code, own.n_rows
 
     cdef int describe(self, Py_ssize_t node, Sample sample, Py_ssize_t parent) except -1:
         """Add a sample to a node's sums, and set its weight and impurity."""
         cdef double* sums = &self.sums[node, 0]
         cdef double share, weight = 0, impurity = 0
         cdef Py_ssize_t k
-        if self.criterion == SQUARED_ERROR:
+        if self.amounts is not None:
+            weight = sample.own_weight()
+            impurity = self.amounts.describe(sample.entries, sample.size, weight, sums)
+        elif self.criterion == SQUARED_ERROR:
             weight = sample.own_weight()
             sums[0] = sample.mean_power(0, 1, weight)
             sums[0] += sample.mean_power(sums[0], 1, weight)  # takes out the rounding
@@ -107,7 +115,14 @@ cdef class Draft:
         if weight == 0:
             memcpy(sums, &self.sums[parent, 0], self.n_sums * sizeof(double))
         self.nodes[node].weight, self.nodes[node].impurity = weight, impurity
+        self.nodes[node].n_rows += sample.size
         return PyErr_CheckSignals()
+
+    cdef double prediction(self, Py_ssize_t node) noexcept:
+        """What a monotonic constraint holds: the prediction, or the second class's share."""
+        if self.criterion >= SQUARED_ERROR:
+            return self.sums[node, 0]
+        return self.sums[node, 1] / self.nodes[node].weight
 
     cdef Py_ssize_t majority(self, Py_ssize_t node) noexcept:
         cdef Py_ssize_t k, best = 0
@@ -117,9 +132,16 @@ cdef class Draft:
         return best
 
     cdef double loss_on(self, Py_ssize_t node, Sample sample) noexcept:
-        """The weight that the node would get wrong as a leaf, or its scaled squared error."""
-        cdef double loss = 0
-        cdef Py_ssize_t k
+        """The weight that the node would get wrong as a leaf, or its scaled error in amounts."""
+        cdef double error, loss = 0
+        cdef Py_ssize_t i, k
+        if self.amounts is not None:
+            for i in range(sample.size):
+                for k in range(self.n_sums):
+                    error = self.validation_targets[sample.entries[i].row, k] - self.sums[node, k]
+                    error = fabs(error) if self.criterion == ABSOLUTE_ERROR else error * error
+                    loss += sample.entries[i].weight / self.nodes[0].weight * error
+            return loss
         if self.criterion == SQUARED_ERROR:
             return sample.mean_power(self.sums[node, 0], 2, self.nodes[0].weight)
         self.spare_sums[:] = 0

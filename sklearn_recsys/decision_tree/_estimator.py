@@ -23,6 +23,7 @@ from .._loss.objective import Objective
 from ..tree._estimator import TreeEstimator
 from ..tree._prediction import run_in_blocks
 from ..tree._schema import Schema
+from ..tree._sizes import Sizes
 from ._docs import PARAGRAPHS
 from ._induction import Rules, induce
 from ._structure import SingleTree
@@ -39,7 +40,12 @@ class TreeModel:
         self.schema = schema
         self.tree = tree
         self.spreads = spreads
+        self.arrays: Bunch | None = None  # `tree_`, once it has been asked for
         self._walker = Walker(tree, spreads)
+
+    def require_one_target(self, done: str) -> None:
+        if self.tree.values.shape[1] > 1 and not self.objective.n_classes:
+            raise ValueError(f"A tree of several targets cannot be {done}. Fit one for each.")
 
     def values(self, X: Any, n_jobs: int | None) -> np.ndarray:
         out = np.zeros((X.shape[0], self.tree.values.shape[1]))
@@ -63,7 +69,7 @@ class TreeModel:
     def from_state(
         cls, state: dict[str, Any], objective: Objective, n_columns: int, spreads: bool
     ) -> "TreeModel":
-        tree = SingleTree.from_state(state, n_columns, objective.n_classes or 1)
+        tree = SingleTree.from_state(state, n_columns, objective.n_classes)
         return cls(objective, Schema.from_state(state["schema"], n_columns), tree, spreads)
 
 
@@ -151,25 +157,37 @@ class DecisionTree(FlexibleTask, TreeEstimator):
         given = self._check_data(training.replace(X=found.encode(table)))
         data = self._weigh_classes(given, given)
         require_weight(data.weights)
-        if self.min_samples_leaf or self.min_samples_split or self.pruning == "pessimistic":
-            given.warn_if_light()
+        sizes = Sizes.of(data, given.weights)
         schema = self._restated(found, table, data)
         if schema.categories != found.categories:
             data = data.replace(X=schema.encode(table))
         self._model = Bunch(schema=schema)  # all that reading X_val needs
         validation = self._check_validation_data(validation_given, given)
+        if validation and validation.y.shape[1:] != data.y.shape[1:]:
+            raise ValueError("y_val needs as many columns as y.")
         del table, given
         objective, n_threads = self._new_objective(), count_threads(self.n_jobs)
         rows = None
         if self._holds_out() and not validation:
             rows = self._validation_rows(data, self.validation_fraction, self._draw_seed())
         split = Split(data, rows, validation)
-        tree = induce(self._rules(), split, objective.n_classes, schema.sizes, n_threads)
+        tree = induce(self._rules(sizes, data), split, objective.n_classes, schema.sizes, n_threads)
         self._model = TreeModel(objective, schema, tree, self._is_c45)
 
-    def _rules(self) -> Rules:
-        parameters = (getattr(self, name) for name in Rules._fields[3:])
-        return Rules(self._criterion(), self._is_multiway, self._is_c45, *parameters)
+    def _rules(self, sizes: Sizes, data: Dataset) -> Rules:
+        names = Rules._fields[Rules._fields.index("max_depth") :]
+        return Rules(
+            criterion=self._criterion(),
+            is_multiway=self._is_multiway,
+            is_c45=self._is_c45,
+            min_samples_leaf=sizes.in_weight("min_samples_leaf", self.min_samples_leaf),
+            min_samples_split=sizes.in_weight("min_samples_split", self.min_samples_split, 2),
+            row_weight=sizes.row,
+            directions={},
+            n_drawn=self.n_features_in_,
+            seed=0,
+            **{name: getattr(self, name) for name in names},
+        )
 
     def cost_complexity_pruning_path(
         self,
@@ -205,7 +223,9 @@ class DecisionTree(FlexibleTask, TreeEstimator):
         return self._fitted_model.values(self._check_X(X), self.n_jobs)
 
     def _predictions(self, scores: np.ndarray) -> np.ndarray:
-        return self.classes_[scores.argmax(axis=1)] if self._classifies() else scores[:, 0]
+        if self._classifies():
+            return self.classes_[scores.argmax(axis=1)]
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @if_classifier
     def predict_proba(self, X: ArrayLike) -> np.ndarray:

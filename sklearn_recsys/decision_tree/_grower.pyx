@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
 
 from sklearn_recsys.decision_tree._draft cimport Draft
 from sklearn_recsys.decision_tree._node cimport SET, THRESHOLD, VALUES, Node
@@ -10,6 +11,7 @@ from sklearn_recsys.decision_tree._scanner cimport Candidate
 from sklearn_recsys.decision_tree._searcher cimport Job, Searcher
 from sklearn_recsys.tree._bins cimport Feature
 from sklearn_recsys.tree._cuts cimport midpoint
+from sklearn_recsys.tree._draws cimport next_key
 
 from heapq import heappop, heappush
 
@@ -22,7 +24,9 @@ cdef enum:
 @cython.final
 @cython.no_gc
 cdef class Leaf:
-    cdef Py_ssize_t node, depth
+    cdef Py_ssize_t node, depth, n_drawn
+    cdef uint64_t key
+    cdef double lowest, highest  # what monotonic constraints leave for its predictions
     cdef Sample sample, held_out
     cdef Candidate best
 
@@ -36,6 +40,9 @@ cdef class Grower:
     cdef bint is_multiway, is_c45, is_best_first, stops_early
     cdef Py_ssize_t max_depth, max_branches  # the most that the next split may have
     cdef double min_split_weight, min_gain
+    cdef Py_ssize_t n_drawn
+    cdef uint64_t seed
+    cdef dict directions
     cdef list unsearched, ready
 
     def __init__(self, Draft draft, Searcher searcher, rules):
@@ -47,6 +54,7 @@ cdef class Grower:
         self.max_branches = rules.max_leaf_nodes or UNLIMITED
         self.min_split_weight = max(rules.min_samples_split, 2 * rules.min_samples_leaf)
         self.min_gain = rules.min_impurity_decrease
+        self.n_drawn, self.seed, self.directions = rules.n_drawn, rules.seed, rules.directions
         self.unsearched, self.ready = [], []
 
     def grow(self, Sample sample, Sample held_out):
@@ -55,7 +63,10 @@ cdef class Grower:
         if held_out is not None:
             self.draft.nodes[0].loss = self.draft.loss_on(0, held_out)
         if len(self.searcher.bins.features):
-            self.offer(0, 0, sample, held_out)
+            leaf = Leaf.__new__(Leaf)
+            leaf.sample, leaf.held_out, leaf.key = sample, held_out, self.seed
+            leaf.lowest, leaf.highest = -INFINITY, INFINITY
+            self.offer(leaf)
         while self.max_branches > 1 and (self.unsearched or self.ready):
             if self.unsearched:
                 self.search_batch()
@@ -66,24 +77,22 @@ cdef class Grower:
             else:  # a narrower split may still fit
                 self.unsearched.append(leaf)
 
-    cdef int offer(self, Py_ssize_t node, Py_ssize_t depth, Sample sample,
-                   Sample held_out) except -1:
-        cdef const Node* facts = &self.draft.nodes[node]
-        cdef Leaf leaf
+    cdef int offer(self, Leaf leaf) except -1:
+        cdef const Node* facts = &self.draft.nodes[leaf.node]
         if (
-            facts.impurity > 0 and depth < self.max_depth
+            facts.impurity > 0 and leaf.depth < self.max_depth
             and facts.weight >= self.min_split_weight * (1 - 1e-9)
             and (facts.loss > 0 or not self.stops_early)
         ):
-            leaf = Leaf.__new__(Leaf)
-            leaf.node, leaf.depth, leaf.sample, leaf.held_out = node, depth, sample, held_out
+            leaf.n_drawn = self.n_drawn
             self.unsearched.append(leaf)
         return 0
 
     cdef Job job_of(self, Leaf leaf) noexcept:
         cdef const Node* node = &self.draft.nodes[leaf.node]
         return Job(leaf.sample.entries, leaf.sample.size, &self.draft.sums[leaf.node, 0],
-                   node.weight, node.impurity, leaf.best)
+                   node.weight, node.impurity, leaf.lowest, leaf.highest, leaf.key, leaf.n_drawn,
+                   leaf.best)
 
     cdef int search_batch(self) except -1:
         cdef Job[NODES_PER_BATCH] jobs
@@ -101,6 +110,9 @@ cdef class Grower:
         for i, leaf in enumerate(batch):
             leaf.best = jobs[i].best
             gain = leaf.best.gain * (jobs[i].weight / self.draft.nodes[0].weight)
+            if leaf.best.feature < 0 and leaf.n_drawn < self.searcher.bins.features.shape[0]:
+                leaf.n_drawn *= 2  # as in scikit-learn, the search goes on until there is a split
+                self.unsearched.append(leaf)
             if leaf.best.feature < 0 or gain < self.min_gain * (1 - 1e-12):
                 continue
             if self.is_best_first:  # rounded, so that ties go to the older leaf
@@ -160,5 +172,20 @@ cdef class Grower:
             return 0
         self.max_branches -= len(parts) - 1
         for i in range(len(parts)):
-            self.offer(first + i, leaf.depth + 1, parts[i], held_out[i])
+            self.offer(self.child_of(leaf, i, parts[i], held_out[i]))
         return 0
+
+    cdef Leaf child_of(self, Leaf leaf, Py_ssize_t branch, Sample sample, Sample held_out):
+        cdef const Node* split = &self.draft.nodes[leaf.node]
+        cdef Py_ssize_t first = split.first_child
+        cdef Leaf child = Leaf.__new__(Leaf)
+        child.node, child.depth = first + branch, leaf.depth + 1
+        child.sample, child.held_out, child.key = sample, held_out, next_key(leaf.key, branch)
+        child.lowest, child.highest = leaf.lowest, leaf.highest
+        if self.directions and split.column in self.directions:
+            middle = (self.draft.prediction(first) + self.draft.prediction(first + 1)) / 2
+            if (self.directions[split.column] > 0) == (branch == 1):
+                child.lowest = middle
+            else:
+                child.highest = middle
+        return child

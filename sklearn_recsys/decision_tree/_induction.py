@@ -22,15 +22,19 @@ LEAST_ERRORS_SAVED = 1e-3
 
 
 class Rules(NamedTuple):
-    """But for the first three, these are the estimators' parameters."""
+    """From `max_depth` on, these are the estimators' parameters. Sizes are weights."""
 
     criterion: str
     is_multiway: bool  # a categorical split has a branch per value
     is_c45: bool  # gain ratio, its numeric cuts, and fractional rows
-    max_depth: int | None
-    max_leaf_nodes: int | None
     min_samples_leaf: float
     min_samples_split: float
+    row_weight: float  # what counts as one row
+    directions: dict[int, int]  # monotonic constraints, by column
+    n_drawn: int  # features, for each split
+    seed: int
+    max_depth: int | None
+    max_leaf_nodes: int | None
     min_weight_fraction_leaf: float
     min_impurity_decrease: float
     max_bins: int | None
@@ -41,8 +45,14 @@ class Rules(NamedTuple):
     ccp_alpha: float
 
 
+def _targets(data: Dataset) -> np.ndarray:
+    return np.ascontiguousarray(data.y[:, None] if data.y.ndim == 1 else data.y)
+
+
 def _sample(X: Any, rows: np.ndarray | None, data: Dataset) -> Sample:
-    return sample_of(Rows(as_matrix(X, rows)), data.y, data.weights)
+    return sample_of(
+        Rows(as_matrix(X, rows)), np.ascontiguousarray(_targets(data)[:, 0]), data.weights
+    )
 
 
 def induce(
@@ -54,13 +64,21 @@ def induce(
 ) -> SingleTree:
     """`n_classes` is 0 for regression, and `n_values` counts the categories by column."""
     training, validation, rows = split.training, split.validation(), split.rows()
+    unit = rules.row_weight if rules.is_c45 or rules.pruning == "pessimistic" else 1
+    if unit < 1:  # C4.5's formulas count rows
+        training = training.replace(weights=training.weights / unit)
     X, targets, weights = training.X, training.y, training.weights
     bins = bin_table(X, rows, weights, n_values, rules.max_bins, n_threads)
     weight = len(targets) if weights is None else weights.sum()
-    least = max(rules.min_samples_leaf, rules.min_weight_fraction_leaf * weight)
-    rules = rules._replace(min_samples_leaf=least)
-    n_rows = max(len(targets), len(validation.y) if validation else 0)
-    draft = Draft(rules, n_classes or 1, n_values, n_rows)
+    least = max(rules.min_samples_leaf / unit, rules.min_weight_fraction_leaf * weight)
+    rules = rules._replace(min_samples_leaf=least, min_samples_split=rules.min_samples_split / unit)
+    sample, held_out, validation_targets = _sample(X, rows, training), None, np.empty((0, 1))
+    if validation:
+        has_weight = validation.has_weight()
+        validation = validation.take(has_weight)
+        held_out = _sample(validation.X, has_weight, validation)
+        validation_targets = _targets(validation)
+    draft = Draft(rules, n_classes, n_values, _targets(training), validation_targets)
 
     # C4.5 distrusts the gain of columns with very many values, unless it has no other.
     many_values = MANY_VALUES_PER_ROW * weight
@@ -68,10 +86,6 @@ def induce(
         many_values = np.inf
     n_present = np.count_nonzero(np.bincount(targets.astype(np.intp))) if n_classes else 0
     searcher = Searcher(bins, draft, rules, int(n_present), many_values, n_threads)
-    sample, held_out = _sample(X, rows, training), None
-    if validation:
-        has_weight = validation.has_weight()
-        held_out = _sample(validation.X, has_weight, validation.take(has_weight))
     Grower(draft, searcher, rules).grow(sample, held_out)
 
     nodes, sums, _ = draft.arrays()
@@ -84,6 +98,7 @@ def induce(
         pruner = PessimisticPruner(draft, rules.confidence, rules.subtree_raising, has_fractions)
         pruner.prune(sample)
     tree = SingleTree(*draft.arrays()).compacted()
+    tree.nodes["weight"] *= unit
     if n_classes:
         tree.values[:] /= tree.values.sum(axis=1, keepdims=True)
     return tree.pruned_at(rules.ccp_alpha) if rules.ccp_alpha else tree

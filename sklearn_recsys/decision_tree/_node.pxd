@@ -16,7 +16,9 @@ cdef enum:  # as in _structure.py
 cdef enum:
     GINI
     ENTROPY
-    SQUARED_ERROR
+    SQUARED_ERROR  # this and the next regress
+    POISSON
+    ABSOLUTE_ERROR
 
 cdef enum:
     MAX_EMPTY_BRANCHES = 64  # more share one leaf, or a tree on ids would be quadratic
@@ -28,6 +30,7 @@ cdef packed struct Node:  # as NODE in _structure.py
     double impurity
     double loss
     int64_t first_category
+    int64_t n_rows
     int32_t kind
     int32_t column
     int32_t first_child

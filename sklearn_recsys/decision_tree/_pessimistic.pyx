@@ -133,6 +133,7 @@ cdef class PessimisticPruner:
         cdef Py_ssize_t k
         if source >= 0:
             draft.copy_split(source, node)
+            draft.nodes[node].n_rows = 0 if self.has_fractions else draft.nodes[source].n_rows
             for k in range(0 if self.has_fractions else draft.n_sums):
                 draft.sums[node, k] = draft.sums[source, k]
         draft.describe(node, sample, parent)

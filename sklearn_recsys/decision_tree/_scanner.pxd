@@ -1,13 +1,14 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
+from sklearn_recsys.decision_tree._amounts cimport Amounts
 from sklearn_recsys.tree._bins cimport Feature
 
 
 cdef struct Tally:
     # What one or more rows of a class add to a bin.
     uint32_t bin
-    uint32_t label
+    uint32_t label  # for `Amounts`, the position of the one row
     double weight
     double deviation  # the weighted distance of a regression target from the node's mean
 
@@ -34,7 +35,8 @@ cdef struct Sides:
 @cython.final
 cdef class Scanner:
     cdef int criterion
-    cdef bint is_multiway, is_c45
+    cdef bint is_multiway, is_c45, is_constrained, follows_rows
+    cdef Amounts amounts
     cdef double min_samples_leaf
     cdef Py_ssize_t n_classes
     cdef const double[::1] informations
@@ -42,6 +44,8 @@ cdef class Scanner:
     # The node at hand. Its classes are numbered by falling weight, and those numbers are labels.
     cdef Py_ssize_t n_labels
     cdef double scale, weight, min_weight, tolerance
+    cdef double mean, lowest, highest  # monotonic constraints bound the sides' predictions
+    cdef int direction  # of the feature at hand
     cdef int32_t[::1] labels
     cdef double[::1] totals
 
@@ -60,6 +64,7 @@ cdef class Scanner:
     cdef inline void move(self, Sides* sides, const Tally* tally, double sign) noexcept nogil
     cdef inline double gain_of(self, Sides* sides, double min_weight) noexcept nogil
     cdef inline void recount(self, Sides* sides) noexcept nogil
+    cdef bint keeps_order(self, double left_weight, double left_deviation) noexcept nogil
     cdef inline bint improves(self, Candidate* best, const Sides* sides, double gain) noexcept nogil
     cdef Py_ssize_t sweep(self, const Tally* tallies, Py_ssize_t n, Sides sides, double min_weight,
                           int missing_branch, Candidate* best) noexcept nogil

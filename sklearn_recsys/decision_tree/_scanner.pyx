@@ -5,7 +5,7 @@ rounding. Each thread has a scanner of its own.
 """
 
 cimport cython
-from libc.math cimport INFINITY, log2
+from libc.math cimport INFINITY, fabs, log2
 
 from sklearn_recsys._core.simd cimport lowest_set_bit
 from sklearn_recsys.decision_tree._node cimport ENTROPY, GINI, MAX_EMPTY_BRANCHES, SQUARED_ERROR
@@ -27,10 +27,11 @@ cdef class Scanner:
     """`informations` is a table of n log2(n), and `n_classes` counts the classes in training."""
 
     def __init__(self, rules, int criterion, Py_ssize_t n_sums, Py_ssize_t n_classes,
-                 Py_ssize_t most_groups, informations):
+                 Py_ssize_t most_groups, informations, Amounts amounts):
+        self.amounts, self.follows_rows = amounts, amounts is not None
         self.criterion, self.is_multiway, self.is_c45 = criterion, rules.is_multiway, rules.is_c45
         self.min_samples_leaf, self.n_classes = rules.min_samples_leaf, n_classes
-        self.informations = informations
+        self.informations, self.is_constrained = informations, bool(rules.directions)
         self.labels = np.zeros(n_sums + PADDING, np.int32)[:n_sums]
         self.totals, self.known, self.left, self.terms = np.empty((4, n_sums + PADDING))
         self.items = np.empty((2 * max(most_groups, n_sums) + PADDING, 2))
@@ -44,7 +45,8 @@ cdef class Scanner:
         self.weight = weight * self.scale
         self.min_weight = self.min_samples_leaf * self.scale * SLACK
         self.tolerance = self.weight * (1e-6 if self.is_c45 else 1e-12)
-        if self.criterion == SQUARED_ERROR:
+        if self.criterion >= SQUARED_ERROR:
+            self.mean = sums[0]
             self.tolerance *= impurity
             self.n_labels, self.totals[0] = 1, self.weight
             return
@@ -60,7 +62,7 @@ cdef class Scanner:
     cdef Candidate scan(self, const Feature* feature, const Tally* tallies,
                         Py_ssize_t n) noexcept nogil:
         cdef Candidate best = Candidate(-self.weight - 2 * self.tolerance, 0, 0, 2, 0, 0, 0)
-        cdef Py_ssize_t label, n_known = n
+        cdef Py_ssize_t label, n_known = n, n_orders = self.n_labels if self.n_labels > 2 else 1
         if n == 0 or tallies[0].bin == tallies[n - 1].bin:
             return best
         while n_known and tallies[n_known - 1].bin == <uint32_t>feature.n_values:
@@ -76,7 +78,9 @@ cdef class Scanner:
             if self.n_labels > 2 and self.n_groups <= MAX_GROUPS_FOR_EVERY_SET:
                 self.try_every_set(tallies, &best)
             else:
-                for label in range(1 if self.n_labels <= 2 else min(self.n_labels, MAX_ORDERS)):
+                if self.follows_rows:
+                    n_orders = self.amounts.n_targets
+                for label in range(min(n_orders, MAX_ORDERS)):
                     self.try_ordered_sets(tallies, label, &best)
             if n_known < n and best.gain >= 0:
                 best.missing_branch = not self.goes_left[self.n_groups - 1]
@@ -98,7 +102,9 @@ cdef class Scanner:
         for i in range(n):
             self.known[left_out[i].label] -= left_out[i].weight
             sides.weight -= left_out[i].weight
-        if self.criterion == ENTROPY:
+        if self.follows_rows:
+            self.amounts.all_right()
+        elif self.criterion == ENTROPY:
             sides.information = self.information(sides.weight)
             for i in range(self.n_labels):
                 self.terms[i] = self.information(self.known[i])
@@ -112,6 +118,9 @@ cdef class Scanner:
         cdef Py_ssize_t k = tally.label
         cdef double term, left, weight = sign * tally.weight
         sides.left_weight += weight
+        if self.follows_rows:
+            self.amounts.move(k, weight)
+            return
         if self.criterion == SQUARED_ERROR:
             sides.left_deviation += sign * tally.deviation
             return
@@ -133,6 +142,8 @@ cdef class Scanner:
         cdef double excess, squares
         if min(left, right) <= min_weight:
             return -1
+        if self.follows_rows:
+            return self.amounts.gain(left, right)
         if self.criterion == ENTROPY:
             return max(sides.information - self.information(left) - self.information(right), 0)
         if self.criterion == SQUARED_ERROR:
@@ -154,9 +165,32 @@ cdef class Scanner:
             sides.right_squares += (self.known[k] - self.left[k]) * (self.known[k] - self.left[k])
         sides.recount_below = (sides.weight - sides.left_weight) / 64
 
+    cdef bint keeps_order(self, double left_weight, double left_deviation) noexcept nogil:
+        """Whether the sides' predictions obey the constraints, by more than any rounding."""
+        cdef double left, right, right_weight = self.weight - left_weight
+        cdef Py_ssize_t label
+        if self.follows_rows:
+            left = self.amounts.value(False, left_weight)
+            right = self.amounts.value(True, right_weight)
+        elif self.criterion == SQUARED_ERROR:
+            left = self.mean + left_deviation / left_weight
+            right = self.mean - left_deviation / right_weight
+        else:
+            label, left = self.labels[1], self.left[self.labels[1]]
+            if self.criterion == GINI:
+                left = left_deviation if label else left_weight - left_deviation
+            left, right = left / left_weight, (self.totals[label] - left) / right_weight
+        cdef double margin = 1e-12 * (fabs(left) + fabs(right))
+        return (
+            self.lowest < min(left, right) - margin and max(left, right) + margin < self.highest
+            and (self.direction == 0 or self.direction * (right - left) > margin)
+        )
+
     cdef inline bint improves(self, Candidate* best, const Sides* sides,
                               double gain) noexcept nogil:
         if gain < 0 or gain <= best.gain + self.tolerance:
+            return False
+        if self.is_constrained and not self.keeps_order(sides.left_weight, sides.left_deviation):
             return False
         best.gain = gain
         best.missing_branch = 2 * sides.left_weight * SLACK <= sides.weight  # the heavier side
@@ -239,7 +273,7 @@ cdef class Scanner:
 
     cdef void try_ordered_sets(self, const Tally* tallies, uint32_t label,
                                Candidate* best) noexcept nogil:
-        """Order the groups by their mean, or by the share of one label, and try each prefix."""
+        """Order the groups by the mean of a target or the share of a label; try each prefix."""
         cdef Item* items = <Item*>&self.items[0, 0]
         cdef Sides sides = self.all_right(NULL, 0)
         cdef Py_ssize_t i, group, n_left = 0
@@ -248,7 +282,9 @@ cdef class Scanner:
             weight = deviation = 0
             for i in range(self.group_starts[group], self.group_starts[group + 1]):
                 weight += tallies[i].weight
-                if self.criterion == SQUARED_ERROR:
+                if self.follows_rows:
+                    deviation += tallies[i].weight * self.amounts.deviation(tallies[i].label, label)
+                elif self.criterion == SQUARED_ERROR:
                     deviation += tallies[i].deviation
                 elif tallies[i].label == label:
                     deviation -= tallies[i].weight

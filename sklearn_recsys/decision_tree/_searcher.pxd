@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from sklearn_recsys.decision_tree._sample cimport Entry
 from sklearn_recsys.decision_tree._scanner cimport Candidate
@@ -13,6 +13,9 @@ cdef struct Job:
     const double* sums
     double weight
     double impurity
+    double lowest, highest  # of a prediction
+    uint64_t key  # from which it draws its features
+    Py_ssize_t n_drawn
     Candidate best
 
 

@@ -8,21 +8,25 @@ nodes whole. Each feature is scored alone and the choice is made in order, so th
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange, threadid
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memmove, memset
 
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.simd cimport prefetch
 from sklearn_recsys._core.views cimport address_of
+from sklearn_recsys.decision_tree._amounts cimport Amounts
 from sklearn_recsys.decision_tree._draft cimport Draft
 from sklearn_recsys.decision_tree._node cimport ENTROPY, SQUARED_ERROR
 from sklearn_recsys.decision_tree._scanner cimport Scanner, Tally
 from sklearn_recsys.tree._bins cimport Feature
+from sklearn_recsys.tree._draws cimport keep_some
 from sklearn_recsys.tree._keys cimport key_of, position_of, sort_keys, value_of
 
 import numpy as np
 from scipy.special import xlogy
+
+from sklearn_recsys.tree._rules import directions_by_feature
 
 cdef enum:
     MIN_STEPS_FOR_THREADS = 10_000
@@ -44,12 +48,16 @@ cdef class Worker:
     cdef Scanner scanner
     cdef double many_values
     cdef uint64_t[::1] keys
+    cdef const int8_t[::1] directions
+    cdef uint8_t[::1] is_drawn, is_stored  # by feature, and by position
     cdef Tally* tallies
     cdef Candidate* candidates
     cdef const Job* job
     cdef double mean, drift  # the drift is what rounding has left of the distances from the mean
 
-    def __init__(self, Bins bins, Scanner scanner, double many_values):
+    def __init__(self, Bins bins, Scanner scanner, double many_values, directions):
+        self.directions, self.is_drawn = directions, np.empty(len(directions), np.uint8)
+        self.is_stored = np.zeros(bins.n_rows * scanner.follows_rows, np.uint8)
         self.bins, self.scanner, self.many_values = bins, scanner, many_values
         self.keys = np.empty(2 * (len(bins.row_cells) if bins.is_sparse else bins.n_rows) + 1, "u8")
         self.tallies = <Tally*>allocate((bins.n_rows + len(scanner.labels)) * sizeof(Tally))
@@ -64,7 +72,11 @@ cdef class Worker:
         cdef double drift = 0
         self.job, self.mean = job, job.sums[0]
         self.scanner.start_node(job.sums, job.weight, job.impurity)
-        if self.scanner.criterion == SQUARED_ERROR:
+        self.scanner.lowest, self.scanner.highest = job.lowest, job.highest
+        if self.scanner.follows_rows:
+            self.scanner.amounts.start(job.entries, job.size, job.sums, self.scanner.scale,
+                                       job.impurity * self.scanner.weight)
+        elif self.scanner.criterion == SQUARED_ERROR:
             for i in range(job.size):
                 drift += job.entries[i].weight * (job.entries[i].target - self.mean)
             self.drift = drift / job.weight
@@ -72,6 +84,8 @@ cdef class Worker:
     cdef inline Tally tally_of(self, Py_ssize_t position, uint32_t bin) noexcept nogil:
         cdef const Entry* entry = &self.job.entries[position]
         cdef double weight = entry.weight * self.scanner.scale
+        if self.scanner.follows_rows:
+            return Tally(bin, position, weight, 0)
         if self.scanner.criterion == SQUARED_ERROR:
             return Tally(bin, 0, weight, weight * (entry.target - self.mean - self.drift))
         return Tally(bin, self.scanner.labels[<Py_ssize_t>entry.target], weight, 0)
@@ -81,7 +95,7 @@ cdef class Worker:
         cdef uint64_t* keys = &self.keys[0]
         cdef Tally* cell
         cdef Tally tally
-        if n_bins * n_labels > size:
+        if n_bins * n_labels > size or self.scanner.follows_rows:
             for i in range(size):
                 prefetch(&bins[self.job.entries[min(i + LOOKAHEAD, size - 1)].row])
                 keys[i] = key_of(bins[self.job.entries[i].row], i)
@@ -119,15 +133,31 @@ cdef class Worker:
         while n_below < n and <uint32_t>(value_of(keys[n_below]) + shift) < zero:
             n_below += 1
         cdef Tally* zeros = self.tallies + n_below
-        for i in range(n_zeros):
-            zeros[i] = Tally(zero, i, self.scanner.totals[i], 0)
+        if self.scanner.follows_rows:
+            n_zeros = self.tally_zeros(keys, n, zero, zeros)
+        else:
+            for i in range(n_zeros):
+                zeros[i] = Tally(zero, i, self.scanner.totals[i], 0)
         for i in range(n):
             tally = self.tally_of(position_of(keys[i]), value_of(keys[i]) + shift + (i >= n_below))
             self.tallies[i + n_zeros * (i >= n_below)] = tally
-            if n_zeros:
+            if n_zeros and not self.scanner.follows_rows:
                 zeros[tally.label].weight -= tally.weight
                 zeros[tally.label].deviation -= tally.deviation
         return self.scanner.scan(feature, self.tallies, n + n_zeros)
+
+    cdef Py_ssize_t tally_zeros(self, const uint64_t* keys, Py_ssize_t n, uint32_t bin,
+                                Tally* zeros) noexcept nogil:
+        """Give each row that has no key a tally of its own, and count them."""
+        cdef Py_ssize_t i, n_zeros = 0
+        for i in range(n):
+            self.is_stored[position_of(keys[i])] = True
+        for i in range(self.job.size):
+            if not self.is_stored[i]:
+                zeros[n_zeros] = self.tally_of(i, bin)
+                n_zeros += 1
+            self.is_stored[i] = False
+        return n_zeros
 
     cdef Py_ssize_t list_cells(self, uint32_t first_cell, uint32_t last_cell) noexcept nogil:
         """Make a key of each of the node's sparse entries in a range, and count them."""
@@ -154,8 +184,15 @@ cdef class Worker:
         if first == stop:
             return 0
         self.start(job)
+        cdef bint takes_all = job.n_drawn >= self.is_drawn.shape[0]
+        if not takes_all:
+            self.is_drawn[:] = True
+            keep_some(&self.is_drawn[0], self.is_drawn.shape[0], job.n_drawn, job.key)
         if not self.bins.is_sparse:
             for j in range(first, stop):
+                if not (takes_all or self.is_drawn[j]):
+                    continue
+                self.scanner.direction = self.directions[j]
                 found[n] = self.try_dense(&features[j])
                 found[n].feature = j
                 n += found[n].gain >= 0
@@ -171,9 +208,11 @@ cdef class Worker:
                 size -= half
             while end < n_keys and first_cell + value_of(keys[end]) <= last_cell_of(&features[j]):
                 end += 1
-            found[n] = self.try_sparse(&features[j], keys + start, end - start, first_cell)
-            found[n].feature = j
-            n += found[n].gain >= 0
+            if takes_all or self.is_drawn[j]:
+                self.scanner.direction = self.directions[j]
+                found[n] = self.try_sparse(&features[j], keys + start, end - start, first_cell)
+                found[n].feature = j
+                n += found[n].gain >= 0
             j += 1
         return n
 
@@ -226,11 +265,14 @@ cdef class Searcher:
         most_groups = (features["n_values"] * features["is_categorical"]).max(initial=0) + 1
         self.bins, self.n_threads, self.workers = bins, n_threads, []
         self.by_thread = <void**>allocate(n_threads * sizeof(void*))
+        directions, amounts = directions_by_feature(rules.directions, features), None
         for thread in range(n_threads):
+            if draft.amounts is not None:
+                amounts = Amounts(draft.criterion, np.asarray(draft.amounts.targets))
             scanner = Scanner(
-                rules, draft.criterion, draft.n_sums, n_classes, most_groups, informations
+                rules, draft.criterion, draft.n_sums, n_classes, most_groups, informations, amounts
             )
-            self.workers.append(Worker(bins, scanner, many_values))
+            self.workers.append(Worker(bins, scanner, many_values, directions))
             self.by_thread[thread] = <void*>self.workers[thread]
         self.candidates = <Candidate*>allocate(len(features) * sizeof(Candidate))
         if bins.is_sparse:
@@ -294,6 +336,7 @@ cdef class Searcher:
         cdef Scanner scanner = worker.scanner
         cdef Py_ssize_t group
         worker.start(job)
+        scanner.direction = 0
         worker.try_dense(&self.bins.features[job.best.feature])
         codes = []
         for group in range(scanner.n_groups):

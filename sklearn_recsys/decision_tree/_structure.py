@@ -16,12 +16,12 @@ MISSING, OTHERS = -1, 2**31 - 1
 # `loss` serves the pruning only.
 NODE = np.dtype(
     [(name, np.float64) for name in ("threshold", "weight", "impurity", "loss")]
-    + [("first_category", np.int64)]
+    + [("first_category", np.int64), ("n_rows", np.int64)]
     + [(name, np.int32) for name in ("kind", "column", "first_child", "n_children")]
     + [(name, np.int32) for name in ("missing_branch", "n_categories", "code", "depth")]
 )
 QUESTION = ("kind", "column", "threshold", "missing_branch", "n_categories")
-STORED = (*QUESTION, "n_children", "code", "weight", "impurity")
+STORED = (*QUESTION, "n_children", "code", "weight", "impurity", "n_rows")
 
 
 def _lay_out(nodes: np.ndarray) -> None:
@@ -31,7 +31,7 @@ def _lay_out(nodes: np.ndarray) -> None:
 
 
 class SingleTree(NamedTuple):
-    """A row of `values` is a node's class probabilities, or its mean."""
+    """A row of `values` is a node's class probabilities, or its prediction of each target."""
 
     nodes: np.ndarray
     values: np.ndarray
@@ -79,8 +79,12 @@ class SingleTree(NamedTuple):
         return fields | {"values": self.values, "categories": self.categories}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], n_columns: int, n_values: int) -> "SingleTree":
-        values = stored_array(state, "values", np.float64, (None, n_values))
+    def from_state(cls, state: dict[str, Any], n_columns: int, n_classes: int) -> "SingleTree":
+        values = stored_array(state, "values", np.float64, (None, n_classes or None))
+        require(values.shape[1] > 0, "the nodes have no values")
+        if "n_rows" not in state:  # formats 1 and 2 know only the weights
+            weights = stored_array(state, "weight", np.float64, (len(values),))
+            state = state | {"n_rows": np.ceil(weights.clip(0, 2**62)).astype(np.int64)}
         categories = stored_array(state, "categories", np.int32, (None,))
         nodes = np.zeros(len(values), NODE)
         for name in STORED:

@@ -136,7 +136,7 @@ def _facts(named: NamedTree, node: int, is_leaf: bool) -> tuple[str, str]:
     if named.is_boosted:
         return f"{values[0]:+.6g}" * is_leaf, f"node {node}, cover {size}"
     if not named.classes:
-        return f"{values[0]:.6g}", f"node {node}, weight {size}"
+        return ", ".join(f"{value:.6g}" for value in values), f"node {node}, weight {size}"
     share = f"{100 * values.max():.3g}% of {size}" if weight else "empty"
     return shown(named.classes[values.argmax()]), f"node {node}, {share}"
 

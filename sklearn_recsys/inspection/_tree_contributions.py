@@ -27,6 +27,7 @@ class TreeGame:
 
     def __init__(self, model: BoostedModel | TreeModel, n_columns: int) -> None:
         if isinstance(model, TreeModel):
+            model.require_one_target("explained")
             self.tree, self.encoding = model.tree, TargetEncoding()
             roots, spreads = np.array([0, len(model.tree.nodes)]), model.spreads
         else:
@@ -92,6 +93,8 @@ def game_of(model: BoostedModel | TreeModel, n_columns: int) -> TreeGame:
 def tree_contributions(estimator: Any, X: Any) -> Iterator[Output]:
     """X is checked."""
     model, n_jobs = estimator._model, estimator.n_jobs
+    if isinstance(model, BoostedModel):
+        estimator._require_no_init("explained")
     game = game_of(model, estimator.n_features_in_)
     values, n_outputs = game.tree.values, game.n_outputs
     for k in range(n_outputs):

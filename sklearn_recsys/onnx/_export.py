@@ -110,6 +110,8 @@ def predictions(estimator: Any, scores: Tensor, raw_scores: bool = False) -> lis
 def check_exportable(estimator: Any) -> None:
     if isinstance(estimator, tuple(CONVERTERS)) and not isinstance(estimator, C45Classifier):
         estimator._check_fitted()  # type: ignore[attr-defined]
+        if isinstance(estimator, Booster):
+            estimator._require_no_init("exported to ONNX")
         return
     for step in steps_of(estimator):  # a step that skl2onnx would refuse too is the real cause
         if step is not estimator and type(step).__name__ in CURES:

@@ -24,6 +24,7 @@ def booster_scores(model: BoostedModel, rows: Rows) -> Tensor:
 
 def tree_values(model: TreeModel, rows: Rows) -> Tensor:
     """The class probabilities, or the mean, of each row's leaf."""
+    model.require_one_target("exported to ONNX")
     is_leaf = model.tree.nodes["n_children"] == 0
     trees = [Tree(_splits_of_single(model.tree), np.cumsum(is_leaf) - 1)]
     X, columns = _used_features(trees, rows, model.schema, TargetEncoding())

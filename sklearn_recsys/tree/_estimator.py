@@ -1,6 +1,7 @@
 """What the estimators that are made of trees share: reading raw tables."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,10 +17,19 @@ from .._data.table import check_columns, is_records, names_of, read_for, single_
 from ._schema import Schema, read_for_trees
 
 MAX_BINS = 65_535
+MONOTONIC_CST = accepts.NONE | accepts.instance("a dict", Mapping) | accepts.SEQUENCE
 PARAGRAPHS = docs.PARAGRAPHS | {
     "categorical_features": """
 categorical_features : list of names or positions, or boolean mask, default=None
     Numeric columns to treat as categories. String and category columns always are.
+""",
+    "max_features": """
+max_features : int, float, "sqrt", "log2" or None, default=None
+    The number, or the share, of the columns that each split draws to choose from. None takes all.
+""",
+    "monotonic_cst": """
+monotonic_cst : dict or list, default=None
+    By column: 1 if the prediction may only rise with it, -1 if it may only fall, else 0.
 """,
     "n_jobs": """
 n_jobs : int, default=None
@@ -84,6 +94,25 @@ class TreeEstimator(Trainable):
             if counts[column] > 1:
                 raise ValueError(f"X has several columns named {column!r}. Give each its own name.")
         return [int(position) for position in positions]
+
+    def _directions_in(self, schema: Schema, n_outputs: int) -> dict[int, int]:
+        """`monotonic_cst`, by the position of each constrained column."""
+        given = {} if self.monotonic_cst is None else self.monotonic_cst
+        if hasattr(given, "items"):  # a pandas Series too
+            given = dict(given.items())
+        else:
+            if len(given) != self.n_features_in_:
+                raise ValueError("As a list, monotonic_cst needs an entry for each column.")
+            given = dict(enumerate(given))
+        if any(direction not in (-1, 0, 1) for direction in given.values()):
+            raise ValueError("monotonic_cst may hold only 1 (rising), -1 (falling) and 0 (free).")
+        pairs = zip(self._positions(list(given), "monotonic_cst"), given.values(), strict=True)
+        directions = {column: int(direction) for column, direction in pairs if direction}
+        if directions and n_outputs > 1:
+            raise ValueError("monotonic_cst needs regression on one target, or two classes.")
+        if directions.keys() & schema.categories.keys():
+            raise ValueError("monotonic_cst names a categorical column, which has no order.")
+        return directions
 
     @property
     def is_categorical_(self) -> np.ndarray:

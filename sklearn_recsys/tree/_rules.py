@@ -26,6 +26,14 @@ def count_drawn(max_features: float | str | None, n_features: int) -> int:
     return max(int(max_features * n_features), 1)
 
 
+def directions_by_feature(by_column: dict[int, int], features: np.ndarray) -> np.ndarray:
+    """The monotonic constraints, as the kernels take them."""
+    directions = np.zeros(len(features), np.int8)
+    for column, direction in by_column.items():
+        directions[features["column"] == column] = direction
+    return directions
+
+
 class Draw(NamedTuple):
     """What chance decides for one tree."""
 

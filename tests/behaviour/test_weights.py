@@ -72,11 +72,14 @@ def test_bad_weights_are_refused(model, weight):
         model.fit(X, y, sample_weight=np.append(np.ones(len(y) - 1), weight))
 
 
-@pytest.mark.filterwarnings("ignore:The training loss", "ignore:The Hessians")
+@pytest.mark.filterwarnings("ignore:The training loss")
 @each(ALL)
-def test_weights_that_sum_to_one_warn(model):
+def test_weights_that_sum_to_one_do_no_harm_or_warn(model):
     X, y = problem(model)
-    if model.get_params().get("min_samples_leaf") == 0:  # with no limit, the scale does no harm
-        model.set_params(min_samples_leaf=1)
-    with pytest.warns(UserWarning, match="mean of 1"):
-        model.fit(X, y, np.full(len(y), 1 / len(y)))
+    weights = np.full(len(y), 1 / len(y))
+    if "min_samples_leaf" in model.get_params():
+        expected = output(model.set_params(min_samples_leaf=3).fit(X, y), X)
+        assert_allclose(output(model.fit(X, y, weights), X), expected, atol=1e-6)
+    else:
+        with pytest.warns(UserWarning, match="mean of 1"):
+            model.fit(X, y, weights)

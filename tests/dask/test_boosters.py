@@ -54,6 +54,8 @@ def assert_same_to_rounding(remote, local):
         (2, np.asarray, {"max_leaf_nodes": 90, "monotonic_cst": {2: 1}, "max_bins": 600}),
         (3, np.float32, {"max_leaf_nodes": 9, "subsample": 0.6, "colsample_bytree": 0.6}),
         (2, sp.csr_matrix, {"max_leaf_nodes": 20, "max_depth": 5, "class_weight": {0: 2, 1: 1}}),
+        (2, np.asarray, {"max_features": 2, "min_samples_leaf": 0.02, "max_leaf_nodes": 12}),
+        (3, sp.csr_array, {"interaction_cst": [[0, 1], [1, 2]], "min_samples_leaf": 30}),
         (2, sp.csc_array, {"max_leaf_nodes": None, "max_depth": None, "max_bins": 9}),
     ],
 )
@@ -182,6 +184,11 @@ def test_nothing_to_split_on(cut):
         assert_allclose(model.predict_proba(X)[:, 1], 0.75)
 
 
+def test_an_estimator_as_init_is_refused(cut):
+    with pytest.raises(ValueError, match="init="):
+        fit(GBDT(init=GBDT()), *cut([0, 4], np.eye(4), np.arange(4) % 2))
+
+
 def test_every_parameter_has_been_thought_of():
     """A new one has to be carried over to the cluster, or refused there."""
     known = """loss quantile huber_delta tweedie_power
@@ -189,7 +196,7 @@ def test_every_parameter_has_been_thought_of():
         max_bins subsample colsample_bytree categorical_features target_statistics max_crosses
         monotonic_cst class_weight early_stopping validation_fraction n_iter_no_change tol
         warm_start n_jobs random_state verbose min_samples_leaf reg_lambda reg_alpha gamma
-        min_child_weight max_delta_step base_score scoring"""
+        min_child_weight max_delta_step base_score max_features interaction_cst init scoring"""
     assert GBDT().get_params().keys() | SecondOrderBoosting().get_params().keys() == {
         *known.split()
     }

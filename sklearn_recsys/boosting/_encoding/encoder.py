@@ -218,4 +218,4 @@ def would_encode(booster: Any, n_rows: int) -> bool:
     sizes = booster._model.schema.sizes
     if not (sizes and booster.target_statistics):
         return False
-    return max(sizes.values()) > FEW_CATEGORIES or most_crosses(booster.max_crosses, n_rows, 1) > 0
+    return max(sizes.values()) > FEW_CATEGORIES or most_crosses(booster._max_crosses, n_rows, 1) > 0
