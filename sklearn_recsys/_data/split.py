@@ -21,7 +21,7 @@ def validation_size(fraction: float, n_units: int, units: str) -> int:
 def strata_of(y: np.ndarray, classifies: bool) -> np.ndarray:
     """The classes, with the rarest last. In a regression, events are what can be rare."""
     if not classifies:
-        return (y > y.min()).astype(np.uint16)
+        return (y > y.min()).reshape(len(y), -1).any(axis=1).astype(np.uint16)
     labels = y.astype(np.intp)
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable")).astype(np.uint16)[labels]
 

@@ -63,8 +63,8 @@ class Counting(NamedTuple):
     def up_to(cls, min_weight: float, total_weight: float, n_rows: int) -> "Counting":
         total = min(total_weight, min_weight * n_rows)  # no row needs to count for more
         n_spare = 62 - LEAST_HESSIAN_BITS - n_rows.bit_length()
-        # Whole weights are exact at any scale from 1. Others get the bits that Hessians can spare.
-        unit = 2.0 ** min(math.floor(math.log2(total_weight / n_rows)), 0)
+        # Whole weights, and equal light ones, are exact. Others get the bits to spare.
+        unit = min(total_weight / n_rows, 1)
         n_whole = math.ceil(total / unit + n_rows).bit_length()
         if n_whole > n_spare:
             raise ValueError(
