@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.limits import MAX_ROWS
 from .._core.stored import require, stored_array
 from ._pruning import breadth_first, set_depths, weakest_links
 
@@ -82,9 +83,9 @@ class SingleTree(NamedTuple):
     def from_state(cls, state: dict[str, Any], n_columns: int, n_classes: int) -> "SingleTree":
         values = stored_array(state, "values", np.float64, (None, n_classes or None))
         require(values.shape[1] > 0, "the nodes have no values")
-        if "n_rows" not in state:  # formats 1 and 2 know only the weights
+        if "n_rows" not in state:  # older models know only the weights
             weights = stored_array(state, "weight", np.float64, (len(values),))
-            state = state | {"n_rows": np.ceil(weights.clip(0, 2**62)).astype(np.int64)}
+            state = state | {"n_rows": np.ceil(weights.clip(0, MAX_ROWS)).astype(np.int64)}
         categories = stored_array(state, "categories", np.int32, (None,))
         nodes = np.zeros(len(values), NODE)
         for name in STORED:
@@ -106,6 +107,7 @@ class SingleTree(NamedTuple):
             ("a set's size", nodes["n_categories"], 0, len(self.categories)),
             ("a category", self.categories, 0, OTHERS - 1),
             ("a threshold", nodes["threshold"], -np.inf, np.inf),
+            ("a number of rows", nodes["n_rows"], 0, MAX_ROWS),
             ("a weight", nodes["weight"], 0, np.inf),
         ):
             require(((values >= lowest) & (values <= highest)).all(), f"{name} is out of range")
