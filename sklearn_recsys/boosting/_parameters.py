@@ -135,6 +135,7 @@ class BoosterParameters(LearnsFromLogs, FlexibleTask, TreeEstimator):
             "validation_fraction": (splits, f"{stopping}, and pass no X_val"),
             "quantile": (self.loss == "quantile", 'loss="quantile"'),
             "huber_delta": (self.loss == "huber", 'loss="huber"'),
+            "tweedie_power": (self.loss == "tweedie", 'loss="tweedie"'),
             "max_crosses": (self.target_statistics or not self.max_crosses, "target_statistics"),
         }
         for name, (is_used, need) in needs.items():

@@ -115,8 +115,7 @@ class CARTTree(DecisionTree):
     @property
     def n_outputs_(self) -> int:
         """The number of targets."""
-        model = self._fitted_model
-        return 1 if model.objective.n_classes else model.tree.values.shape[1]
+        return int(self._fitted_model.n_targets)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

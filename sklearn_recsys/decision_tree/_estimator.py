@@ -13,7 +13,9 @@ from sklearn.utils.metaestimators import available_if
 from .._base.callbacks import Reporter
 from .._base.flexible import FlexibleTask, if_classifier
 from .._core import parameters as accepts
+from .._core.limits import MAX_ROWS
 from .._core.rows import Rows
+from .._core.stored import require
 from .._core.threads import count_threads
 from .._data.dataset import Dataset
 from .._data.encoded import as_matrix
@@ -43,8 +45,12 @@ class TreeModel:
         self.arrays: Bunch | None = None  # `tree_`, once it has been asked for
         self._walker = Walker(tree, spreads)
 
+    @property
+    def n_targets(self) -> int:
+        return 1 if self.objective.n_classes else self.tree.values.shape[1]
+
     def require_one_target(self, done: str) -> None:
-        if self.tree.values.shape[1] > 1 and not self.objective.n_classes:
+        if self.n_targets > 1:
             raise ValueError(f"A tree of several targets cannot be {done}. Fit one for each.")
 
     def values(self, X: Any, n_jobs: int | None) -> np.ndarray:
@@ -62,6 +68,7 @@ class TreeModel:
     def to_state(self) -> dict[str, Any]:
         return self.tree.to_state() | {
             "objective": self.objective.to_state(),
+            "n_targets": self.n_targets,
             "schema": self.schema.to_state(),
         }
 
@@ -69,7 +76,9 @@ class TreeModel:
     def from_state(
         cls, state: dict[str, Any], objective: Objective, n_columns: int, spreads: bool
     ) -> "TreeModel":
-        tree = SingleTree.from_state(state, n_columns, objective.n_classes)
+        n_targets = state["n_targets"]
+        require(accepts.integer(1).test(n_targets), "n_targets is out of range")
+        tree = SingleTree.from_state(state, n_columns, objective.n_classes or n_targets)
         return cls(objective, Schema.from_state(state["schema"], n_columns), tree, spreads)
 
 
@@ -214,6 +223,13 @@ class DecisionTree(FlexibleTask, TreeEstimator):
         whole = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight, **validation)
         _, alphas, impurities = whole._model.tree.weakest_links()
         return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+    def _upgrade(self, state: dict[str, Any]) -> dict[str, Any]:
+        state = super()._upgrade(state)
+        if state["format_version"] > 2 or (model := state["model"]) is None:
+            return state
+        n_rows = np.ceil(np.nan_to_num(model["weight"]).clip(0, MAX_ROWS)).astype(np.int64)
+        return state | {"model": model | {"n_rows": n_rows, "n_targets": 1}}
 
     def _load_model(self, state: dict[str, Any]) -> TreeModel:
         objective = self._load_objective(state)

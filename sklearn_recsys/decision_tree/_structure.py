@@ -80,12 +80,8 @@ class SingleTree(NamedTuple):
         return fields | {"values": self.values, "categories": self.categories}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], n_columns: int, n_classes: int) -> "SingleTree":
-        values = stored_array(state, "values", np.float64, (None, n_classes or None))
-        require(values.shape[1] > 0, "the nodes have no values")
-        if "n_rows" not in state:  # older models know only the weights
-            weights = stored_array(state, "weight", np.float64, (len(values),))
-            state = state | {"n_rows": np.ceil(weights.clip(0, MAX_ROWS)).astype(np.int64)}
+    def from_state(cls, state: dict[str, Any], n_columns: int, n_values: int) -> "SingleTree":
+        values = stored_array(state, "values", np.float64, (None, n_values))
         categories = stored_array(state, "categories", np.int32, (None,))
         nodes = np.zeros(len(values), NODE)
         for name in STORED:
