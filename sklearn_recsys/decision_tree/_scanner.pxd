@@ -62,10 +62,15 @@ cdef class Scanner:
     cdef inline double information(self, double weight) noexcept nogil
     cdef inline Sides all_right(self, const Tally* left_out, Py_ssize_t n) noexcept nogil
     cdef inline void move(self, Sides* sides, const Tally* tally, double sign) noexcept nogil
+    cdef inline void move_sums(self, Sides* sides, const Tally* tally, double sign) noexcept nogil
+    cdef inline double gain_of_sums(self, Sides* sides, double min_weight) noexcept nogil
     cdef inline double gain_of(self, Sides* sides, double min_weight) noexcept nogil
     cdef inline void recount(self, Sides* sides) noexcept nogil
     cdef bint keeps_order(self, double left_weight, double left_deviation) noexcept nogil
     cdef inline bint improves(self, Candidate* best, const Sides* sides, double gain) noexcept nogil
+    cdef inline void record(self, Candidate* best, const Sides* sides, double gain) noexcept nogil
+    cdef Py_ssize_t sweep_any(self, const Tally* tallies, Py_ssize_t n, Sides sides,
+                              double min_weight, int missing_branch, Candidate* best) noexcept nogil
     cdef Py_ssize_t sweep(self, const Tally* tallies, Py_ssize_t n, Sides sides, double min_weight,
                           int missing_branch, Candidate* best) noexcept nogil
     cdef void scan_thresholds(self, const Tally* tallies, Py_ssize_t n_known, Py_ssize_t n,

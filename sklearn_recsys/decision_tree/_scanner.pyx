@@ -22,6 +22,12 @@ cdef enum:
 cdef double SLACK = 1 - 1e-9  # a sum of fractions that should reach a minimum does
 
 
+cdef inline void place_after(Candidate* cut, const Tally* tally, int missing_branch) noexcept nogil:
+    cut.low, cut.high = tally[0].bin, tally[1].bin
+    if missing_branch != HEAVIER:
+        cut.missing_branch = missing_branch
+
+
 @cython.final
 cdef class Scanner:
     """`informations` is a table of n log2(n), and `n_classes` counts the classes in training."""
@@ -115,12 +121,16 @@ cdef class Scanner:
 
     cdef inline void move(self, Sides* sides, const Tally* tally, double sign) noexcept nogil:
         """To the left, or with a sign of -1 back."""
+        if self.follows_rows:
+            sides.left_weight += sign * tally.weight
+            self.amounts.move(tally.label, sign * tally.weight)
+        else:
+            self.move_sums(sides, tally, sign)
+
+    cdef inline void move_sums(self, Sides* sides, const Tally* tally, double sign) noexcept nogil:
         cdef Py_ssize_t k = tally.label
         cdef double term, left, weight = sign * tally.weight
         sides.left_weight += weight
-        if self.follows_rows:
-            self.amounts.move(k, weight)
-            return
         if self.criterion == SQUARED_ERROR:
             sides.left_deviation += sign * tally.deviation
             return
@@ -139,11 +149,15 @@ cdef class Scanner:
     cdef inline double gain_of(self, Sides* sides, double min_weight) noexcept nogil:
         """-1 if a side is too light."""
         cdef double left = sides.left_weight, right = sides.weight - left
+        if not self.follows_rows:
+            return self.gain_of_sums(sides, min_weight)
+        return self.amounts.gain(left, right) if min(left, right) > min_weight else -1
+
+    cdef inline double gain_of_sums(self, Sides* sides, double min_weight) noexcept nogil:
+        cdef double left = sides.left_weight, right = sides.weight - left
         cdef double excess, squares
         if min(left, right) <= min_weight:
             return -1
-        if self.follows_rows:
-            return self.amounts.gain(left, right)
         if self.criterion == ENTROPY:
             return max(sides.information - self.information(left) - self.information(right), 0)
         if self.criterion == SQUARED_ERROR:
@@ -192,6 +206,10 @@ cdef class Scanner:
             return False
         if self.is_constrained and not self.keeps_order(sides.left_weight, sides.left_deviation):
             return False
+        self.record(best, sides, gain)
+        return True
+
+    cdef inline void record(self, Candidate* best, const Sides* sides, double gain) noexcept nogil:
         best.gain = gain
         best.missing_branch = 2 * sides.left_weight * SLACK <= sides.weight  # the heavier side
         if self.is_c45:
@@ -200,23 +218,35 @@ cdef class Scanner:
                 - self.information(sides.left_weight)
                 - self.information(sides.weight - sides.left_weight)
             )
-        return True
 
     cdef Py_ssize_t sweep(self, const Tally* tallies, Py_ssize_t n, Sides sides, double min_weight,
                           int missing_branch, Candidate* best) noexcept nogil:
         """Try a cut between each two bins, and return how many were admissible."""
         cdef Py_ssize_t i, n_cuts = 0
         cdef double gain
+        if self.follows_rows or self.is_constrained:  # their calls would slow the usual loop
+            return self.sweep_any(tallies, n, sides, min_weight, missing_branch, best)
+        for i in range(n - 1):
+            self.move_sums(&sides, &tallies[i], 1)
+            if tallies[i].bin != tallies[i + 1].bin:
+                gain = self.gain_of_sums(&sides, min_weight)
+                n_cuts += gain >= 0
+                if gain >= 0 and gain > best.gain + self.tolerance:
+                    self.record(best, &sides, gain)
+                    place_after(best, &tallies[i], missing_branch)
+        return n_cuts
+
+    cdef Py_ssize_t sweep_any(self, const Tally* tallies, Py_ssize_t n, Sides sides,
+                              double min_weight, int missing_branch,
+                              Candidate* best) noexcept nogil:
+        """Only C4.5 needs the cuts counted, and it never comes here."""
+        cdef Py_ssize_t i
         for i in range(n - 1):
             self.move(&sides, &tallies[i], 1)
             if tallies[i].bin != tallies[i + 1].bin:
-                gain = self.gain_of(&sides, min_weight)
-                n_cuts += gain >= 0
-                if self.improves(best, &sides, gain):
-                    best.low, best.high = tallies[i].bin, tallies[i + 1].bin
-                    if missing_branch != HEAVIER:
-                        best.missing_branch = missing_branch
-        return n_cuts
+                if self.improves(best, &sides, self.gain_of(&sides, min_weight)):
+                    place_after(best, &tallies[i], missing_branch)
+        return 0
 
     cdef void scan_thresholds(self, const Tally* tallies, Py_ssize_t n_known, Py_ssize_t n,
                               Candidate* best) noexcept nogil:
