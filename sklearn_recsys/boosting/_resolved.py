@@ -9,6 +9,7 @@ SMALL = 1_000  # rows. Below it, a tenth is too few to choose rounds or crosses 
 MIN_ROWS_TO_CUT_SHORT = 10_000  # a given number of rounds
 FINISHING_SHARE = 0.2  # of the rounds, added on all rows once the best round is known
 MOST_CROSSES = 16
+MIN_ROWS_FOR_RANKING_RULES = 10_000  # below it, the general rules give small trees too
 EVENTS_PER_LEAF = 5
 
 
@@ -52,9 +53,29 @@ def most_crosses(max_crosses: int | str, n_rows: int, n_outputs: int) -> int:
     return int(max_crosses)
 
 
+def _for_ranking(ranker: Any, summary: Summary) -> ResolvedParams:
+    """Only relevant rows teach, so they set the size of a tree. NDCG is noisy, so it waits long."""
+    unit = max(summary.total_weight / summary.n_rows, 1)
+    grades = summary.n_rows * summary.mean
+    resolved = ResolvedParams(
+        learning_rate=0.05,
+        max_leaf_nodes=min(max(round(math.sqrt(grades) / 15), 6), 63),
+        colsample_bytree=round(min(1.0, 0.25 + 4 / ranker.n_features_in_), 3),
+        reg_lambda=unit * min(max(round(grades / 200), 1), 50),
+        min_samples_leaf=unit * min(max(summary.n_rows // 200, 1), 20),
+    )
+    pace = min(max(resolved.overridden_by(ranker).learning_rate, 0.005), 0.5)
+    return resolved._replace(
+        n_estimators=round(40 / pace), n_iter_no_change=max(round(3 / pace), 10)
+    ).overridden_by(ranker)
+
+
 def resolve(booster: Any, summary: Summary, is_validated: bool) -> ResolvedParams:
     if not booster._finds_rounds:
         return ResolvedParams().overridden_by(booster)
+    is_ranker = booster._model.objective.name == "lambdamart"
+    if is_validated and is_ranker and summary.n_rows >= MIN_ROWS_FOR_RANKING_RULES:
+        return _for_ranking(booster, summary)
     if is_validated:
         return _with_validation(booster, summary)
     # Nothing will stop it, so small data gets small trees. Size is weight, to equal repetition.

@@ -178,3 +178,12 @@ def test_position_bias_is_learned_and_left_out_as_well_as_lightgbm_does():
     peer = lightgbm.train(options, lightgbm.Dataset(X, y, group=[8] * 1500, position=position), 30)
     assert ndcg(model.fit(X, y, query_id=query, position=position)) > max(naive + 0.05, ndcg(peer))
     assert model.position_bias_[0] > model.position_bias_[2] > model.position_bias_[7]
+
+
+def test_the_default_trees_are_sized_by_the_relevant_rows():
+    rng = np.random.default_rng(0)
+    X, query = rng.normal(size=(24_000, 3)), np.arange(24_000) // 40
+    y = np.zeros((600, 40))
+    y[range(600), (X[:, 0] + rng.gumbel(size=len(X))).reshape(600, 40).argmax(axis=1)] = 1
+    model = Ranker(learning_rate=0.5).fit(X, y.ravel(), query_id=query)
+    assert (model.auto_params_["max_leaf_nodes"], model.auto_params_["reg_lambda"]) == (6, 3)
