@@ -10,7 +10,7 @@ if _find_spec("sklearn_recsys._core.scan") is None:
         "checkout, run `pip install -e .` in it, or start Python in another folder."
     )
 
-from . import datasets, inspection, metrics
+from . import datasets, inspection, metrics, model_selection
 from .boosting import (
     GBDT,
     GBDTClassifier,
@@ -33,9 +33,17 @@ from .linear import (
     RDARegressor,
 )
 from .preprocessing import FieldHasher
-from .recommend import Recommender
+from .recommend import (
+    EASE,
+    ImplicitALS,
+    ItemNeighbors,
+    Recommender,
+    TwoStageRecommender,
+    interactions_from_matrix,
+)
 
 __all__ = [
+    "EASE",
     "GBDT",
     "C45Classifier",
     "CARTClassifier",
@@ -52,6 +60,8 @@ __all__ = [
     "GBDTClassifier",
     "GBDTRegressor",
     "ID3Classifier",
+    "ImplicitALS",
+    "ItemNeighbors",
     "LeafEncoder",
     "RDAClassifier",
     "RDARegressor",
@@ -60,10 +70,13 @@ __all__ = [
     "SecondOrderBoostingClassifier",
     "SecondOrderBoostingRanker",
     "SecondOrderBoostingRegressor",
+    "TwoStageRecommender",
     "datasets",
     "inspection",
+    "interactions_from_matrix",
     "iter_svmlight",
     "metrics",
+    "model_selection",
 ]
 
 # Pickles then name `sklearn_recsys.FTRLClassifier`, which leaves private modules free to move.

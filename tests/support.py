@@ -49,6 +49,12 @@ BINARY_TREES = [*BOOSTERS, *CARTS]  # they split categories into two sets
 WHOLE_ROW_TREES = [*BINARY_TREES, sr.ID3Classifier()]  # a missing value takes one branch
 TREES = [*WHOLE_ROW_TREES, sr.C45Classifier()]  # they take raw frames
 ALL = [*NUMERIC, *TREES]
+# They learn from pairs of ids alone, so tests/recommend holds their behaviour suite.
+RETRIEVERS = [sr.ImplicitALS(n_factors=8), sr.EASE(), sr.ItemNeighbors()]
+TWO_STAGES = sr.TwoStageRecommender(
+    retrievers=RETRIEVERS, ranker=sr.SecondOrderBoostingRanker(n_estimators=10, max_depth=2)
+)
+IMPLICIT = [*RETRIEVERS, TWO_STAGES]
 CLASSIFIERS = [model for model in ALL if is_classifier(model)]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from .._base.callbacks import Reporter
 from .._core.blocks import blocks
 from .._core.memory import aligned_zeros
+from .._core.warn import warn
 from .._data.duplicates import WeightedRows
 from .._online.model import shuffled, split_into_updates
 from ._fm import FMClassifier
@@ -21,6 +22,7 @@ from ._sampled_softmax import learn_interactions
 # The columns of an entry, as `Feature` in _sampled_softmax.pyx.
 WEIGHT, SQUARES, FACTOR_SQUARES, PENALTY, FACTORS = 0, 1, 2, 3, 8
 AUTO_LEARNING_RATE, AUTO_L2_FACTORS = 0.5, 0.33
+N_FACTORS, N_EPOCHS = 64, 30
 USED = (
     "n_factors",
     "learning_rate",
@@ -40,6 +42,23 @@ def check_settings(fm: FMClassifier) -> None:
                 f"{name} has no meaning for positives alone, which use only {', '.join(USED)}. "
                 "Leave it at its default, or pass y."
             )
+
+
+def size_for_positives(fm: FMClassifier) -> None:
+    """An FM's own defaults suit clicks. A value that equals them may yet have been meant."""
+    if fm.n_factors != FMClassifier.n_factors:
+        return
+    if fm.max_iter == FMClassifier.max_iter:
+        warn(
+            f"For implicit feedback, this FM gets n_factors={N_FACTORS} and max_iter={N_EPOCHS} in "
+            f"place of its defaults, {fm.n_factors} and {fm.max_iter}. Set both to choose others."
+        )
+        fm.n_factors, fm.max_iter = N_FACTORS, N_EPOCHS
+    else:
+        warn(
+            f"This FM has {fm.n_factors} factors, which is few for implicit feedback. "
+            f"Recommender() uses n_factors={N_FACTORS}."
+        )
 
 
 def l2_factors_of(fm: FMClassifier, n_negatives: int) -> float:

@@ -120,6 +120,11 @@ class _TopKScorer:
     min_support: float
 
     def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
+        estimator, *arguments = self.arguments(estimator, X, y)
+        return AT_K[self.name](*estimator._evaluate(*arguments), k=self.k)
+
+    def arguments(self, estimator: Any, X: Any, y: Any) -> tuple[Any, ...]:
+        """The recommender, and what its evaluation takes."""
         *transformers, estimator = steps_of(estimator)
         for transformer in transformers:
             X = transformer.transform(X)
@@ -132,8 +137,7 @@ class _TopKScorer:
             is_relevant = np.asarray(y) == estimator.classes_[1]
         elif y is not None:
             raise ValueError("Set threshold, the lowest rating that makes an item relevant.")
-        lists = estimator._evaluate(X, is_relevant, self.k, self.exclude_seen, self.min_support)
-        return AT_K[self.name](*lists, k=self.k)
+        return estimator, X, is_relevant, self.k, self.exclude_seen, self.min_support
 
 
 def get_top_k_scorer(
@@ -144,7 +148,7 @@ def get_top_k_scorer(
     exclude_seen: bool = True,
     min_support: float = 0,
 ) -> Any:
-    """Return a scorer that evaluates a Recommender's lists, drawn from all its items.
+    """Return a scorer that evaluates a recommender's lists, drawn from all its items.
 
     Parameters
     ----------
@@ -178,3 +182,52 @@ def get_top_k_scorer(
     accepts.BOOLEAN.check("exclude_seen", exclude_seen)
     accepts.NON_NEGATIVE.check("min_support", min_support)
     return _TopKScorer(name, k, threshold, exclude_seen, min_support)
+
+
+def top_k_report(
+    model: Any,
+    X: Any,
+    y: ArrayLike | None = None,
+    *,
+    k: int = 10,
+    threshold: float | None = None,
+    exclude_seen: bool = True,
+    min_support: float = 0,
+) -> dict[str, dict[str, float]]:
+    """Return the measures of a recommender's lists, beside those of the most popular items.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted recommender.
+    X : data frame, array-like or list of dicts
+        Held-out interactions, with the columns of `fit`.
+    y : array-like of shape (n_samples,), default=None
+        Their ratings or clicks, if the model was fitted on such.
+    k, threshold, exclude_seen, min_support
+        As in `get_top_k_scorer`.
+
+    Returns
+    -------
+    dict
+        For "model" and for "popularity", a dict of "recall", "ndcg", "coverage" and
+        "popularity_bias". Coverage is the share of the known items that are in some list. The bias
+        is the mean `item_support_` of the listed items over that of the relevant ones, so 1 means
+        as popular as what users chose. `pandas.DataFrame` turns the result into a table.
+
+    Examples
+    --------
+    >>> from sklearn_recsys import EASE
+    >>> from sklearn_recsys.metrics import top_k_report
+    >>> model = EASE().fit([["ann", "tea"], ["bob", "tea"], ["bob", "jam"]])
+    >>> top_k_report(model, [["ann", "jam"]], k=1)["model"]
+    {'recall': 1.0, 'ndcg': 1.0, 'coverage': 0.5, 'popularity_bias': 1.0}
+    """
+    scorer = get_top_k_scorer(
+        "ndcg_at_k", k=k, threshold=threshold, exclude_seen=exclude_seen, min_support=min_support
+    )
+    model, *arguments = scorer.arguments(model, X, y)
+    return {
+        name: {"recall": recall_at_k(*graded, k=k), "ndcg": ndcg_at_k(*graded, k=k)} | spread
+        for name, (graded, spread) in model._compare(*arguments).items()
+    }

@@ -1,23 +1,26 @@
 """What every top-k model shares: ids, seen items, candidates, lists and their score."""
 
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from .._base.estimator import Estimator
 from .._base.turns import reads
 from .._core import parameters as accepts
-from .._core.rows import Rows
+from .._core.threads import count_threads
 from .._data.column import Column
 from .._data.table import Table, is_records, read_for
 from .._data.targets import check_vector, row_weights
 from .._data.values import key_of
 from ..metrics import ndcg_at_k
-from ._ids import Ids, id_entries
+from ._evaluation import HeldOut
 from ._interactions import Interactions, as_column, as_table, by_name
-from ._retriever import Best, Retriever, top_k_for
+from ._retriever import Best, Queries, Retriever, empty_lists, top_k_of_one
+from ._side_tables import TABLES, SideTable, read_side_table, without_library
 
 COLUMN = accepts.integer(0) | accepts.instance("a column's name", str)
 
@@ -28,6 +31,20 @@ def _is_table(X: Any) -> bool:
     return len(getattr(X, "shape", ())) == 2
 
 
+@lru_cache(maxsize=4)
+def _every_code(n_codes: int) -> np.ndarray:
+    codes = np.arange(n_codes)
+    codes.flags.writeable = False
+    return codes
+
+
+def _is_nested(lists: Any) -> bool:
+    """Whether it holds a list of ids for each query."""
+    if not isinstance(lists, list | tuple | np.ndarray) or not getattr(lists, "ndim", 1):
+        return False
+    return len(lists) > 0 and hasattr(lists[0], "__len__") and not isinstance(lists[0], str | bytes)
+
+
 class BaseRecommender(Estimator):
     """A subclass has the parameters `user` and `item`, and fits a `Retriever` as its `_model`."""
 
@@ -36,11 +53,15 @@ class BaseRecommender(Estimator):
     n_features_in_: int
 
     _accepts: ClassVar = {"user": COLUMN, "item": COLUMN}
+    _adds_items: ClassVar = "partial_fit"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    def _n_threads(self) -> int:
+        return count_threads(getattr(self, "n_jobs", None))
 
     def _names(self) -> list[Any]:
         names = getattr(self, "feature_names_in_", np.arange(self.n_features_in_))
@@ -68,6 +89,20 @@ class BaseRecommender(Estimator):
                 f"user and item are both the column {names[positions[0]]!r}. Set both."
             )
         return positions[0], positions[1]
+
+    def _side_tables(self, id_columns: tuple[int, int]) -> list[SideTable]:
+        return [
+            read_side_table(getattr(self, parameter), self._id_name(position), parameter)
+            for parameter, position in zip(TABLES, id_columns, strict=True)
+        ]
+
+    def _with_plain_tables(self, state: dict[str, Any]) -> dict[str, Any]:
+        """A stored frame would tie the model to the release of pandas that wrote it."""
+        if state["model"]:
+            for name, position in zip(TABLES, self._model.id_columns, strict=True):
+                table = without_library(getattr(self, name), self._id_name(position))
+                state["attributes"][name] = table
+        return state
 
     def _interactions(self, X: Any) -> Interactions:
         return Interactions.of(self._read(X, reset=False), self._names(), self._model.id_columns)
@@ -102,7 +137,7 @@ class BaseRecommender(Estimator):
             values = column.take(np.array([codes.argmin()])).entries(parameter).values
             raise ValueError(
                 f"{parameter} holds the unknown item {key_of((values or [None])[0])}. Add it "
-                "with fold_in_items, or keep to item_ids_."
+                f"with {self._adds_items}, or keep to item_ids_."
             )
         return codes
 
@@ -110,22 +145,40 @@ class BaseRecommender(Estimator):
         accepts.integer(1).check("k", k)
         accepts.NON_NEGATIVE.check("min_support", min_support)
         support = self._model.item_support
+        if candidates is None and not min_support:
+            return _every_code(len(support))
         if candidates is None:
             return np.flatnonzero(support >= min_support)
         codes = np.unique(self._known_items(candidates, "candidates"))
         return codes[support[codes] >= min_support]
+
+    def _held_out(self, X: Any, is_relevant: Any, exclude_seen: bool) -> HeldOut:
+        self._check_fitted()
+        rows = self._interactions(X)
+        if is_relevant is not None:
+            rows = rows.take(np.flatnonzero(check_vector(is_relevant, len(rows.users))))
+        return HeldOut(self._model, rows, exclude_seen)
 
     @reads
     def _evaluate(
         self, X: Any, is_relevant: Any, k: int, exclude_seen: bool, min_support: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """What `metrics.get_top_k_scorer` hands to a ranking metric."""
-        self._check_fitted()
-        rows = self._interactions(X)
-        if is_relevant is not None:
-            rows = rows.take(np.flatnonzero(check_vector(is_relevant, len(rows.users))))
+        held_out = self._held_out(X, is_relevant, exclude_seen)
+        return held_out.graded(held_out.lists(k, self._candidates(k, min_support, None)))
+
+    @reads
+    def _compare(
+        self, X: Any, is_relevant: Any, k: int, exclude_seen: bool, min_support: float
+    ) -> dict[str, Any]:
+        """The same for `metrics.top_k_report`, with the lists' spread and a baseline."""
+        held_out = self._held_out(X, is_relevant, exclude_seen)
         candidates = self._candidates(k, min_support, None)
-        return evaluate(self._model, rows, k, candidates, exclude_seen)
+        rivals = {
+            "model": held_out.lists(k, candidates),
+            "popularity": held_out.popular_lists(k, candidates),
+        }
+        return {name: (held_out.graded(own), held_out.spread(own)) for name, own in rivals.items()}
 
     def recommend(
         self,
@@ -135,9 +188,10 @@ class BaseRecommender(Estimator):
         min_support: float = 0,
         candidates: Any = None,
         *,
+        exclude: Any = None,
         return_scores: bool = False,
     ) -> Any:
-        """Return each user's best items, as scoring every pair would find them.
+        """Return each user's best items.
 
         Parameters
         ----------
@@ -147,11 +201,13 @@ class BaseRecommender(Estimator):
         k : int, default=10
             The length of a list. It is shorter where fewer items are eligible.
         exclude_seen : bool, default=True
-            Whether to skip the items that share a row with the user in `fit` or a fold-in.
+            Whether to skip the items that share a row with the user. False allows repeats.
         min_support : float, default=0
             Skip items that were learned from fewer rows than this.
-        candidates : list of ids, default=None
+        candidates : list of ids, or such a list for each user, default=None
             The items to choose from. None means all of `item_ids_`.
+        exclude : list of ids, or such a list for each user, default=None
+            Further items to skip. They need not be known.
         return_scores : bool, default=False
             Whether to return the scores too.
 
@@ -162,10 +218,95 @@ class BaseRecommender(Estimator):
         scores : list of ndarray
             Only with `return_scores`: what `predict` gives or, for clicks, the probability.
         """
+        model, (codes, context) = self._fitted_model, self._queries(users)
+        queries = Queries(codes, context, lambda rows: model.seen_by(codes[rows]))
+        options = k, exclude_seen, min_support, candidates, exclude, return_scores
+        return self._recommend(model, queries, *options)
+
+    def recommend_for_sessions(
+        self,
+        sessions: Any,
+        k: int = 10,
+        exclude_seen: bool = True,
+        min_support: float = 0,
+        candidates: Any = None,
+        *,
+        exclude: Any = None,
+        return_scores: bool = False,
+    ) -> Any:
+        """Return the best items for visitors who are known only by some items. Nothing is stored.
+
+        Parameters
+        ----------
+        sessions : list of lists of ids
+            Each visitor's items. Unknown ones are ignored, and an empty list gets popular items.
+        k, exclude_seen, min_support, candidates, exclude, return_scores
+            As in `recommend`.
+
+        Returns
+        -------
+        items, scores : list of ndarray
+            As in `recommend`.
+        """
+        self._check_fitted()
+        if not _is_nested(sessions):
+            raise ValueError("sessions must hold a list of items for each visitor, as in [[3, 7]].")
+        items = self._item_lists(sessions, "sessions")
+        model, codes = self._as_users(items)
+        queries = Queries(codes, model.encode_context({}, len(codes)), lambda rows: items[rows])
+        options = k, exclude_seen, min_support, candidates, exclude, return_scores
+        return self._recommend(model, queries, *options)
+
+    def _as_users(self, sessions: Any) -> tuple[Retriever, np.ndarray]:
+        """A model that can answer these sessions, and their codes in it."""
+        return self._model, np.full(sessions.shape[0], -1)
+
+    def _item_lists(self, lists: Any, parameter: str) -> Any:
+        """A CSR matrix with a 1 for each known item of each list."""
+        known, lengths = self._model.item_ids, [len(items) for items in lists]
+        ids = [item for items in lists for item in items]
+        codes = known.encode(as_column(ids, parameter), parameter) if ids else np.empty(0, int)
+        entries = np.repeat(np.arange(len(lengths)), lengths)[codes >= 0], codes[codes >= 0]
+        return sp.csr_array((np.ones(len(entries[0]), bool), entries), (len(lengths), len(known)))
+
+    def _recommend(
+        self,
+        model: Retriever,
+        queries: Queries,
+        k: int,
+        exclude_seen: bool,
+        min_support: float,
+        candidates: Any,
+        exclude: Any,
+        return_scores: bool,
+    ) -> Any:
         accepts.BOOLEAN.check("exclude_seen", exclude_seen)
-        queries = self._queries(users)
-        codes = self._candidates(k, min_support, candidates)
-        best = top_k_for(self._model, *queries, k, codes, exclude_seen)
+        n_queries = len(queries.users)
+        for name, lists in ("candidates", candidates), ("exclude", exclude):
+            if _is_nested(lists) and len(lists) != n_queries:
+                raise ValueError(
+                    f"{name} has {len(lists)} lists. Give one for each of {n_queries}."
+                )
+        barred, owners = None, np.arange(n_queries) * _is_nested(exclude)
+        if exclude is not None:
+            if isinstance(exclude, str | bytes | dict) or not hasattr(exclude, "__len__"):
+                raise ValueError("exclude must be a list of ids, or such a list for each user.")
+            barred = self._item_lists(exclude if _is_nested(exclude) else [exclude], "exclude")
+
+        def excluded(rows: slice) -> Any:
+            seen = queries.history(rows) if exclude_seen else model.seen_by(owners[rows] * 0 - 1)
+            return seen if barred is None else seen + barred[owners[rows]]
+
+        if _is_nested(candidates):
+            accepts.integer(1).check("k", k)
+            best = empty_lists(n_queries, k, max(map(len, candidates)))
+            for row in np.flatnonzero([len(own) for own in candidates]).tolist():
+                codes = self._candidates(k, min_support, candidates[row])
+                items, scores = top_k_of_one(model, queries, row, k, codes, excluded)
+                best.items[row, : len(items)], best.scores[row, : len(items)] = items, scores
+        else:
+            queries = queries._replace(n_threads=self._n_threads() if n_queries > 1 else 1)
+            best = model.top_k(queries, k, self._candidates(k, min_support, candidates), excluded)
         if return_scores:
             best = best._replace(scores=self._reported(best.scores))
         return self._lists(best, return_scores)
@@ -193,7 +334,7 @@ class BaseRecommender(Estimator):
         items : list of ndarray
             For each item, the ids, most similar first.
         scores : list of ndarray
-            Only with `return_scores`: the cosine of the factors, taken about the average item's.
+            Only with `return_scores`: the cosine of the factors, or the model's own similarity.
         """
         codes = self._known_items(items, "items")
         best = self._model.similar(codes, k, self._candidates(k, min_support, candidates))
@@ -234,46 +375,3 @@ class BaseRecommender(Estimator):
     def item_support_(self) -> np.ndarray:
         """The weight of the rows behind each item."""
         return self._fitted_model.item_support.copy()
-
-
-def evaluate(
-    model: Retriever, held_out: Interactions, k: int, candidates: np.ndarray, exclude_seen: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Relevance, scores and groups. Each held-out row is relevant to its user in its context.
-
-    Relevant items that a list misses, unknown ones among them, score -inf.
-    """
-    pairs = held_out.encode(model)
-    users = _numbered(held_out.users, model.user_ids)
-    items = _numbered(held_out.items, model.item_ids)
-    contexts = np.zeros(len(users), np.int64)
-    if pairs.context.nnz:
-        contexts = Rows(pairs.context).row_hashes(np.arange(len(users))).view(np.int64)
-    _, firsts, queries = np.unique(
-        np.column_stack([users, contexts]), axis=0, return_index=True, return_inverse=True
-    )
-    asking, n_codes = pairs.users[firsts], len(model.item_ids) + len(items)
-    relevant = np.unique((queries.ravel() * n_codes + items)[items >= 0])
-    if exclude_seen:  # what may not be recommended cannot be missed
-        rows, seen = model.seen_by(asking).nonzero()
-        relevant = np.setdiff1d(relevant, rows.astype(np.int64) * n_codes + seen)
-    if not len(relevant):
-        raise ValueError(
-            "No row of X is relevant and new to the model. Score on held-out rows, or with "
-            "exclude_seen=False."
-        )
-    lists = top_k_for(model, asking, pairs.context[firsts], k, candidates, exclude_seen).items
-    rows, ranks = np.nonzero(lists >= 0)
-    listed = rows * n_codes + lists[rows, ranks]
-    missed = np.setdiff1d(relevant, listed)
-    return (
-        np.append(np.isin(listed, relevant), np.ones(len(missed))),
-        np.append(-ranks, np.full(len(missed), -np.inf)),
-        np.append(listed, missed) // n_codes,
-    )
-
-
-def _numbered(column: Column, known: Ids) -> np.ndarray:
-    """The codes of `known`, and further ones that tell the unknown ids apart."""
-    further = Ids(known.unknown_among(id_entries(column, "X").values)).encode(column, "X")
-    return np.where(further < 0, known.encode(column, "X"), len(known) + further)

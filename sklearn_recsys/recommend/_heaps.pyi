@@ -2,6 +2,9 @@ import numpy as np
 
 def keep_best(
     tile: np.ndarray,
+    rows: np.ndarray,
+    first: int,
+    slack: float,
     items: np.ndarray,
     units: np.ndarray,
     queries: np.ndarray,
@@ -12,3 +15,5 @@ def keep_best(
     best_items: np.ndarray,
 ) -> None: ...
 def sort_heaps(scores: np.ndarray, items: np.ndarray) -> None: ...
+def coarse_tile(vectors: np.ndarray, query: np.ndarray, scale: float) -> np.ndarray: ...
+def dots_at(queries: np.ndarray, vectors: np.ndarray, items: np.ndarray) -> np.ndarray: ...

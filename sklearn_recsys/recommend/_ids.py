@@ -68,6 +68,12 @@ class Ids:
     def unknown_among(self, values: list[Any]) -> list[Any]:
         return [own_form(value) for value in self._vocabulary.new_among(values).values()]
 
+    def learn(self, column: Column, name: Any) -> np.ndarray:
+        """Add the new ids of a column that has no gaps, and return its codes."""
+        entries = id_entries(column, name)
+        self.extend(self.unknown_among(entries.values))
+        return self.codes_of(entries.values).astype(np.int32)[entries.codes]
+
     def codes_of(self, values: list[Any]) -> np.ndarray:
         return np.array(self._vocabulary.encode(values, missing=-1, unknown=-1), np.int64)
 

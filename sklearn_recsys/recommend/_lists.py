@@ -18,6 +18,12 @@ class Lists:
 
     def take(self, rows: np.ndarray, width: int) -> Any:
         stored = self._matrix
+        if len(rows) == 1 and not self._changes and 0 <= (row := int(rows[0])) < stored.shape[0]:
+            part = slice(stored.indptr[row], stored.indptr[row + 1])
+            ends = np.array([0, part.stop - part.start], stored.indices.dtype)
+            return sp.csr_array(
+                (stored.data[part], stored.indices[part], ends), (1, width), copy=True
+            )
         inside = (rows >= 0) & (rows < stored.shape[0])
         starts = stored.indptr[rows * inside]
         lengths = stored.indptr[(rows + 1) * inside] - starts

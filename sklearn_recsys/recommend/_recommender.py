@@ -4,7 +4,6 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn.base import clone, is_classifier, is_regressor
@@ -15,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from .._base.callbacks import Reporter
 from .._base.logs import DESCRIBE_ROWS, OFFSET
 from .._base.supervised import PredictsClasses, Supervised, shifted
-from .._base.turns import reads
+from .._base.turns import reads, updates
 from .._core import parameters as accepts
 from .._core.warn import warn
 from .._data.column import Column
@@ -25,23 +24,16 @@ from .._data.table import Table
 from .._data.targets import row_weights
 from .._loss.objective import Objective, needs_positive_targets
 from ..fm import FMClassifier, FMRegressor
-from ..fm._implicit import check_settings
+from ..fm._implicit import N_EPOCHS, N_FACTORS, check_settings, size_for_positives
 from ._base import BaseRecommender
 from ._fm.fitting import Training
-from ._fm.fold_in import Evidence, fold_in
+from ._fm.fold_in import Evidence, add_positives, fold_in, with_sessions
 from ._fm.model import Model
-from ._ids import has_id
-from ._interactions import Interactions, Pairs, warn_of_rows
-from ._side_tables import SideTable, read_side_table, without_library
+from ._ids import Ids, id_entries
+from ._interactions import Interactions, Pairs
+from ._log import read_time
+from ._side_tables import TABLE, read_side_table
 
-TABLES = "user_features", "item_features"
-TABLE = accepts.NONE | accepts.Accepts(
-    "a data frame, an array, a dict of columns or a list of dicts",
-    lambda v: (
-        isinstance(v, list | tuple | dict)
-        or (len(getattr(v, "shape", ())) == 2 and not sp.issparse(v))
-    ),
-)
 FOLD_IN = """
 Parameters
 ----------
@@ -53,6 +45,7 @@ features : data frame, array, dict of columns or list of dicts, default=None
 """
 
 if_clicks = available_if(lambda recommender: recommender._classifies())
+if_positives = available_if(lambda recommender: not recommender._model.has_targets)
 
 
 @dataclass(repr=False, eq=False)
@@ -67,7 +60,8 @@ class Recommender(BaseRecommender, Supervised):
     estimator : FMRegressor, FMClassifier or None, default=None
         The FM, of degree 2: a regressor for ratings, or a classifier for clicks and for
         implicit feedback. None is ``FMRegressor()`` if `fit` gets y, and otherwise
-        ``FMClassifier(n_factors=64, max_iter=30)``.
+        ``FMClassifier(n_factors=64, max_iter=30)``. For implicit feedback, a classifier that leaves
+        both of these at its own defaults gets those values too.
     user : str or int, default=0
         The name or position of the column of X that holds the users.
     item : str or int, default=1
@@ -79,6 +73,9 @@ class Recommender(BaseRecommender, Supervised):
         The same for the items. Those that X lacks are recommended by their features.
     n_negatives : int, default=32
         With implicit feedback, how many negatives are sampled for each row. 1 is BPR.
+    half_life : float, default=None
+        With `time`, a row that is this much older than its user's latest counts half. It is in days
+        for dates. None gives all rows their full weight.
     random_state : int, RandomState or None, default=None
         If it is set, it replaces that of `estimator`.
 
@@ -115,18 +112,21 @@ class Recommender(BaseRecommender, Supervised):
     user_features: Any = None
     item_features: Any = None
     n_negatives: int = 32
+    half_life: float | None = None
     random_state: int | np.random.RandomState | None = None
 
     _paragraphs = BaseRecommender._paragraphs | {
         "new_users": FOLD_IN.format(role="user", other="item"),
         "new_items": FOLD_IN.format(role="item", other="user"),
     }
+    _adds_items: ClassVar = "fold_in_items"
     _accepts: ClassVar = {
         "estimator": accepts.NONE
         | accepts.instance("an FMRegressor or FMClassifier", FMRegressor, FMClassifier),
         "user_features": TABLE,
         "item_features": TABLE,
         "n_negatives": accepts.integer(1, 10_000),
+        "half_life": accepts.NONE | accepts.RATE,
         "random_state": accepts.RANDOM_STATE,
     }
     __metadata_request__fit: ClassVar = DESCRIBE_ROWS
@@ -178,13 +178,11 @@ class Recommender(BaseRecommender, Supervised):
                 )
             if targets is not None and len(targets) > 1 and np.ptp(targets) == 0:
                 warn("All of y is equal, so it ranks no item. For implicit feedback, pass no y.")
+            if self.half_life is not None:
+                weights = weights * self._recency(pairs.users, time)
             described = Dataset(table, weights, groups=groups, time=time, offset=offset)
             described = check_metadata(described, 1)
-            has_ids = has_id(pairs.users, "user") & has_id(pairs.items, "item")
-            rows = np.flatnonzero(has_ids & (weights > 0))
-            if not len(rows):
-                raise ValueError("No row of X has a user and an item. Check those two parameters.")
-            warn_of_rows(~has_ids, "they lack a user or an item.")
+            rows = pairs.usable(weights)
             tables = self._side_tables(id_columns)
             training = Training(pairs.take(rows), weights[rows], tables, id_columns)
             n_tasks = fm.max_iter if targets is None else 1
@@ -246,6 +244,34 @@ class Recommender(BaseRecommender, Supervised):
             raise ValueError("This model was fitted on positives alone, so drop y.")
         metric = accuracy_score if self._classifies() else r2_score
         return metric(y, self.predict(X), sample_weight=sample_weight)
+
+    @if_positives
+    def partial_fit(
+        self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add interactions to a model that was fitted on implicit feedback.
+
+        Their users are folded in with all their items, and so are new items. Known items keep their
+        factors.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`. y has to be None.
+
+        $returns_self
+        """
+        self._add_positives(X, y, sample_weight)
+        return self
+
+    @updates
+    def _add_positives(self, X: Any, y: Any, sample_weight: Any) -> None:
+        if y is not None:
+            raise ValueError("This model was fitted on positives alone, so drop y.")
+        rows = self._interactions(X)
+        weights = row_weights(sample_weight, len(rows.users))
+        kept = rows.usable(weights)
+        add_positives(self._model, rows.take(kept), weights[kept])
 
     def fold_in_users(
         self,
@@ -339,13 +365,7 @@ class Recommender(BaseRecommender, Supervised):
 
     @reads
     def __getstate__(self) -> dict[str, Any]:
-        """A stored frame would tie the model to the release of pandas that wrote it."""
-        state = super().__getstate__()
-        if state["model"]:
-            for name, position in zip(TABLES, self._model.id_columns, strict=True):
-                table = without_library(getattr(self, name), self._id_name(position))
-                state["attributes"][name] = table
-        return state
+        return self._with_plain_tables(super().__getstate__())
 
     def _load_model(self, state: dict[str, Any]) -> Model:
         return Model.from_state(state, self._load_objective(state), self.n_features_in_)
@@ -354,7 +374,11 @@ class Recommender(BaseRecommender, Supervised):
         if self.estimator is not None:
             fm = clone(self.estimator)
         else:
-            fm = FMRegressor() if has_targets else FMClassifier(n_factors=64, max_iter=30)
+            fm = (
+                FMRegressor()
+                if has_targets
+                else FMClassifier(n_factors=N_FACTORS, max_iter=N_EPOCHS)
+            )
         if self.random_state is not None:
             fm.random_state = self.random_state
         fm._check_parameters()
@@ -365,6 +389,7 @@ class Recommender(BaseRecommender, Supervised):
             )
         if not has_targets:
             check_settings(fm)
+            size_for_positives(fm)
         elif fm.degree != 2:
             raise ValueError("Recommender needs degree=2, whose scores are one dot product.")
         elif is_classifier(fm) and fm.solver == "mcmc":
@@ -373,6 +398,23 @@ class Recommender(BaseRecommender, Supervised):
                 'which Recommender needs. Use solver="adagrad" or "als".'
             )
         return fm
+
+    def _recency(self, users: Column, time: Any) -> np.ndarray:
+        if time is None:
+            raise ValueError("half_life needs the time of each row. Pass time to fit.")
+        time = read_time(time, len(users))
+        codes = Ids.among(id_entries(users, "user").values).encode(users, "user")
+        latest = np.full(codes.max() + 2, -np.inf)
+        np.maximum.at(latest, codes, time)
+        return np.exp2(-np.minimum((latest[codes] - time) / self.half_life, 20))
+
+    def _as_users(self, sessions: Any) -> tuple[Model, np.ndarray]:
+        if self._model.has_targets:
+            raise ValueError(
+                "This model was fitted with y, which sessions lack. Use fold_in_users."
+            )
+        codes = np.where(np.diff(sessions.indptr) > 0, np.arange(sessions.shape[0]), -1)
+        return with_sessions(self._model, sessions), codes
 
     def _evidence(self, table: Table, y: Any, weights: Any, ids: tuple[int, int]) -> Evidence:
         weights = row_weights(weights, table.shape[0])
@@ -401,9 +443,3 @@ class Recommender(BaseRecommender, Supervised):
             evidence = self._evidence(self._read(X, reset=False), y, weights, model.id_columns)
         name = self._id_name(model.id_columns[role == "item"])
         fold_in(model, role, evidence, read_side_table(features, name, "features"))
-
-    def _side_tables(self, id_columns: tuple[int, int]) -> list[SideTable]:
-        return [
-            read_side_table(getattr(self, parameter), self._id_name(position), parameter)
-            for parameter, position in zip(TABLES, id_columns, strict=True)
-        ]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from .._core.memory import check_fits_in_memory
 from .._data.column import Column
 from ._ids import Ids
 
@@ -19,12 +20,20 @@ class Best(NamedTuple):
     scores: np.ndarray
 
 
+def empty_lists(n_queries: int, k: int, n_candidates: int) -> Best:
+    k = max(1, min(k, n_candidates))
+    what = f"{k:,} items for each of {n_queries:,} queries"
+    check_fits_in_memory(32 * n_queries * k, what, "Lower k, or ask in batches.")
+    return Best(np.full((n_queries, k), -1, np.int64), np.full((n_queries, k), -np.inf))
+
+
 class Queries(NamedTuple):
     """A model may use any of these: one without user vectors reads only the history."""
 
     users: np.ndarray  # codes, with -1 for an unknown user
     context: Any
-    history: ItemsOf
+    history: ItemsOf  # of a known user, or of an anonymous session
+    n_threads: int = 1
 
 
 class Retriever(Protocol):
@@ -66,3 +75,12 @@ def top_k_for(
     queries = Queries(users, context, lambda rows: model.seen_by(users[rows]))
     excluding = users if exclude_seen else np.full_like(users, -1)
     return model.top_k(queries, k, candidates, lambda rows: model.seen_by(excluding[rows]))
+
+
+def top_k_of_one(
+    model: Retriever, queries: Queries, row: int, k: int, candidates: np.ndarray, excluded: ItemsOf
+) -> tuple[np.ndarray, np.ndarray]:
+    own = slice(row, row + 1)
+    query = Queries(queries.users[own], queries.context[own], lambda _: queries.history(own))
+    items, scores = model.top_k(query, k, candidates, lambda _: excluded(own))
+    return items[0], scores[0]

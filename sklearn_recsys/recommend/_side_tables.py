@@ -4,11 +4,22 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
+from .._core import parameters as accepts
 from .._data.column import Column
 from .._data.table import is_frame, with_index_as_column
 from ._ids import Ids, id_entries, own_form
 from ._interactions import as_column, as_table, by_name
+
+TABLES = "user_features", "item_features"
+TABLE = accepts.NONE | accepts.Accepts(
+    "a data frame, an array, a dict of columns or a list of dicts",
+    lambda v: (
+        isinstance(v, list | tuple | dict)
+        or (len(getattr(v, "shape", ())) == 2 and not sp.issparse(v))
+    ),
+)
 
 
 class SideTable(NamedTuple):

@@ -19,7 +19,7 @@ from sklearn.utils import check_array, get_tags
 import sklearn_recsys as sr
 from sklearn_recsys._core.quantiles import weighted_quantile
 
-from support import ALL, each, output, shortened
+from support import ALL, IMPLICIT, each, output, shortened
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -36,6 +36,7 @@ OTHERS = [
     sr.Recommender(sr.FMClassifier(max_iter=3), n_negatives=3),  # implicit feedback
     sr.Recommender(sr.FMRegressor(max_iter=3)),
     sr.Recommender(sr.FMClassifier(max_iter=3)),
+    *IMPLICIT,
 ]
 MODELS = [shortened(clone(model)) for model in ALL] + OTHERS
 
@@ -48,7 +49,7 @@ def draw(model, rng, n_rows=None):
     """X, y, weights and queries of whole numbers below 100, which every dtype holds."""
     n_rows = n_rows or rng.choice([1, 2, 3, 7, 8, 9, 31, 65, 255, 257, 600])
     n_columns = rng.choice([1, 2, 3, 4, 5, 8, 9, 17])
-    if isinstance(model, sr.Recommender):
+    if hasattr(model, "recommend"):
         n_columns = min(n_columns + 1, 4)
     X = rng.integers(rng.choice([1, 2, 5, 40, 99], n_columns), size=(n_rows, n_columns))
     X[:, 1:] *= rng.random((n_rows, n_columns - 1)) < rng.choice([0, 0.05, 0.5, 1, 1])
@@ -77,7 +78,7 @@ def answers(model, X):
     found = [output(model, X)]
     if is_classifier(model):
         assert np.allclose(found[0].sum(axis=1), 1)
-    if isinstance(model, sr.Recommender):
+    if hasattr(model, "recommend"):
         for ask, ids in (model.recommend, model.user_ids_), (model.similar_items, model.item_ids_):
             found += ask(ids[:9], k=3, return_scores=True)[1]
     return found

@@ -44,7 +44,7 @@ VARIANTS = [
 
 def default_of(cls):
     """Only a strict run, such as CI's, trains for the default epochs. That takes minutes."""
-    if os.environ.get("SKLEARN_RECSYS_STRICT") == "1" or "max_iter" not in cls().get_params():
+    if os.environ.get("SKLEARN_RECSYS_STRICT") == "1" or BRIEF.keys() - cls().get_params():
         return cls()
     return cls(**BRIEF)
 

@@ -73,6 +73,12 @@ def positives(model, seed):
     return Rows(ids(model, seed).X, None)
 
 
+def sparse_positives(model, seed):
+    """Enough users with a site to find for a ranker to learn."""
+    user, step = np.random.default_rng(seed).integers([[60], [9]], size=(2, 330))
+    return Rows({"user": user.tolist(), "site": [f"s{i}" for i in (user + step) % 20]}, None)
+
+
 def three_classes(make_rows):
     def labelled(model, seed):
         X, y = make_rows(sr.FTRLRegressor(), seed)
@@ -179,6 +185,17 @@ CASES = {
     "recommender-ratings": case(ratings, sr.Recommender(sr.FMRegressor(**FM), **CATALOGUE)),
     "recommender-clicks": case(ids, sr.Recommender(sr.FMClassifier(**FM))),
     "recommender-positives": case(positives, sr.Recommender(sr.FMClassifier(**FM), **CATALOGUE)),
+    "implicit-als": case(positives, sr.ImplicitALS(n_factors=3)),
+    "ease": case(positives, sr.EASE(max_items=4)),
+    "item-neighbors": case(positives, sr.ItemNeighbors()),
+    "two-stage": case(
+        sparse_positives,
+        sr.TwoStageRecommender(
+            retrievers=[sr.ItemNeighbors(n_neighbors=3)],
+            ranker=sr.SecondOrderBoostingRanker(**BOOSTER),
+            **CATALOGUE,
+        ),
+    ),
     "ranker": case(counts, sr.SecondOrderBoostingRanker(**BOOSTER), query_id=np.arange(48) // 8),
     "leaf-encoder": case(frame_of_clicks, sr.LeafEncoder(sr.GBDT(**BOOSTER))),
     "second-order-poisson": case(counts, sr.SecondOrderBoosting(loss="poisson", **BOOSTER)),

@@ -5,6 +5,7 @@ or clicks, its prior is the normal distribution that the trained ids of its side
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from ..._core.interrupts import uninterrupted
 from ..._loss.objective import Objective
 from ...fm._implicit import penalty_of
 from .._ids import Ids, id_entries
-from .._interactions import Interactions, warn_of_rows
+from .._interactions import Interactions, as_column, warn_of_rows
 from .._side_tables import SideTable
 from .model import Model
 from .side import Side, dots, embed, join
@@ -89,6 +90,36 @@ def fold_in(model: Model, role: str, evidence: Evidence, table: SideTable) -> No
         if not is_user:
             model.indexes.clear()
         _mark_seen(model, *(pairs if is_user else pairs[::-1]))
+
+
+def with_sessions(model: Model, sessions: Any) -> Model:
+    """A model of implicit feedback whose only users are the rows of this CSR matrix."""
+    embeddings = np.zeros((sessions.shape[0], len(model.users.cold_start)))
+    for row in np.flatnonzero(np.diff(sessions.indptr)):
+        items = model.items.embeddings[sessions.indices[slice(*sessions.indptr[row : row + 2])]]
+        rows = _Rows(items, np.zeros_like(items), np.ones(len(items)), np.ones(len(items)))
+        embeddings[row] = _solve_implicit(model, model.users, embeddings[row], rows)
+    return replace(model, users=replace(model.users, embeddings=embeddings))
+
+
+def add_positives(model: Model, raw: Interactions, weights: np.ndarray) -> None:
+    """Learn these rows' users anew, from all their items, and then the items that are new."""
+    users, items, _ = raw.encode(model)
+    old_users = np.unique(users[users >= 0])
+    rows, old_items = model.seen_by(old_users).nonzero()
+    known, new = np.flatnonzero(items >= 0), np.flatnonzero(items < 0)
+    batch = Ids.among(id_entries(raw.users, "user").values)
+    given = batch.array()[batch.encode(raw.users, "user")[known]].tolist()
+    askers = model.users.ids.array()[old_users[rows]].tolist() + given
+    chosen = model.items.ids.array()[np.append(old_items, items[known])]
+    histories = Interactions(as_column(askers, "user"), as_column(chosen, "item"), {})
+    evidence = Evidence(histories, None, np.append(np.ones(len(rows)), weights[known]))
+    with uninterrupted():
+        fold_in(model, "user", evidence, SideTable(model.users.ids.unknown_among(batch.values), {}))
+        np.add.at(model.items.support, items[known], weights[known])
+        model.indexes.clear()
+        if len(new):
+            fold_in(model, "item", Evidence(raw.take(new), None, weights[new]), SideTable([], {}))
 
 
 def _own_parameters(side: Side, codes: np.ndarray, interacts: bool) -> np.ndarray:

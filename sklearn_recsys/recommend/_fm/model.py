@@ -20,6 +20,9 @@ from .features import Features
 from .side import Side, dots, embed, join
 
 IMPLICIT = Objective("softmax")
+# Only unknown users ask for an item's popularity. At full size, it would decide which items a graph
+# index links, and the index would miss the best items of known users.
+POPULARITY_SCALE = 2.0**-10
 
 
 @dataclass
@@ -66,14 +69,15 @@ class Model(Retriever):
             [embeddings[:, 1:], np.ones(len(embeddings)), embeddings[:, 0] + self.intercept]
         )
         if not self.has_targets:  # the last column then asks for popularity, for unknown users only
-            vectors[:, -1] = is_unknown = users < 0
+            is_unknown = users < 0
+            vectors[:, -1] = is_unknown / POPULARITY_SCALE
             vectors[is_unknown, :-1] = 0
         return vectors
 
     def item_vectors(self, items: np.ndarray) -> np.ndarray:
         embeddings, last = self.items.embeddings_at(items), np.ones(len(items))
         if not self.has_targets:
-            last = np.log1p(self.items.support[items] * (items >= 0))
+            last = POPULARITY_SCALE * np.log1p(self.items.support[items] * (items >= 0))
         return np.column_stack([embeddings[:, 1:], embeddings[:, 0], last])
 
     def scores(self, pairs: Pairs) -> np.ndarray:
@@ -88,10 +92,11 @@ class Model(Retriever):
         return self.seen.take(users, len(self.items.ids))
 
     def top_k(self, queries: Queries, k: int, candidates: np.ndarray, excluded: ItemsOf) -> Best:
-        users, context, _ = queries
+        users, context = queries.users, queries.context
 
         def queries_of(rows: slice) -> tuple[np.ndarray, Any]:
-            return self.query_vectors(users[rows], context[rows]), excluded(rows)
+            part = context if len(users[rows]) == len(users) else context[rows]
+            return self.query_vectors(users[rows], part), excluded(rows)
 
         return self._index(self.item_vectors).search(len(users), queries_of, candidates, k)
 

@@ -1,0 +1,1 @@
+"""Candidates from several scorers, re-ranked by a booster."""
