@@ -1,5 +1,6 @@
 """What every top-k model shares: ids, seen items, candidates, lists and their score."""
 
+from collections.abc import Collection
 from functools import lru_cache
 from typing import Any, ClassVar
 
@@ -40,9 +41,14 @@ def _every_code(n_codes: int) -> np.ndarray:
 
 def _is_nested(lists: Any) -> bool:
     """Whether it holds a list of ids for each query."""
-    if not isinstance(lists, list | tuple | np.ndarray) or not getattr(lists, "ndim", 1):
+    if (
+        isinstance(lists, dict)
+        or not isinstance(lists, Collection)
+        or not getattr(lists, "ndim", 1)
+    ):
         return False
-    return len(lists) > 0 and hasattr(lists[0], "__len__") and not isinstance(lists[0], str | bytes)
+    first = next(iter(lists), None)
+    return isinstance(first, Collection) and not isinstance(first, str | bytes)
 
 
 class BaseRecommender(Estimator):
@@ -289,7 +295,7 @@ class BaseRecommender(Estimator):
                 )
         barred, owners = None, np.arange(n_queries) * _is_nested(exclude)
         if exclude is not None:
-            if isinstance(exclude, str | bytes | dict) or not hasattr(exclude, "__len__"):
+            if isinstance(exclude, str | bytes | dict) or not isinstance(exclude, Collection):
                 raise ValueError("exclude must be a list of ids, or such a list for each user.")
             barred = self._item_lists(exclude if _is_nested(exclude) else [exclude], "exclude")
 
@@ -300,8 +306,10 @@ class BaseRecommender(Estimator):
         if _is_nested(candidates):
             accepts.integer(1).check("k", k)
             best = empty_lists(n_queries, k, max(map(len, candidates)))
-            for row in np.flatnonzero([len(own) for own in candidates]).tolist():
-                codes = self._candidates(k, min_support, candidates[row])
+            for row, own in enumerate(candidates):
+                if not len(own):
+                    continue
+                codes = self._candidates(k, min_support, own)
                 items, scores = top_k_of_one(model, queries, row, k, codes, excluded)
                 best.items[row, : len(items)], best.scores[row, : len(items)] = items, scores
         else:

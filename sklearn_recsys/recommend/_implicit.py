@@ -124,6 +124,9 @@ class ImplicitRecommender(BaseRecommender):
             return self.fit(X, y, sample_weight, time=time)
         self._check_parameters()
         model = self._model
+        for name, fitted in model.scorer.settings.items():
+            if getattr(self, name, fitted) not in ("auto", fitted):
+                raise ValueError(f"{name} was {fitted!r} in fit. Set it back, or call fit.")
         if (time is None) != (model.scorer.log.time is None):
             needs = "with time, so pass" if time is None else "without time, so drop"
             raise ValueError(f"This model was fitted {needs} time.")

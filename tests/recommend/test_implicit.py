@@ -54,7 +54,7 @@ def test_lists_are_the_best_unseen_items_by_predict(fitted):
 def test_each_user_has_candidates_and_exclusions_of_their_own(fitted):
     everything = [items.tolist() for items in fitted.recommend([0, 1, 2], k=60)]
     own = [[55, 3, 50], [], [57, 2, 9]]
-    found = fitted.recommend([0, 1, 2], candidates=own)
+    found = fitted.recommend([0, 1, 2], candidates=pd.Series(own, index=[7, 8, 9]))
     for items, allowed, ranking in zip(found, own, everything, strict=True):
         assert set(items) == set(allowed) & set(ranking)
     found = fitted.recommend([0, 1, 2], 1, exclude=[everything[0][:1], ["unknown"], []])
@@ -123,6 +123,8 @@ def test_the_chosen_parameters_give_the_same_model(model):
     assert_array_equal(again.predict(X), model.predict(X))
     with pytest.raises(ValueError, match="fitted with time"):
         model.partial_fit(X)
+    with pytest.raises(ValueError, match="trend was"):
+        model.set_params(trend=2).partial_fit(X, time=np.arange(len(X)))
 
 
 def test_a_search_over_a_splitter():
