@@ -30,9 +30,9 @@ Correlation = Callable[[Any, Any], float]
 
 
 def warn_of_dependent_rows(
-    X: Any, y: np.ndarray, rows: np.ndarray, classifies: bool, names: Sequence[Any] | None
+    X: Any, y: np.ndarray, classifies: bool, names: Sequence[Any] | None, rows: np.ndarray
 ) -> list[int]:
-    """`rows` are distinct, and rise. Return the columns that count up along the rows."""
+    """`rows` are distinct, and in order. Return the columns that count up along the rows."""
     if len(rows) < FEWEST_ROWS or _is_sorted(y := y[rows], classifies):
         return []
     correlation, lag = _correlation_of(y, classifies), len(rows) // 20

@@ -125,7 +125,7 @@ class LocalSource:
             observations, groups = observations_of(self.merged, self.merged_hashes)
             events_recur = len(observations.rows) > len(rows)
             rows = self.given.rows if events_recur else rows
-            warn_of_dependent_rows(self.checked.X, self.checked.y, rows, classifies, names)
+            warn_of_dependent_rows(self.checked.X, self.checked.y, classifies, names, rows)
             if estimator.shuffle:
                 data, units = observations, Dataset(None, observations.targets, groups=groups)
             elif not events_recur:  # the rows keep their order

@@ -17,8 +17,11 @@ from .._data.targets import require_weight
 from ..tree._binning import bin_table
 from ..tree._schema import Schema
 from ..tree._sizes import Sizes, lightest_of
+from ._clocks import CLOCK_BINS, find_clocks, with_ends_joined
 from ._custom_loss import CustomRounds
 from ._encoding.encoder import TargetEncoder
+from ._first_rounds import DefaultRounds
+from ._linear_start import linear_start
 from ._resolved import SMALL, holds_out, most_crosses
 from ._round import RoundParams, Rounds
 from ._shard import LocalShard
@@ -57,9 +60,14 @@ class LocalSource:
             seen = data if self.origins is not None else self.data  # in the order that they came
             names, rows = (
                 getattr(booster, "feature_names_in_", None),
-                seen.has_weight().nonzero()[0],
+                np.flatnonzero(seen.has_weight()),
             )
-            self.clocks = warn_of_dependent_rows(seen.X, seen.y, rows, booster._classifies(), names)
+            check = partial(warn_of_dependent_rows, seen.X, seen.y, booster._classifies(), names)
+            self.clocks = check(rows)
+            if not self.clocks and (times := booster._model.schema.times):  # rows out of order
+                check(rows[np.argsort(seen.X.columns[min(times)][rows], kind="stable")])
+        elif data.time is not None and booster._finds_rounds:
+            self.clocks = find_clocks(data.X, data.time, booster._model.schema.categories)
         data, n_classes = self.data, booster._model.objective.n_classes
         is_default = booster._finds_rounds and data.count() >= SMALL and not callable(booster.loss)
         if is_default and n_classes and data.weights is not None:
@@ -89,8 +97,11 @@ class LocalSource:
                 model.encoding, X = encoder.relearn(model.encoding)
             else:
                 most = most_crosses(booster._max_crosses, data.count(), model.objective.n_outputs)
+                if self.clocks and not self.has_time and booster.max_crosses == "auto":
+                    most = 0  # random folds cannot tell which crosses outlast the drift
                 constrained = {*booster._directions(model), *self.clocks}
-                model.encoding, X = encoder.learn(most, constrained)
+                hidden = {*self.clocks} & sizes.keys() if self.has_time else set()
+                model.encoding, X = encoder.learn(most, constrained, hidden)
             data = data.replace(X=X)
         validation = booster._check_validation_data(self.validation, self.unweighted)
         validation = validation and booster._with_init(self.validation.X, validation)
@@ -103,7 +114,12 @@ class LocalSource:
             sides.rejoin()
         data, rows, n_threads = sides.training, sides.rows(), self._count_threads(sides.training)
         visible, sizes = model.encoding.hide(data.X, model.schema.sizes)
-        bins = bin_table(visible, rows, data.weights, sizes, booster.max_bins, n_threads)
+        fewer_bins = dict.fromkeys(self.clocks, CLOCK_BINS) if self.has_time else None
+        if booster._finds_rounds and not self.has_time:
+            visible = with_ends_joined(visible, [j for j in self.clocks if j not in sizes])
+        bins = bin_table(
+            visible, rows, data.weights, sizes, booster.max_bins, n_threads, fewer_bins
+        )
         validation, scores = sides.validation(), []
         chosen = slice(None) if rows is None else rows
         if model.n_rounds:
@@ -119,7 +135,9 @@ class LocalSource:
         parts = validation and validation.replace(X=[validation.X])
         shard = LocalShard(params, bins, bound, parts, scores)
         if not callable(booster.loss):
-            return Rounds(shard, model.objective, params)
+            is_new = booster._finds_rounds and not model.n_rounds
+            terms = linear_start(model, data, chosen) if is_new else []
+            return DefaultRounds(shard, model.objective, terms, self.clocks if is_new else ())
         stages = [(stage[chosen] for stage in model.staged_scores(data.X, n_threads))]
         held_out = [model.staged_scores(validation.X, n_threads)] if validation else []
         return CustomRounds(shard, model, [*stages, *held_out])

@@ -8,6 +8,7 @@ from .._data.dataset import Summary
 SMALL = 1_000  # rows. Below it, a tenth is too few to choose rounds or crosses by.
 MIN_ROWS_TO_CUT_SHORT = 10_000  # a given number of rounds
 FINISHING_SHARE = 0.2  # of the rounds, added on all rows once the best round is known
+MOST_TO_REFIT = 100_000  # rows times scores
 MOST_CROSSES = 16
 MIN_ROWS_FOR_RANKING_RULES = 10_000  # below it, the general rules give small trees too
 EVENTS_PER_LEAF = 5
@@ -70,20 +71,20 @@ def _for_ranking(ranker: Any, summary: Summary) -> ResolvedParams:
     ).overridden_by(ranker)
 
 
-def resolve(booster: Any, summary: Summary, is_validated: bool) -> ResolvedParams:
+def resolve(booster: Any, summary: Summary, is_validated: bool, has_time: bool) -> ResolvedParams:
     if not booster._finds_rounds:
         return ResolvedParams().overridden_by(booster)
-    is_ranker = booster._model.objective.name == "lambdamart"
+    is_ranker = hasattr(booster, "ndcg_at")
     if is_validated and is_ranker and summary.n_rows >= MIN_ROWS_FOR_RANKING_RULES:
         return _for_ranking(booster, summary)
     if is_validated:
-        return _with_validation(booster, summary)
+        return _with_validation(booster, summary, has_time)
     # Nothing will stop it, so small data gets small trees. Size is weight, to equal repetition.
     n_leaves = min(max(round(math.sqrt(summary.total_weight) / 5), 8), 31)
     return ResolvedParams(max_leaf_nodes=n_leaves).overridden_by(booster)
 
 
-def _with_validation(estimator: Any, summary: Summary) -> ResolvedParams:
+def _with_validation(estimator: Any, summary: Summary, has_time: bool) -> ResolvedParams:
     """For a fit that finds its number of rounds on validation rows."""
     objective, encoding = estimator._model.objective, estimator._model.encoding
     n_rows = summary.n_rows
@@ -102,7 +103,8 @@ def _with_validation(estimator: Any, summary: Summary) -> ResolvedParams:
         max_leaf_nodes=min(
             max(round(math.sqrt(n_rows) / (5 if objective.n_classes else 3)), 8), 63
         ),
-        colsample_bytree=round(min(1.0, 0.25 + 4 / max(n_columns, 1)), 3),
+        # Sampling makes trees lean on stand-ins for a column, and those drift.
+        colsample_bytree=1.0 if has_time else round(min(1.0, 0.25 + 4 / max(n_columns, 1)), 3),
         reg_lambda=unit * (1.0 if is_multiclass else min(max(total_hessian / 100, 1.0), 10.0)),
         min_samples_leaf=leaf_rows,
         min_child_weight=leaf_rows if counts_rows else 1e-3,

@@ -14,6 +14,7 @@ from ..tree._grower import Grower
 from ..tree._rules import Draw
 from ._bound_loss import BoundLoss
 from ._leaves import add_leaf_values, sum_by_leaf
+from ._linear_start import Term
 from ._model import add_trees
 from ._round import RoundParams
 
@@ -164,6 +165,7 @@ class LocalShard(Shard):
         super().__init__(params, bound, validation, scores, [(0, bins.n_rows)])
         directions = params.directions_of(np.asarray(bins.features))
         self.n_rows, self.n_features = bins.n_rows, len(directions)
+        self.columns = np.asarray(bins.features)["column"]
         self._idle = [
             Grower(bins, params.rules, directions, bound.weights, bound.n_threads)
             for _ in range(n_at_once)
@@ -188,6 +190,17 @@ class LocalShard(Shard):
                 self._idle.append(self._busy.pop(output))
 
         return map_in_threads(with_grower, range(len(self.scores)), len(self._idle))
+
+    def add_term(self, term: Term) -> Tree:
+        """Grow a tree on one column that follows the term, and add it to the scores."""
+        grower = self._idle[0]
+        pairs, allowed = grower.derivatives, (self.columns == term.column).view(np.uint8)
+        self.bound.derivatives(self.scores, 0, self.params.uses_hessians, pairs)
+        if term.values is not None:
+            pairs[:, 0] = -term.scores() * pairs[:, 1]
+        tree = grower.grow(None, Draw(allowed, 0))
+        add_leaf_values(self.scores[0], tree.nodes["value"].copy(), grower.leaf_of_row, 1)
+        return tree
 
     def grow_tree(self, output: int, draw: Draw) -> Tree:
         grower = self._busy[output]

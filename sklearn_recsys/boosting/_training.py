@@ -18,7 +18,7 @@ from ..tree._schema import Schema
 from ..tree._sizes import Sizes
 from ._encoding.tables import TargetEncoding
 from ._model import BoostedModel
-from ._resolved import FINISHING_SHARE, ResolvedParams, holds_out, resolve
+from ._resolved import FINISHING_SHARE, MOST_TO_REFIT, ResolvedParams, holds_out, resolve
 from ._round import RoundParams
 
 
@@ -71,11 +71,16 @@ class Training:
             and source.split(booster.validation_fraction, booster._model.seed)
         )
         source.encode_targets(bool(resumed))
-        resolved = resolve(booster, summary, splits or source.has_validation)
+        resolved = resolve(booster, summary, splits or source.has_validation, source.has_time)
         booster._warn_of_unused(splits or source.has_validation, splits)
         booster.auto_params_ = resolved.chosen_for(booster)
-        # The latest rows matter most, and later rounds could not make up for having left them out.
-        refits = splits and source.has_time
+        # More rounds on all rows are cheaper than a new start. But they make up only in part for
+        # the rows that were left out, and not at all for the latest ones.
+        is_small = (
+            booster._finds_rounds
+            and summary.n_rows * booster._model.objective.n_outputs <= MOST_TO_REFIT
+        )
+        refits = splits and (source.has_time or is_small)
         growth = 1 + FINISHING_SHARE if booster._finds_rounds and splits else 1
         first = booster._model
         n_steps = math.ceil(resolved.n_estimators * (growth + refits)) - first.n_rounds

@@ -29,8 +29,12 @@ def bin_table(
     n_categories: Mapping[int, int],
     max_bins: int | None,
     n_threads: int,
+    fewer_bins: Mapping[int, int] | None = None,
 ) -> Bins:
-    """Bin the rows in a mask, or all. `weights` has a positive entry for each of them."""
+    """Bin the rows in a mask, or all. `weights` has a positive entry for each of them.
+
+    `fewer_bins` lowers `max_bins` for some columns of a dense table.
+    """
     n_rows = X.shape[0] if rows is None else int(np.count_nonzero(rows))
     check_height(n_rows)
     sample = sample_of(n_rows) if max_bins and max_bins < MAX_NARROW_BINS else None
@@ -51,7 +55,8 @@ def bin_table(
             return _bin_codes(columns[j][everything.which], n_categories[j], narrow[j])
         if columns[j].dtype == np.int8:
             return _bin_bytes(columns[j][everything.which], weights, max_bins, narrow[j])
-        return _cut_numbers(columns[j], everything, sampled, max_bins, narrow[j])
+        n_bins = min(max_bins, fewer_bins.get(j, max_bins)) if fewer_bins and max_bins else max_bins
+        return _cut_numbers(columns[j], everything, sampled, n_bins, narrow[j])
 
     def bin_group(group: np.ndarray) -> list[_Binned]:
         binned = [bin_column(j) for j in group]

@@ -12,6 +12,7 @@ from ..._data.dataset import Dataset
 from ..._data.encoded import ColumnTable
 from ..._data.split import fold_numbers, latest_times, period_numbers
 from ..._loss.objective import Objective
+from .._linear_start import linear_columns
 from .._queries import is_same_within
 from .._resolved import most_crosses
 from .crosses import FEW_CATEGORIES, CrossSearch, Others, Regression, is_informative
@@ -85,9 +86,13 @@ class TargetEncoder:
         groups = None if self._groups is None else self._groups[rows]
         return Others(groups, self._folds[rows] if self._in_time else None)
 
-    def learn(self, max_crosses: int, constrained: set[int]) -> tuple[TargetEncoding, ColumnTable]:
-        """No cross may depend on a `constrained` column."""
+    def learn(
+        self, max_crosses: int, constrained: set[int], unused: set[int]
+    ) -> tuple[TargetEncoding, ColumnTable]:
+        """No cross may depend on a `constrained` column, and trees see no `unused` one."""
         column_sets, rows_per_category = self._choose_columns()
+        column_sets = [columns for columns in column_sets if columns[0] not in unused]
+        rows_per_category |= dict.fromkeys(sorted(unused), 0)
         fitted = self._fit(column_sets)
         # With so many classes, only sets can tell the others apart.
         is_crowded = self.objective.n_classes > MAX_CLASSES
@@ -104,9 +109,16 @@ class TargetEncoder:
             gains = by_source(pilot.gains, sources_of([table for table, _ in fitted]))
             search = self._cross_search(pilot, gains, rows, constrained)
             crosses = search.run(self.n_categories, max_crosses)
-            fitted += self._fit(crosses)
-            if crosses and others:
-                pilot = self._run_pilot(fitted, hidden, rows)
+            # A cross says more beside the counts and means of its own columns.
+            parts = {(j,) for cross in crosses for j in cross if j in rows_per_category}
+            crossed = fitted + self._fit([*crosses, *sorted(parts - {*column_sets, *crosses})])
+            if crosses and (others or self._in_time):
+                trial = self._run_pilot(crossed, hidden, rows)
+                # Effects drift, so in time the crosses have to prove themselves on the last period.
+                if self._in_time and not trial.beats(pilot):
+                    crossed, trial = fitted, pilot
+                pilot = trial
+            fitted = crossed
         for fewer in others:
             if (trial := self._run_pilot(fitted, fewer, rows)).beats(pilot):
                 pilot, hidden = trial, fewer
@@ -148,6 +160,7 @@ class TargetEncoder:
         X = self._X.with_columns([c for _, columns in fitted for c in columns]).take(rows)
         return Pilot.fit(
             *TargetEncoding((), hidden).hide(X, self.n_categories),
+            linear_columns([table for table, _ in fitted], self._X.shape[1]),
             self._probes[:MOST_OUTCOMES_TO_TRY, rows],
             self._probes_classify,
             self._folds[rows] == self._tested,
@@ -161,6 +174,8 @@ class TargetEncoder:
         usable = [
             j for j, column in enumerate(columns) if j not in constrained and _is_whole(column)
         ]
+        if self._in_time:  # the past means of a calendar field lag behind what trees learn of it
+            usable = [j for j in usable if j in self.n_categories]
         usable.sort(key=lambda j: (j not in self.n_categories, -gains[j]))
         codes = {j: Codes.of(columns[j]) for j in sorted(usable[:MOST_COLUMNS_TO_CROSS])}
         pairs = _with_unit_weights(self._probes[:MOST_OUTCOMES_TO_TRY, rows])

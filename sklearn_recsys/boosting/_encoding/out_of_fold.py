@@ -15,10 +15,12 @@ from .tables import ColumnSet, EncodingTable, TargetEncoding
 N_FOLDS = 8
 MAX_CLASSES = 32  # that get a mean of their own
 MAX_ENTRIES = 2**20  # of a table; past it, the rarest are left out
+SMALL_TABLE, NEGLIGIBLE_SHARE = 10_000, 0.01  # a larger one may lose this share of its variance
 # Coarse values keep a tree from telling a category's folds apart, which would leak their targets.
 STEPS_PER_DEVIATION = 6
 STEPS_PER_DOUBLING = 4
 PRIOR_ROWS = 3  # a mean shrinks as if so many average rows were in every category
+PRIORS = PRIOR_ROWS * 2.0 ** np.arange(7)
 
 
 class Codes(NamedTuple):
@@ -113,22 +115,24 @@ class OutOfFoldEncoder:
     ) -> tuple[EncodingTable, list[np.ndarray]]:
         """The table for new rows, and the training rows' own columns, made from other folds."""
         codes, counts = self.count(column_set)
-        too_rare = np.partition(counts, -MAX_ENTRIES)[-MAX_ENTRIES] if codes.n > MAX_ENTRIES else 0
-        kept = counts > too_rare
         n_others = self._count_others(codes, counts)
         of_codes, of_rows = [_quantize_counts(counts)], [_quantize_counts(n_others)]
         totals = np.bincount(codes.of_row, self.weights, codes.n)
         others = self._without_own_fold(codes, self.weights, totals)
-        # A row is known if a new one would be, without this row and its fold.
-        known = (counts - 1 > too_rare)[codes.of_row] & (others > 1e-9)
         widths = np.empty(len(self.weighted)) if steps is None else steps
         for k, weighted in enumerate(self.weighted):
             sums = np.bincount(codes.of_row, weighted, codes.n)
-            means = self._without_own_fold(codes, weighted, sums) / (others + PRIOR_ROWS)
+            outside = self._without_own_fold(codes, weighted, sums)
+            prior = self._best_prior(outside, others, weighted)
+            means = outside / (others + prior)
             if steps is None:
                 widths[k] = np.sqrt(np.mean(means**2)) / STEPS_PER_DEVIATION + 1e-9
-            of_codes.append(_quantize(sums / (totals + PRIOR_ROWS) / widths[k]))
+            of_codes.append(_quantize(sums / (totals + prior) / widths[k]))
             of_rows.append(_quantize(means / widths[k]))
+        too_rare = _too_rare(counts, of_codes[1:])
+        kept = counts > too_rare
+        # A row is known if a new one would be, without this row and its fold.
+        known = (counts - 1 > too_rare)[codes.of_row] & (others > 1e-9)
         example = np.empty(codes.n, np.intp)
         example[codes.of_row] = np.arange(len(codes.of_row))
         values = np.array([self.X.columns[j][example[kept]] for j in column_set], np.float64).T
@@ -150,6 +154,13 @@ class OutOfFoldEncoder:
         values = np.vstack([new.values, old.values[is_kept]])
         quantized = np.vstack([new.quantized, old.quantized[is_kept]])
         return old._replace(values=values, quantized=quantized), columns
+
+    def _best_prior(self, sums: np.ndarray, totals: np.ndarray, weighted: np.ndarray) -> float:
+        """The shrinkage under which the other folds' means best predict the training rows."""
+        rows = np.concatenate([rows[:: 1 + len(rows) // 2**13] for rows in self.folds[:N_FOLDS]])
+        sums, totals, weighted, weights = (v[rows] for v in (sums, totals, weighted, self.weights))
+        means = sums / (totals + PRIORS[:, None])
+        return PRIORS[(means * (weights * means - 2 * weighted)).sum(axis=1).argmin()]
 
     def _count_others(self, codes: Codes, counts: np.ndarray) -> np.ndarray:
         """How often each row's code occurs without the row and its group."""
@@ -180,6 +191,20 @@ class OutOfFoldEncoder:
             own = codes.of_row[rows]
             result[rows] = sums[own] - np.bincount(own, values[rows], codes.n)[own]
         return result
+
+
+def _too_rare(counts: np.ndarray, means: list[np.ndarray]) -> int:
+    """The largest count that a large table leaves out, since such entries say next to nothing."""
+    if len(counts) <= SMALL_TABLE:
+        return 0
+    # A new row meets an entry about as often as one of its own rows would meet the others.
+    squares = sum(np.square(mean, dtype=np.float64) for mean in means)
+    variance = np.bincount(counts, squares * np.maximum(counts - 1, 0.5)).cumsum()
+    negligible = np.searchsorted(variance, NEGLIGIBLE_SHARE * variance[-1], "right") - 1
+    crowded_out = (
+        np.partition(counts, -MAX_ENTRIES)[-MAX_ENTRIES] if len(counts) > MAX_ENTRIES else 0
+    )
+    return int(max(min(negligible, counts.max() - 1), crowded_out))
 
 
 def _quantize(values: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from ..._loss.objective import Objective
 from ...tree._binning import bin_table
 from ...tree._rules import GrowthRules
 from .._bound_loss import BoundLoss
+from .._linear_start import terms_of
 from .._round import RoundParams, Rounds
 from .._shard import LocalShard
 
@@ -32,6 +33,7 @@ class Pilot(NamedTuple):
         cls,
         X: ColumnTable,
         n_categories: Mapping[int, int],
+        encoded: list[int],
         outcomes: np.ndarray,
         classifies: bool,
         is_validation: np.ndarray,
@@ -43,7 +45,12 @@ class Pilot(NamedTuple):
         gains, weights = np.zeros(X.shape[1]), 1.0 - is_validation
         for outcome, own, pairs in zip(outcomes, scores[:, None], derivatives, strict=True):
             values = (outcome > 0).astype(float) if classifies else outcome.copy()
-            bound = BoundLoss(objective, Dataset(None, values, weights), n_threads=n_threads)
+            data = Dataset(X, values, weights)
+            if len(outcomes) == 1 and (terms := terms_of(objective, encoded, data, slice(None))):
+                data = data.replace(offset=np.sum([term.scores() for term in terms], 0)[:, None])
+                for term in terms:
+                    gains[term.column] += np.square(term.scores()).sum() / (5 if classifies else 1)
+            bound = BoundLoss(objective, data, n_threads=n_threads)
             shard = LocalShard(PARAMS, bins, bound)
             rounds = Rounds(shard, objective, PARAMS)
             rounds.begin(objective.constant_scores(values, None))

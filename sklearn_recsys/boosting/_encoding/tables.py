@@ -32,6 +32,19 @@ def sources_of(tables: Sequence[EncodingTable]) -> list[ColumnSet]:
     return [table.columns for table in tables for _ in range(table.quantized.shape[1])]
 
 
+def mean_columns(tables: Sequence[EncodingTable], n_columns: int) -> list[int]:
+    """Where each table's first mean lies in the extended X."""
+    widths = [table.quantized.shape[1] for table in tables]
+    return [n_columns + sum(widths[:i]) + 1 for i in range(len(widths))]
+
+
+def _narrowed(values: np.ndarray) -> np.ndarray:
+    """Codes need half the bytes."""
+    with np.errstate(over="ignore"):
+        narrow = values.astype(np.float32)
+    return narrow if np.array_equal(narrow, values, equal_nan=True) else values
+
+
 def by_source(totals: np.ndarray, sources: list[ColumnSet]) -> np.ndarray:
     """Share out the derived columns' totals, on the last axis, among the columns of X."""
     n_columns = totals.shape[-1] - len(sources)
@@ -76,7 +89,12 @@ class TargetEncoding:
 
     def to_state(self) -> dict[str, Any]:
         tables = [
-            {"columns": list(columns), "cells": values, "levels": quantized, "steps": steps}
+            {
+                "columns": list(columns),
+                "cells": _narrowed(values),
+                "levels": quantized,
+                "steps": steps,
+            }
             for columns, values, quantized, steps in self.tables
         ]
         return {"tables": tables, "hidden": self.hidden}
@@ -86,7 +104,9 @@ class TargetEncoding:
         tables = []
         for stored in state["tables"]:
             columns = tuple(map(int, stored["columns"]))
-            values = stored_array(stored, "cells", np.float64, (None, len(columns)), finite=False)
+            dtype = np.float32 if getattr(stored["cells"], "itemsize", 8) == 4 else np.float64
+            values = stored_array(stored, "cells", dtype, (None, len(columns)), finite=False)
+            values = values.astype(np.float64, copy=False)
             quantized = stored_array(stored, "levels", np.int8, (len(values), None))
             require(columns and quantized.shape[1], "a statistic has no columns")
             steps = stored_array(stored, "steps", np.float64, (quantized.shape[1] - 1,))
