@@ -343,3 +343,39 @@ def test_arithmetic_on_auto_warns_once_the_fit_has_chosen_another_value():
         assert model.learning_rate * 1 == 0.1
     with warnings.catch_warnings(action="error"):
         assert clone(model).learning_rate * 1 == 0.1
+
+
+def test_a_table_of_ids_starts_from_a_linear_model_and_rivals_ftrl():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(60, size=(8000, 12))
+    scores = rng.normal(0, 0.5, (12, 60))[np.arange(12), codes].sum(axis=1)
+    X, y = pd.DataFrame(codes).astype("category"), rng.random(8000) < expit(scores)
+    model = sr.SecondOrderBoosting().fit(X[:4000], y[:4000])
+    splits = [tree.nodes["column"][tree.nodes["left"] > 0] for tree in model._model.trees()[:12]]
+    assert [len(set(columns)) for columns in splits] == [1] * 12
+    hashed = sr.FieldHasher().transform(X)
+    linear = sr.FTRLClassifier(random_state=0).fit(hashed[:4000], y[:4000])
+    expected = log_loss(y[4000:], linear.predict_proba(hashed[4000:]))
+    assert log_loss(y[4000:], model.predict_proba(X[4000:])) < 1.02 * expected
+
+
+def test_a_large_table_drops_only_the_entries_that_say_nothing():
+    rng = np.random.default_rng(0)
+    ids = np.append(rng.integers(50, size=12_000), 50 + np.arange(12_000))
+    y = np.where(ids < 50, ids % 2, 0.5) + rng.normal(0, 2, len(ids))
+    model = sr.GBDTRegressor(n_estimators=1).fit(pd.DataFrame({"id": ids.astype(str)}), y)
+    assert len(model._model.encoding.tables[0].values) == 50
+
+
+def test_the_future_is_told_by_what_recurs_and_not_by_the_last_day():
+    rng = np.random.default_rng(0)
+    day = np.arange(3000) // 10
+    warmth = np.cos(day / 45) + rng.normal(0, 0.2, 3000)
+    y = 10 * np.cos(day / 45) + rng.normal(size=3000) + 8 * (day == 199)
+    X, past = (
+        pd.DataFrame({"day": day, "month": (day // 30).astype(str), "warmth": warmth}),
+        day < 200,
+    )
+    model = sr.SecondOrderBoostingRegressor().fit(X[past], y[past], time=day[past])
+    assert model.feature_importances_[1] == 0
+    assert np.abs(model.predict(X[~past]) - y[~past]).mean() < 2.5
