@@ -15,7 +15,8 @@ FOLDER holds these files. The loss is the RMSE for california and ml100k, and el
     flights/flights.csv.gz        nycflights13 (Wickham), from the US Bureau of Transportation
     ml100k/u3.{base,test}.gz      fold 3 of MovieLens-100K (Harper and Konstan 2015)
 
-Adult, a9a and MovieLens keep their own test rows. The others hold out a fixed random quarter.
+Adult, a9a and MovieLens keep their own test rows, and flights is tested on October to December. The
+others hold out a fixed random quarter.
 """
 
 import argparse
@@ -89,7 +90,9 @@ def load(name: str, folder: Path) -> list[Any]:
             table = read("flights.csv.gz").dropna(subset="arr_delay")
             when = ["month", "day", "sched_dep_time", "sched_arr_time"]
             what = ["carrier", "flight", "tailnum", "origin", "dest", "distance"]
-            return split(table[when + what], table["arr_delay"] > 15, ids=["flight"])
+            table = table.sort_values(["month", "day"], kind="stable")
+            n_test = np.count_nonzero(table["month"] > 9)  # a random split would share its days
+            return split(table[when + what], table["arr_delay"] > 15, ["flight"], n_test)
         case "ml100k":
             layout = {"sep": "\t", "names": ["user", "item", "stars"], "usecols": range(3)}
             test = read("u3.test.gz", **layout)
@@ -160,8 +163,9 @@ def report(family: str, name: str, folder: Path, seed: int, with_peers: bool) ->
         X, X_test = one_hot(X, X_test)
     losses = {}
     for who in models if with_peers else ["ours"]:
+        told = {"time": X["month"] * 31 + X["day"]} if (name, who) == ("flights", "ours") else {}
         start = time.perf_counter()
-        models[who].fit(X, y)
+        models[who].fit(X, y, **told)
         seconds = time.perf_counter() - start
         losses[who] = loss_of(models[who], X_test, y_test, regresses)
         figures = f"{losses[who]:.4f} | {losses['ours'] / losses[who]:.3f} | {seconds:.1f} s"

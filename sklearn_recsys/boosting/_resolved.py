@@ -4,11 +4,12 @@ import math
 from typing import Any, NamedTuple
 
 from .._data.dataset import Summary
+from .._loss.objective import Objective
 
 SMALL = 1_000  # rows. Below it, a tenth is too few to choose rounds or crosses by.
 MIN_ROWS_TO_CUT_SHORT = 10_000  # a given number of rounds
 FINISHING_SHARE = 0.2  # of the rounds, added on all rows once the best round is known
-MOST_TO_REFIT = 100_000  # rows times scores
+CHEAP = 100_000  # rows times scores, up to which a fit may take more time to do better
 MOST_CROSSES = 16
 MIN_ROWS_FOR_RANKING_RULES = 10_000  # below it, the general rules give small trees too
 EVENTS_PER_LEAF = 5
@@ -46,6 +47,10 @@ def holds_out(booster: Any, n_rows: float, has_time: bool = False) -> bool:
             return False
         return n_rows >= (SMALL if booster._finds_rounds else MIN_ROWS_TO_CUT_SHORT)
     return bool(booster.early_stopping)
+
+
+def is_cheap(objective: Objective, n_rows: int) -> bool:
+    return n_rows * objective.n_outputs <= CHEAP
 
 
 def most_crosses(max_crosses: int | str, n_rows: int, n_outputs: int) -> int:
@@ -92,19 +97,22 @@ def _with_validation(estimator: Any, summary: Summary, has_time: bool) -> Resolv
     unit = max(summary.total_weight / n_rows, 1)  # copies of the rows add no evidence
     total_hessian = summary.total_weight / unit * objective.loss().typical_hessian(summary.mean)
     is_multiclass = objective.n_outputs > 1
-    haste = 4 if is_multiclass else 1  # a round costs a tree per class
+    # A round costs a tree per class.
+    haste = 1 if not is_multiclass else 2.2 if is_cheap(objective, n_rows) else 4
     rate = min(max(0.06 * (n_rows / 10_000) ** 0.25, 0.04), 0.15)
     leaf_rows = unit * min(max(n_rows // 200, 1), 20)
     if objective.kind.keeps_total and summary.mean > 0:  # smaller leaves fence in chance events
         leaf_rows = max(leaf_rows, unit * round(min(EVENTS_PER_LEAF / summary.mean, n_rows / 50)))
+    # Sampling makes trees lean on stand-ins for a column, and those drift. Classes are noisy enough
+    # to gain from it all the same.
+    samples = objective.n_classes or not has_time
     counts_rows = objective.kind.is_quadratic and not callable(estimator.loss)
     resolved = ResolvedParams(
         learning_rate=round(rate * haste, 3),
         max_leaf_nodes=min(
             max(round(math.sqrt(n_rows) / (5 if objective.n_classes else 3)), 8), 63
         ),
-        # Sampling makes trees lean on stand-ins for a column, and those drift.
-        colsample_bytree=1.0 if has_time else round(min(1.0, 0.25 + 4 / max(n_columns, 1)), 3),
+        colsample_bytree=round(min(1.0, 0.25 + 4 / max(n_columns, 1)), 3) if samples else 1.0,
         reg_lambda=unit * (1.0 if is_multiclass else min(max(total_hessian / 100, 1.0), 10.0)),
         min_samples_leaf=leaf_rows,
         min_child_weight=leaf_rows if counts_rows else 1e-3,

@@ -18,7 +18,7 @@ from ..tree._schema import Schema
 from ..tree._sizes import Sizes
 from ._encoding.tables import TargetEncoding
 from ._model import BoostedModel
-from ._resolved import FINISHING_SHARE, MOST_TO_REFIT, ResolvedParams, holds_out, resolve
+from ._resolved import FINISHING_SHARE, ResolvedParams, holds_out, is_cheap, resolve
 from ._round import RoundParams
 
 
@@ -76,10 +76,7 @@ class Training:
         booster.auto_params_ = resolved.chosen_for(booster)
         # More rounds on all rows are cheaper than a new start. But they make up only in part for
         # the rows that were left out, and not at all for the latest ones.
-        is_small = (
-            booster._finds_rounds
-            and summary.n_rows * booster._model.objective.n_outputs <= MOST_TO_REFIT
-        )
+        is_small = booster._finds_rounds and is_cheap(booster._model.objective, summary.n_rows)
         refits = splits and (source.has_time or is_small)
         growth = 1 + FINISHING_SHARE if booster._finds_rounds and splits else 1
         first = booster._model
