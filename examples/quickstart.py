@@ -12,13 +12,15 @@ first column of a file that has no header, as in Criteo's logs.
 
 import argparse
 import warnings
+from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.pipeline import make_pipeline
 
-from sklearn_recsys import FieldHasher, FTRLClassifier
+from sklearn_recsys import FieldHasher, FTRLClassifier, fit_stream
 from sklearn_recsys.datasets import make_clicks
 
 Chunks = Iterator[tuple[pd.DataFrame, np.ndarray]]
@@ -89,29 +91,38 @@ def file_chunks(path: str, label: str | None, encoding: str) -> Chunks:
 
 
 def train(chunks: Chunks) -> None:
-    hasher, model = FieldHasher(), FTRLClassifier(l1=1.0)
-    seen = np.zeros(hasher.n_features, bool)
-    n_rows, labels, predictions = 0, [], []
-    for frame, clicked in chunks:
-        X = hasher.transform(frame)
-        # Score each batch before learning it. Batches are small, so that small logs get scored too.
-        for start in range(0, len(frame), 500):
-            batch = slice(start, start + 500)
-            if n_rows or start:
-                predictions.append(model.predict_proba(X[batch])[:, 1])
-                labels.append(clicked[batch])
-            model.partial_fit(X[batch], clicked[batch], classes=[0, 1])
-        del labels[:-2000], predictions[:-2000]  # the last million rows are enough to judge by
-        n_rows += len(frame)
-        seen[X.indices] = True
-    if not labels or np.ptp(y := np.concatenate(labels)) == 0:
-        raise ValueError("after its first 500 rows, the log needs both clicks and non-clicks")
-    p, n_weights = np.concatenate(predictions), np.count_nonzero(model.coef_)
-    print(f"rows      {n_rows:,}, of which the last {len(y):,} were scored before being learned")
+    latest: deque[tuple[pd.DataFrame, np.ndarray]] = deque()
+    n_rows = 0
+
+    def all_but_the_latest() -> Chunks:
+        """Hold back the last fifth of the log, up to 100,000 rows, to judge the model by."""
+        nonlocal n_rows
+        pieces = (
+            (frame[start : start + 500], clicked[start : start + 500])
+            for frame, clicked in chunks
+            for start in range(0, len(frame), 500)
+        )
+        for number, piece in enumerate(pieces):
+            latest.append(piece)
+            n_rows += len(piece[0])
+            if len(latest) > min(1 + number // 5, 200):
+                yield latest.popleft()
+        if n_rows <= 500:
+            raise ValueError("the log needs more than 500 rows")
+
+    model = make_pipeline(FieldHasher(), FTRLClassifier(l1=1.0))
+    fit_stream(model, all_but_the_latest(), classes=[0, 1], verbose=True)
+
+    frames, labels = zip(*latest, strict=True)
+    y = np.concatenate(labels)
+    if np.ptp(y) == 0:
+        raise ValueError("the last fifth of the log needs both clicks and non-clicks")
+    p = np.concatenate([model.predict_proba(frame)[:, 1] for frame in frames])
+    print(f"rows      {n_rows:,}, of which the last {len(y):,} were held back and scored")
     print(f"log loss  {log_loss(y, p):.4f} (base rate: {log_loss(y, 0 * p + y.mean()):.4f})")
     print(f"AUC       {roc_auc_score(y, p):.4f}")
     print(f"clicks    {p.mean():.2%} predicted, {y.mean():.2%} observed")
-    print(f"sparsity  {1 - n_weights / seen.sum():.1%} of {seen.sum():,} features have weight zero")
+    print(f"weights   {np.count_nonzero(model[-1].coef_):,} are not zero")
 
 
 if __name__ == "__main__":

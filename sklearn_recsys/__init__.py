@@ -11,6 +11,7 @@ if _find_spec("sklearn_recsys._core.scan") is None:
     )
 
 from . import datasets, inspection, metrics, model_selection
+from ._stream import fit_stream
 from .boosting import (
     GBDT,
     GBDTClassifier,
@@ -72,6 +73,7 @@ __all__ = [
     "SecondOrderBoostingRegressor",
     "TwoStageRecommender",
     "datasets",
+    "fit_stream",
     "inspection",
     "interactions_from_matrix",
     "iter_svmlight",

@@ -141,6 +141,25 @@ def with_index_as_column(X: Any) -> Any:
     return X
 
 
+def split_off(X: Any, names: list[Any]) -> tuple[Any, list[Any]]:
+    """A frame or a list of dicts without these columns, and the columns. X stays as it is."""
+    X = unwrapped(X)
+    if (pyarrow := get_pyarrow()) and isinstance(X, pyarrow.RecordBatch):
+        X = pyarrow.Table.from_batches([X])
+    if not (is_records(X) or is_frame(X)):
+        raise TypeError(f"A {type(X).__name__} has no columns {names}. Pass a frame, or dicts.")
+    known = list(X[0]) if is_records(X) else names_of(X)
+    if absent := [name for name in names if name not in known]:
+        raise ValueError(f"The table lacks the columns {absent}. It has {known[:50]}.")
+    if is_records(X):
+        rest = [{key: cell for key, cell in row.items() if key not in names} for row in X]
+        return rest, [[row.get(name) for row in X] for name in names]
+    if is_pandas_dataframe(X):
+        return X.drop(columns=names), [X[name] for name in names]
+    frame = nw.from_native(X, eager_only=True)
+    return frame.drop(names).to_native(), [frame[name].to_numpy() for name in names]
+
+
 def single_row(X: Any, names: Sequence[str] | None) -> list[Any] | None:
     """The values of one dict, or of a pandas frame of one row, if they can be had cheaply."""
     if is_records(X):
