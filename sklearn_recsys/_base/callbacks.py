@@ -53,6 +53,7 @@ class Reporter:
             while len(self._open) > depth:  # a loop that breaks leaves its last step open
                 self._end()
         finally:
+            del self._open[depth:]  # the fit may go on after a task has failed
             if not depth:  # the teardown is public only as what this decorator does on return
                 with_callbacks(lambda _: None)(self._estimator)
 

@@ -84,6 +84,10 @@ class OnlineEstimator(LearnsFromLogs):
         """Whether more epochs can make the model worse."""
         return True
 
+    def _alternatives(self, n_rows: int) -> list[dict[str, float]]:
+        """Other values of `auto_params_`, for `fit` to try on its validation rows."""
+        return []
+
     def _holds_out(self, is_resumed: bool, n_rows: int) -> bool:
         if self.early_stopping != "auto":
             return self.early_stopping

@@ -36,8 +36,11 @@ def constant_loss(
 
 
 class LocalSource:
+    can_tune = True
+
     def __init__(self, estimator: Any, training: Dataset, validation: Dataset) -> None:
         self.estimator, self._given = estimator, (training, validation)
+        self._parts: tuple[WeightedRows, WeightedRows] | None = None  # one split for all searches
 
     def read(self, is_resumed: bool) -> int:
         estimator, (training, validation) = self.estimator, self._given
@@ -102,16 +105,14 @@ class LocalSource:
 
     def start(self, validation_fraction: float | None) -> "LocalLearner":
         if not validation_fraction:
+            self._parts = None
             return LocalLearner(self.estimator, self._first_model(), self.rows, self.data)
         if self.validation:
             data, rows, X = self.data, Rows(self.validation.X), self._given[1].X
             validation = in_arrival_order(self.validation)
         else:
-            (data, validation), rows, X = (
-                self._split(validation_fraction),
-                self.rows,
-                self._given[0].X,
-            )
+            self._parts = self._parts or self._split(validation_fraction)
+            (data, validation), rows, X = self._parts, self.rows, self._given[0].X
         scorer = validation_scorer(self.estimator, X, *validation[:3])
         learner = LocalLearner(self.estimator, self._first_model(), self.rows, data)
         learner.validate_on(rows, validation, scorer)

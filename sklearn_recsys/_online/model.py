@@ -33,6 +33,10 @@ SMALL_STEP, MOST_SMALL_STEPS = 0.1, 100_000
 Journal = list[tuple[np.ndarray, Any, Any]]
 
 
+class DivergenceError(ValueError):
+    """The steps were too large for the data."""
+
+
 class Units(NamedTuple):
     """The typical score, and the typical sizes of a change in it and of the loss's gradient."""
 
@@ -204,7 +208,7 @@ class OnlineModel(IterativeModel):
         if self.objective.kind.link == "log":
             limit = min(limit, LARGEST_LOG_MEAN)
         if not self._learn_blocks(rows, updates, limit, totals, n_threads, journal):
-            raise ValueError(DIVERGED)
+            raise DivergenceError(DIVERGED)
 
     def epochs(
         self, rows: Rows, data: WeightedRows, shuffle: bool, n_threads: int

@@ -1,8 +1,9 @@
 """The one `fit` of linear models and FMs: search for the number of epochs, and then refit."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -11,7 +12,7 @@ from .._base.callbacks import Reporter
 from .._base.stopping import Patience, warn_unless_better
 from .._core.warn import warn
 from .._loss.objective import Objective
-from .model import IterativeModel
+from .model import DivergenceError, IterativeModel
 
 
 class Learner(Protocol):
@@ -40,6 +41,7 @@ class Source(Protocol):
     """The rows that an estimator's `fit` was given."""
 
     has_validation: bool
+    can_tune: bool  # whether each new learner follows the estimator's `auto_params_`
 
     def read(self, is_resumed: bool) -> int:
         """Check the rows, record the columns and classes, and count the training rows."""
@@ -52,6 +54,19 @@ class Source(Protocol):
 
     def constant_loss(self, objective: Objective) -> float | None:
         """Of the best constant in a regression. None if all targets are equal."""
+
+
+class Search(NamedTuple):
+    """A model's course on the validation rows. `patience` followed the loss, or minus the score."""
+
+    patience: Patience
+    losses: list[float]
+    scores: list[float]
+    constant_loss: float | None
+
+    @property
+    def best(self) -> float:
+        return min(self.patience.losses)
 
 
 @dataclass
@@ -67,9 +82,11 @@ class Training:
         source.begin(resumed.seed if resumed else estimator._draw_seed(), resumed)
         self._n_iter_no_change = estimator._patience(n_rows)
         searches = source.has_validation or estimator._holds_out(bool(resumed), n_rows)
-        with self.reporter.task("fit", 2 if searches else 1):
+        tunes = searches and source.can_tune and not resumed
+        alternatives = estimator._alternatives(n_rows) if tunes else []
+        with self.reporter.task("fit", 2 + len(alternatives) if searches else 1):
             estimator.validation_loss_, estimator.validation_score_ = np.empty((2, 0))
-            search = self._search() if searches else None
+            search = self._choose(alternatives, n_rows) if searches else None
             learner = source.start(None)
             if search:
                 with self.reporter.task("train", search.n_best):
@@ -90,24 +107,48 @@ class Training:
                 print(f"pass {learner.n_epochs}: training loss {loss:.6g}")
             yield loss
 
-    def _search(self) -> Patience:
+    def _choose(self, alternatives: list[dict[str, float]], n_rows: int) -> Patience:
+        """Search at the usual `auto_params_` and at each alternative, and keep the best."""
+        estimator, search = self.estimator, self._search()
+        # The best of several searches gains a little by chance, and more so on few rows.
+        to_beat = search.best - abs(search.best) / np.sqrt(n_rows)
+        for values in alternatives:
+            if self.reporter.was_stopped:
+                break
+            if estimator.verbose:
+                print(f"trying {values}")
+            kept, estimator.auto_params_ = estimator.auto_params_, values
+            with suppress(DivergenceError):
+                if (other := self._search()).best < to_beat:
+                    search, to_beat, kept = other, other.best, values
+            estimator.auto_params_ = kept
+        self._record(search)
+        if search.constant_loss:
+            warn_unless_better(min(search.losses), search.constant_loss)
+        return search.patience
+
+    def _search(self) -> Search:
         """Train a model past its best, to find out how many epochs that takes."""
         estimator = self.estimator
         learner = self.source.start(estimator.validation_fraction)
         patience = Patience(estimator.tol, self._n_iter_no_change)
+        search = Search(patience, [], [], learner.constant_validation_loss())
         with self.reporter.task("search", estimator.max_iter):
             for _ in self._epochs(learner, estimator.max_iter):
                 loss, score = learner.validate()
-                estimator.validation_loss_ = np.append(estimator.validation_loss_, loss)
+                search.losses.append(loss)
                 if score is not None:
-                    estimator.validation_score_ = np.append(estimator.validation_score_, score)
+                    search.scores.append(score)
+                self._record(search)  # for callbacks
                 if estimator.verbose:
                     print(f"pass {learner.n_epochs}: validation loss {loss:.6g}")
                 if patience.runs_out(loss if score is None else -score):
                     break
-        if constant_loss := learner.constant_validation_loss():
-            warn_unless_better(estimator.validation_loss_.min(), constant_loss)
-        return patience
+        return search
+
+    def _record(self, search: Search) -> None:
+        self.estimator.validation_loss_ = np.array(search.losses)
+        self.estimator.validation_score_ = np.array(search.scores)
 
     def _until_converged(self, learner: Learner) -> list[float]:
         """Stop on the training loss, unless `tol` is 0. Return the loss of each epoch."""

@@ -35,6 +35,8 @@ class OnlineSource:
     given_validation: Partitions | None
     n_copies: int
 
+    can_tune = False
+
     def __post_init__(self) -> None:
         self.has_validation = self.given_validation is not None
         if not hasattr(self.estimator, "partial_fit"):

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._core import parameters as accepts
+from .._core.rows import Rows
 from .._data.duplicates import WeightedRows
 from .._loss.objective import Objective
 from .._online.estimator import OnlineEstimator
@@ -67,6 +68,11 @@ class Factorization(OnlineEstimator):
         if self.l1 and self.solver != "ftrl":
             raise ValueError('l1 needs solver="ftrl".')
 
+    def _adapt(self, rows: Rows, data: WeightedRows | None) -> None:
+        if self.solver in STREAMING_SOLVERS:
+            auto = AUTO[self.solver].items()
+            self.auto_params_ = {name: v for name, v in auto if getattr(self, name) == "auto"}
+
     def _online_model(
         self,
         objective: Objective,
@@ -76,7 +82,10 @@ class Factorization(OnlineEstimator):
         fields: Fields | None = None,
     ) -> OnlineFM:
         units = self._units(objective, data if settings["learning_rate"] == "auto" else None)
-        return OnlineFM(objective, settings, seed, self.n_features_in_, units, fields)
+        tuned = dict(getattr(self, "auto_params_", {}))  # older models have none
+        for name, value in tuned.items():
+            self._all_accepts[name].check(name, float(value))
+        return OnlineFM(objective, settings, seed, self.n_features_in_, units, fields, tuned)
 
     @staticmethod
     def _units(objective: Objective, data: WeightedRows | None) -> Units:

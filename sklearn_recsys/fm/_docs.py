@@ -29,7 +29,8 @@ n_jobs : int, default=None
     "steps": """
 learning_rate : float or "auto", default="auto"
     The step of the online solvers. "auto" is 0.05, or 0.01 for "sgd". In a regressor's `fit`,
-    "auto" also standardizes y.
+    "auto" also standardizes y. On 1,000 to 300,000 rows, the early stopping of `FMClassifier` and
+    `FMRegressor` also tries 0.2 and 0.4, except with "sgd".
 beta : float, default=1.0
     Damps a feature's first AdaGrad or FTRL steps.
 l1 : float, default=0.0
@@ -50,7 +51,10 @@ feature_groups_ : ndarray of shape (n_features,) or None
     For "mcmc", the group of each column.
 $history
 """,
-    "history": docs.PARAGRAPHS["fitted"],
+    "history": """
+auto_params_ : dict
+    For the online solvers, the value that each "auto" step and penalty took."""
+    + docs.PARAGRAPHS["fitted"],
 }
 PARAGRAPHS["training"] = PARAGRAPHS["training"].replace(
     "int, default=3\n    Stop after this many epochs without progress.",

@@ -71,6 +71,7 @@ class FFMClassifier(OnlineClassifier, Factorization):
     _accepts: ClassVar = {"fields": accepts.one_of("auto") | accepts.SEQUENCE}
 
     def _adapt(self, rows: Rows, data: WeightedRows | None) -> None:
+        super()._adapt(rows, data)
         by_column, names = None, None
         if not isinstance(self.fields, str):
             by_column = numbered(self.fields, rows.n_features, "fields")

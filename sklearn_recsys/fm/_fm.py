@@ -26,6 +26,10 @@ from ._base import STREAMING_SOLVERS, Factorization
 from ._docs import PARAGRAPHS
 from ._fields import from_runs, is_numbered_as, numbered
 from ._mcmc import SampledFM
+from ._online_model import ALTERNATIVES
+
+# Fewer rows cannot tell settings apart, and more make further searches slow.
+FEWEST_ROWS_TO_TUNE, MOST_ROWS_TO_TUNE = 1000, 300_000
 
 
 class _IfStreaming:
@@ -85,7 +89,15 @@ class _FM(Factorization):
     def _overfits(self) -> bool:
         return self.solver != "mcmc"
 
+    def _alternatives(self, n_rows: int) -> list[dict[str, float]]:
+        is_open = self.solver in ("adagrad", "ftrl") and self.learning_rate == "auto"
+        if not (is_open and self.n_factors and FEWEST_ROWS_TO_TUNE <= n_rows <= MOST_ROWS_TO_TUNE):
+            return []
+        usual = self.auto_params_
+        return [{name: (usual | other)[name] for name in usual} for other in ALTERNATIVES]
+
     def _adapt(self, rows: Rows, data: WeightedRows | None) -> None:
+        super()._adapt(rows, data)
         if self.solver != "mcmc":
             return
         self.feature_groups_ = None

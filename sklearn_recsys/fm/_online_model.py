@@ -26,6 +26,12 @@ AUTO = {
     "adagrad": {"learning_rate": 0.05, "l2": 0.0, "l2_factors": 0.04},
     "ftrl": {"learning_rate": 0.05, "l2": 0.0, "l2_factors": 0.04},
 }
+# Factors start near zero and grow by each other, so with small steps the linear weights overfit
+# first. And the penalty erases pair effects below its own size. Noisy data needs both as they are.
+ALTERNATIVES = (
+    {"learning_rate": 0.4, "l2_factors": 0.04},
+    {"learning_rate": 0.2, "l2_factors": 0.01},
+)
 FACTOR_BETA = 2.0  # times beta, since a vector's AdaGrad sum covers all its factors
 MAX_CACHED_SLOTS = 2**18  # more are better looked up in a pass of their own
 
@@ -46,13 +52,14 @@ class OnlineFM(OnlineModel):
     """`table` has an entry for each slot and output. It grows as features arrive."""
 
     fields: Fields | None
+    tuned: dict[str, float]  # what "auto" stands for, where that may differ from AUTO
 
     def __post_init__(self) -> None:
         super().__post_init__()
         settings, fields = self.settings, self.fields
         self.accepted_labels: Any = None  # the estimator's `fields`, once found to match those
         self.n_vectors = fields.n_fields if fields else 1
-        auto = AUTO[settings["solver"]]
+        auto = AUTO[settings["solver"]] | self.tuned
         chosen = settings | {name: auto[name] for name in auto if settings[name] == "auto"}
         rate, beta = chosen["learning_rate"], max(chosen["beta"], 1e-20)
         penalties = chosen["l1"], chosen["l2"], FACTOR_BETA * beta, chosen["l2_factors"]

@@ -81,6 +81,24 @@ def test_ftrl_without_factors_is_the_linear_model():
     assert 0 < np.count_nonzero(model.coef_) == np.count_nonzero(linear.coef_) < 20
 
 
+@pytest.mark.parametrize("has_pairs", [False, True])
+def test_auto_takes_larger_steps_only_for_pair_effects_and_keeps_them(has_pairs):
+    rng = np.random.default_rng(0)
+    ids = rng.integers(60, size=(8000, 2))
+    users, items = rng.normal(size=(2, 60, 3))
+    scores = has_pairs * (users[ids[:, 0]] * items[ids[:, 1]]).sum(axis=1) + ids[:, 0] / 30 - 1
+    X, y = OneHotEncoder().fit_transform(ids), scores > rng.logistic(size=8000)
+    model = sr.FMClassifier(max_iter=8, random_state=0).fit(X[:6000], y[:6000])
+    usual = sr.FMClassifier(max_iter=8, learning_rate=0.05, random_state=0).fit(X[:6000], y[:6000])
+    loss, usual_loss = (log_loss(y[6000:], m.predict_proba(X[6000:])) for m in (model, usual))
+    assert loss < 0.9 * usual_loss if has_pairs else loss == usual_loss
+    assert model.n_iter_ == model.validation_loss_.argmin() + 1
+
+    stored, given = pickle.loads(pickle.dumps(model)), sr.FMClassifier(**model.get_params())
+    given.set_params(**model.auto_params_).fit(X[:6000], y[:6000])
+    assert_array_equal(stored.partial_fit(X, y).factors_, given.partial_fit(X, y).factors_)
+
+
 def test_degree_three_learns_what_pairs_cannot():
     X = np.random.default_rng(0).choice([-1.0, 1.0], (3000, 3))
     y = X.prod(axis=1)
