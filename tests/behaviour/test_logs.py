@@ -169,8 +169,9 @@ def test_with_time_the_latest_rows_validate_and_are_still_learned():
     assert ("day", "ad") in untold.statistic_groups_
     assert ("day", "ad") not in told.statistic_groups_
     assert told.validation_loss_.min() > 1.3 * untold.validation_loss_.min()
-    latest = told.predict_proba(X[day > 17])[:, 1]
-    assert latest[ad[day > 17] % 2 == 1].mean() > latest[ad[day > 17] % 2 == 0].mean() + 0.1
+    earlier = fitted(BOOSTER, X[day < 18], y[day < 18], time=day[day < 18])
+    ours, theirs = (loss_of(model, X[day > 17], y[day > 17]) for model in (told, earlier))
+    assert ours < 0.95 * theirs
 
 
 @every_family

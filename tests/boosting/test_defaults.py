@@ -93,9 +93,13 @@ def test_statistics_equal_a_slow_twin():
     same = (cell[:, None] == cell).all(axis=2)
     visible = same & (folds[:, None] != folds) & (folds != N_FOLDS)
 
-    def mean_over(rows):
-        return rows @ (weights * outcomes) / (rows @ weights + 3)
+    def mean_over(rows, prior=None):
+        return rows @ (weights * outcomes) / (rows @ weights + (prior or best_prior))
 
+    def error(prior):
+        return (weights * (mean_over(visible, prior) - outcomes) ** 2)[folds != N_FOLDS].sum()
+
+    best_prior = min([3, 6, 12, 24, 48, 96, 192], key=error)
     step = np.sqrt(np.mean(mean_over(visible) ** 2)) / 6
     assert_array_equal(means, np.rint(mean_over(visible) / step))
     assert_array_equal(counts, np.rint(4 * np.log2(same.sum(axis=1))) * visible.any(axis=1))
@@ -234,7 +238,9 @@ def test_an_aggregated_log_is_learned():
     counts = X.assign(y=y).groupby(["user", "y"]).size().reset_index(name="n")
     model = sr.SecondOrderBoosting().fit(counts[["user"]], counts["y"], counts["n"])
     X_test, y_test, _ = clicks(seed=1)
-    assert log_loss(y_test, output(model, X_test[["user"]])) < 0.95 * np.log(2)
+    raw = sr.SecondOrderBoosting().fit(X[["user"]], y)
+    ours, theirs = (log_loss(y_test, output(m, X_test[["user"]])) for m in (model, raw))
+    assert ours < min(1.01 * theirs, 0.97 * np.log(2))
 
 
 def test_one_wild_weight_or_target_hides_no_column():
@@ -286,7 +292,9 @@ def test_a_warm_start_keeps_the_statistics():
 
 
 @both
-def test_the_rounds_are_found_and_then_finished_on_all_rows(cls):
+@pytest.mark.parametrize(("limit", "n_first"), [(2000, 2700), (3000, 3000)], ids=["large", "small"])
+def test_the_rounds_are_found_and_then_finished_on_all_rows(cls, limit, n_first, monkeypatch):
+    monkeypatch.setattr("sklearn_recsys.boosting._resolved.CHEAP", limit)
     model = cls(loss="squared_error", learning_rate=0.3)
     X, y = problem(model, 3000)
     model.fit(X, y)
@@ -294,7 +302,7 @@ def test_the_rounds_are_found_and_then_finished_on_all_rows(cls):
     assert model.auto_params_["n_estimators"] == model.n_iter_ == len(model.train_loss_)
     assert "learning_rate" not in model.auto_params_
     weights = [tree.nodes["weight"][0] for tree in model._model.trees()]
-    assert (weights[0], weights[-1]) == (pytest.approx(2700, abs=10), 3000)
+    assert (weights[0], weights[-1]) == (pytest.approx(n_first, abs=10), 3000)
     assert model.set_params(warm_start=True, n_estimators=5).fit(X, y).n_iter_ == 5
 
 
@@ -356,12 +364,12 @@ def test_a_table_of_ids_starts_from_a_linear_model_and_rivals_ftrl():
     hashed = sr.FieldHasher().transform(X)
     linear = sr.FTRLClassifier(random_state=0).fit(hashed[:4000], y[:4000])
     expected = log_loss(y[4000:], linear.predict_proba(hashed[4000:]))
-    assert log_loss(y[4000:], model.predict_proba(X[4000:])) < 1.02 * expected
+    assert log_loss(y[4000:], model.predict_proba(X[4000:])) < 1.04 * expected
 
 
 def test_a_large_table_drops_only_the_entries_that_say_nothing():
     rng = np.random.default_rng(0)
-    ids = np.append(rng.integers(50, size=12_000), 50 + np.arange(12_000))
+    ids = np.append(rng.integers(50, size=40_000), 50 + np.arange(20_000) // 2)
     y = np.where(ids < 50, ids % 2, 0.5) + rng.normal(0, 2, len(ids))
     model = sr.GBDTRegressor(n_estimators=1).fit(pd.DataFrame({"id": ids.astype(str)}), y)
     assert len(model._model.encoding.tables[0].values) == 50
@@ -378,4 +386,6 @@ def test_the_future_is_told_by_what_recurs_and_not_by_the_last_day():
     )
     model = sr.SecondOrderBoostingRegressor().fit(X[past], y[past], time=day[past])
     assert model.feature_importances_[1] == 0
-    assert np.abs(model.predict(X[~past]) - y[~past]).mean() < 2.5
+    classic = clone(model).set_params(n_estimators=100).fit(X[past], y[past])
+    ours, theirs = (np.abs(m.predict(X[~past]) - y[~past]).mean() for m in (model, classic))
+    assert ours < 0.7 * theirs

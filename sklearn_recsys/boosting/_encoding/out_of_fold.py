@@ -195,7 +195,7 @@ class OutOfFoldEncoder:
 
 def _too_rare(counts: np.ndarray, means: list[np.ndarray]) -> int:
     """The largest count that a large table leaves out, since such entries say next to nothing."""
-    if len(counts) <= SMALL_TABLE:
+    if len(counts) <= min(SMALL_TABLE, MAX_ENTRIES):
         return 0
     # A new row meets an entry about as often as one of its own rows would meet the others.
     squares = sum(np.square(mean, dtype=np.float64) for mean in means)

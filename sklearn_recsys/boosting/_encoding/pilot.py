@@ -1,5 +1,6 @@
 """The pilot: a small trial booster that tries out encodings before the real one is fitted."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -15,8 +16,7 @@ from .._linear_start import terms_of
 from .._round import RoundParams, Rounds
 from .._shard import LocalShard
 
-PARAMS = RoundParams(GrowthRules(None, 16, 1e-3, l2=10.0), learning_rate=0.35)
-N_ROUNDS, N_BINS = 20, 63
+N_ROUNDS, N_BINS, MOST_LEAVES = 20, 63, 16
 LEAST_EVIDENCE = 2.5  # in standard errors
 
 
@@ -40,6 +40,9 @@ class Pilot(NamedTuple):
         n_threads: int,
     ) -> "Pilot":
         objective = Objective("log_loss", 2) if classifies else Objective("squared_error")
+        # Large trees would learn a few rows by heart, and leave no residual for a cross to explain.
+        n_leaves = min(max(round(math.sqrt(X.shape[0]) / 6), 4), MOST_LEAVES)
+        params = RoundParams(GrowthRules(None, n_leaves, 1e-3, l2=10.0), learning_rate=0.35)
         bins = bin_table(X, None, None, n_categories, N_BINS, n_threads)
         scores, derivatives = np.empty(outcomes.shape), np.empty((*outcomes.shape, 2))
         gains, weights = np.zeros(X.shape[1]), 1.0 - is_validation
@@ -51,8 +54,8 @@ class Pilot(NamedTuple):
                 for term in terms:
                     gains[term.column] += np.square(term.scores()).sum() / (5 if classifies else 1)
             bound = BoundLoss(objective, data, n_threads=n_threads)
-            shard = LocalShard(PARAMS, bins, bound)
-            rounds = Rounds(shard, objective, PARAMS)
+            shard = LocalShard(params, bins, bound)
+            rounds = Rounds(shard, objective, params)
             rounds.begin(objective.constant_scores(values, None))
             for index in range(N_ROUNDS):
                 nodes = rounds.grow(index)[0][0].nodes
