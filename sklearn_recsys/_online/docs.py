@@ -20,6 +20,9 @@ tweedie_power : float, default=1.5
     The Tweedie loss takes the variance to grow as this power of the mean, between 1 and 2.
 """,
     "training": """
+half_life : float or None, default=None
+    The number of rows after which a row's gradient counts half, so that steps stay large and old
+    evidence fades. None forgets nothing. So does infinity, which still allows `prune`.
 fit_intercept : bool, default=True
     Whether to learn a constant term. It is never penalized.
 max_iter : int, default=100
@@ -55,6 +58,10 @@ intercept_ : ndarray of shape (1,) or (n_classes,)
 progressive_loss_ : float
     The mean loss of the rows, each scored just before it was learned. It covers the first epoch
     of `fit` and every `partial_fit`.
+recent_loss_ : float
+    The same, where a row counts half after `half_life` rows, or else after 10,000.
+recent_calibration_ : float or ndarray of shape (n_classes,)
+    The mean prediction for those rows, over their mean target. More than two classes have one each.
 n_iter_ : int
     The epochs that the last `fit` kept.
 train_loss_ : ndarray of shape (`n_iter_`,)

@@ -23,20 +23,24 @@ from .._data.matrix import check_matrix
 from .._data.targets import find_classes
 from .._loss.losses import names_for
 from .._loss.objective import Objective, needs_positive_targets
+from .ageing import LongRunning
 from .docs import PARAGRAPHS
 from .local import LocalSource, constant_loss
-from .model import IterativeModel
+from .model import IterativeModel, OnlineModel
 from .training import Source, Training, warn_if_worse_than_constant
 
 MIN_ROWS_TO_HOLD_OUT = 200
 MIN_BATCH_TO_EVALUATE = 1000  # a model fresh from zero needs some rows before its loss says much
+TUNABLE = {"learning_rate", "l1", "l2", "l2_factors"}  # between batches
+# At these values, which older models are given, a parameter does nothing.
+ORDER_FREE = {"half_life": None, "inclusion_probability": 1.0}
 
 
 def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-class OnlineEstimator(LearnsFromLogs):
+class OnlineEstimator(LongRunning):
     """A family supplies `_new_model`, and names in `_shaping` the parameters that shape it."""
 
     _paragraphs = PARAGRAPHS
@@ -56,7 +60,8 @@ class OnlineEstimator(LearnsFromLogs):
         raise NotImplementedError
 
     def _load_model(self, state: dict[str, Any]) -> IterativeModel:
-        settings = dict(state["settings"])
+        settings = {name: value for name, value in ORDER_FREE.items() if name in self._shaping}
+        settings.update(state["settings"])
         for name in self._shaping:
             self._all_accepts[name].check(name, settings[name])
         model = self._new_model(self._load_objective(state), settings, int(state["seed"]), None)
@@ -107,6 +112,10 @@ class OnlineEstimator(LearnsFromLogs):
     def _settings(self) -> dict[str, Any]:
         return {name: _plain(getattr(self, name)) for name in self._shaping}
 
+    def _uses_row_order(self) -> list[str]:
+        """The parameters in use that count rows as they arrive."""
+        return [name for name, off in ORDER_FREE.items() if getattr(self, name, off) != off]
+
     def _changed(self) -> list[str]:
         """The parameters that no longer fit the model."""
         changed = [
@@ -114,17 +123,25 @@ class OnlineEstimator(LearnsFromLogs):
         ]
         return changed if self._new_objective() == self._model.objective else [*changed, "the loss"]
 
-    def _check_unchanged(self) -> None:
-        if changed := self._changed():
+    def _follow_parameters(self) -> None:
+        """Before a model goes on learning. The old `_model` is left as it was."""
+        is_online = isinstance(self._model, OnlineModel)
+        if is_online:
+            self._learning_model("Further training")
+        if not (changed := self._changed()):
+            return
+        if fixed := [name for name in changed if not (is_online and name in TUNABLE)]:
             raise ValueError(
-                f"{' and '.join(changed)} changed since training began, and the learned state "
+                f"{' and '.join(fixed)} changed since training began, and the learned state "
                 "depends on it. Set it back, or start anew: clone, or fit with warm_start=False."
             )
+        self._check_parameters()
+        self._model = self._model.retuned(self._settings())
 
     @property
     def progressive_loss_(self) -> float:
         """The mean loss of the rows so far, each scored just before it was first learned."""
-        loss, weight = self._fitted_model.progress
+        loss, weight = self._fitted_model.progress[:2]
         return float(loss / weight) if weight else 0.0
 
     def _source(self, training: Dataset, validation: Dataset) -> Source:
@@ -136,7 +153,7 @@ class OnlineEstimator(LearnsFromLogs):
     def _resume_or_forget(self) -> IterativeModel | None:
         """Return the model that a warm start goes on from, if there is one."""
         if self.warm_start and self.__sklearn_is_fitted__():
-            self._check_unchanged()
+            self._follow_parameters()
             return self._model
         self._forget()
         return None
@@ -154,16 +171,16 @@ class OnlineEstimator(LearnsFromLogs):
         if is_new:
             self._check_parameters()
         else:
-            self._check_unchanged()
+            self._follow_parameters()
         data = self._check_data(given.replace(X=self._check_X(given.X, reset=is_new)))
         rows, updates = Rows(data.X), in_arrival_order(self._weigh_classes(data, data))
         if is_new:
             self._model = self._model_factory(rows, None, self._draw_seed())()
         model = self._model
         with nullcontext() if is_new else model.undone_on_failure() as journal:
-            loss_before, weight_before = model.progress.tolist()
+            loss_before, weight_before = model.progress[:2].tolist()
             model.learn(rows, updates, model.progress, self._n_threads(), journal)
-            loss, weight = model.progress.tolist()
+            loss, weight = model.progress[:2].tolist()
             if len(updates.rows) >= MIN_BATCH_TO_EVALUATE and weight > weight_before:
                 loss = (loss - loss_before) / (weight - weight_before)
                 warn_if_worse_than_constant(loss, model.objective, partial(constant_loss, updates))

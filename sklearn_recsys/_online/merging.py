@@ -87,7 +87,8 @@ def change_between(start: Any, model: Any, rows: Rows, updates: WeightedRows) ->
     }
     parts["mass"], parts["effort"] = mass, np.column_stack(efforts)
     parts["way"] = -np.expm1(-parts["effort"])
-    shift, progress = _dot(mass, parts["weight"]), model.progress - start.progress
+    shift = _dot(mass, parts["weight"])
+    progress = model.progress - start.progress_after(len(updates.rows))
     return Change(columns, parts, shift, progress, len(updates.rows), model.largest_target)
 
 
@@ -135,5 +136,5 @@ def apply(change: Change, model: Any) -> None:
     sums["weight"] -= direction * (excess / np.maximum(_dot(sums["mass"], direction), 1e-300))
     after = {name: sums[name] + (0 if name in REDUCERS else part) for name, part in before.items()}
     state.write(change.columns, after, change.n_rows)
-    model.progress = model.progress + change.progress
+    model.progress = model.progress_after(change.n_rows) + change.progress
     model.largest_target = change.largest_target

@@ -1,5 +1,6 @@
 """What the driver needs from a model, and what all share: units, updates and bookkeeping."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,6 +29,7 @@ DIVERGED = (
     "FieldHasher's bins), or lower learning_rate."
 )
 SMALL_STEP, MOST_SMALL_STEPS = 0.1, 100_000
+RECENT_ROWS = 10_000  # the half-life of the recent sums, in a model that has none
 
 # `array[where] = values`, for each of these, puts a model back as it was.
 Journal = list[tuple[np.ndarray, Any, Any]]
@@ -173,13 +175,38 @@ class IterativeModel(ABC):
 class OnlineModel(IterativeModel):
     """A model that learns a row at a time.
 
-    `progress` holds the summed loss and weight of the rows that were scored before being learned.
+    `progress` holds sums over the rows that were scored before being learned; see `progress.pxd`.
     """
 
     def __post_init__(self) -> None:
+        half_life = self.settings["half_life"]
+        self.is_compact = "compact" in self.settings
+        self.ages = half_life is not None and not self.is_compact
+        self.decay = math.log(2) / half_life if self.ages else 0.0
+        self.window = half_life if self.decay else RECENT_ROWS
         super().__post_init__()
-        self.progress = np.zeros(2)
+        self.progress = np.zeros(4 + 2 * self.objective.n_outputs)
         self.largest_target = 1.0
+
+    def progress_after(self, n_rows: int) -> np.ndarray:
+        """What is left of it after more rows, to which their own totals can be added."""
+        return np.append(self.progress[:2], self.progress[2:] * 0.5 ** (n_rows / self.window))
+
+    @abstractmethod
+    def step_sizes(self, columns: np.ndarray) -> np.ndarray:
+        """The AdaGrad steps, by column and output, as scores. The last column is the intercept."""
+
+    @abstractmethod
+    def pruned_state(self, max_age: float) -> dict[str, Any]:
+        """`to_state`, without the features that this many latest rows lack."""
+
+    @abstractmethod
+    def compact_state(self) -> dict[str, Any]:
+        """The state of a model that only predicts."""
+
+    @abstractmethod
+    def retuned(self, settings: dict[str, Any]) -> "OnlineModel":
+        """A copy that goes on under another rate and other penalties. A rate moves no weight."""
 
     @abstractmethod
     def _learn_blocks(
@@ -201,7 +228,7 @@ class OnlineModel(IterativeModel):
         n_threads: int = 1,
         journal: Journal | None = None,
     ) -> None:
-        """Add the updates' loss and weight to `totals`, and note in `journal` what they change."""
+        """Record the updates in `totals`, shaped as `progress`, and their changes in `journal`."""
         if not self.objective.n_classes:
             self.largest_target = float(np.abs(updates.targets).max(initial=self.largest_target))
         limit = DIVERGENCE_RATIO * self.largest_target
@@ -215,11 +242,11 @@ class OnlineModel(IterativeModel):
     ) -> Iterator[float]:
         updates = split_into_updates(data) if shuffle else data
         while True:
-            totals = np.zeros(2)
+            totals = np.zeros_like(self.progress)
             ordered = shuffled(updates, self.seed, self.n_epochs) if shuffle else updates
             self.learn(rows, ordered, totals, n_threads)
             if self.n_epochs == 0:  # later epochs score rows that the model has already learned
-                self.progress = self.progress + totals
+                self.progress = self.progress_after(len(ordered.rows)) + totals
             self.n_epochs += 1
             yield float(totals[0] / totals[1])
 
@@ -228,7 +255,7 @@ class OnlineModel(IterativeModel):
         updates = shuffled(split_into_updates(data), self.seed, self.n_epochs)
         updates = updates.take(slice(MOST_SMALL_STEPS))
         light = updates._replace(weights=SMALL_STEP * updates.weights)
-        self.learn(rows, light, np.zeros(2), n_threads)
+        self.learn(rows, light, np.zeros_like(self.progress), n_threads)
 
     @contextmanager
     def undone_on_failure(self) -> Iterator[Journal]:
@@ -250,6 +277,9 @@ class OnlineModel(IterativeModel):
 
     def load(self, state: dict[str, Any]) -> None:
         super().load(state)
-        self.progress = stored_array(state, "progress", np.float64, (2,))
+        progress = stored_array(state, "progress", np.float64, (None,))
+        # Older models have no recent sums.
+        require(len(progress) in (2, len(self.progress)), "progress has the wrong length")
+        self.progress[: len(progress)] = progress
         self.largest_target = float(state["largest_target"])
         require(self.largest_target >= 1, "largest_target is out of range")

@@ -92,6 +92,12 @@ def fit(
     (accepts.integer(1) | accepts.NONE).check("partitions_per_round", partitions_per_round)
     if partitions_per_round and (mode == "exact" or isinstance(final, Booster)):
         raise ValueError('partitions_per_round is for linear models and FMs with mode="parallel".')
+    if mode == "parallel" and isinstance(final, OnlineEstimator):
+        for name in final._uses_row_order():
+            raise ValueError(
+                f'{name} follows the order of the rows, which mode="parallel" does not keep. '
+                'Use mode="exact".'
+            )
     if final.scoring != "loss":
         raise ValueError('scoring cannot be distributed, as it needs all rows at once. Use "loss".')
     training = Dataset(X, y, sample_weight, groups=groups, time=time, offset=offset)

@@ -125,7 +125,7 @@ class RemoteLearner:
             self.estimator = self._after(indices)
         self.estimator = self.client.persist(self.estimator)
         self.n_epochs += 1
-        loss, weight = (after := self._progress()) - before
+        loss, weight = ((after := self._progress()) - before)[:2]
         if self.n_epochs == 1:
             self.first_progress = after
         return float(loss / weight)

@@ -31,6 +31,8 @@ class Factorization(OnlineEstimator):
     l2: float | str = "auto"
     l2_factors: float | str = "auto"
     init_scale: float = 0.03
+    inclusion_probability: float = 1.0
+    half_life: float | None = None
     fit_intercept: bool = True
     max_iter: int = 100
     tol: float = 1e-4
@@ -53,9 +55,10 @@ class Factorization(OnlineEstimator):
         "l2": PENALTY | OR_AUTO,
         "l2_factors": PENALTY | OR_AUTO,
         "init_scale": accepts.real("a number above 0, up to 1000", lambda v: 0 < v <= 1000),
+        "inclusion_probability": accepts.FRACTION,
         "fit_intercept": accepts.BOOLEAN,
     }
-    _shaping: ClassVar[tuple[str, ...]] = tuple(_accepts)
+    _shaping: ClassVar[tuple[str, ...]] = (*_accepts, "half_life")
     _accepts["n_iter_no_change"] = accepts.integer(1) | OR_AUTO
 
     def _patience(self, n_rows: int) -> int:
@@ -67,6 +70,8 @@ class Factorization(OnlineEstimator):
         super()._check_parameters()
         if self.l1 and self.solver != "ftrl":
             raise ValueError('l1 needs solver="ftrl".')
+        if self.solver not in STREAMING_SOLVERS and (names := self._uses_row_order()):
+            raise ValueError(f'{names[0]} needs an online solver. Use solver="adagrad" or "ftrl".')
 
     def _adapt(self, rows: Rows, data: WeightedRows | None) -> None:
         if self.solver in STREAMING_SOLVERS:

@@ -42,6 +42,9 @@ l2_factors : float or "auto", default="auto"
     The L2 penalty on the factors: against the summed loss in "als", else at each occurrence.
 init_scale : float, default=0.03
     The standard deviation of the starting factors.
+inclusion_probability : float, default=1.0
+    The chance that a row brings a new feature into an online model. At 0.1, a feature enters
+    after ten sightings on average, and most of those that come once never take memory.
 """,
     "fitted": """
 factors_ : ndarray of shape (n_features, n_factors)

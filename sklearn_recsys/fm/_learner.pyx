@@ -4,7 +4,7 @@ Each row's entries are found, and fetched from memory, while the row before it i
 """
 
 cimport cython
-from libc.math cimport fabs, fabsf, sqrtf
+from libc.math cimport exp, fabs, fabsf, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free
 
@@ -13,6 +13,7 @@ from sklearn_recsys._loss.base cimport Loss
 from sklearn_recsys._core.mixing cimport mix
 from sklearn_recsys._core.rows cimport Row, RowReader, Rows, padded
 from sklearn_recsys._core.simd cimport prefetch_far, vectorized_size
+from sklearn_recsys._online.progress cimport Monitor, monitor_of, record
 from sklearn_recsys.fm._entry cimport (
     ADAGRAD,
     FTRL,
@@ -97,6 +98,10 @@ cdef class Learner:
     cdef Terms* terms  # by output
     cdef char* scratch
     cdef double* scores
+    cdef Monitor monitor
+    cdef int64_t[::1] clock, stamps
+    cdef double decay, row_share
+    cdef bint ages
 
     def __init__(self, model, Rows rows):
         settings, dtype = model.settings, model.table.dtype
@@ -114,6 +119,8 @@ cdef class Learner:
         factor_beta = 1 if solver == SGD else factor_beta
         self.steps = Steps(solver, rate, beta, l1, l2, factor_l2, factor_beta)
         self.intercept_steps = Steps(solver, rate, beta, 0, 0, 0, 0)
+        self.monitor, self.clock, self.stamps = monitor_of(model), model.clock, model.stamps
+        self.ages, self.decay, self.row_share = model.ages, model.decay, exp(-model.decay)
         self.interactions = model.new_interactions()
         self.scores = <double*>allocate(2 * self.n_outputs * sizeof(double))
         self.make_terms(padded(rows.longest_row + 1, 8))
@@ -157,6 +164,26 @@ cdef class Learner:
                     bits = mix(key)
                 factors[vector * self.n_padded + f] = step * (<float><int>(bits & 65535) - 32767.5)
                 bits >>= 16
+
+    cdef inline void fade_entry(self, Entry* entry, double share) noexcept nogil:
+        cdef Py_ssize_t vector
+        entry.z *= share
+        entry.squares *= share * share
+        for vector in range(self.n_vectors):
+            (&entry.factor_squares)[vector] *= share * share
+
+    cdef void fade(self, Py_ssize_t size) noexcept nogil:
+        """Let the sums of the row's features fade by the rows since each was last learned."""
+        cdef Py_ssize_t j, k, slot
+        cdef double share
+        for j in range(size):
+            slot = self.slots[j]
+            share = exp(self.decay * min(self.stamps[slot] - self.clock[0], 0))
+            self.stamps[slot] = self.clock[0]
+            for k in range(self.n_outputs):
+                self.fade_entry(self.terms[k].following[j], share)
+        for k in range(self.n_outputs):
+            self.fade_entry(self.intercept(k), self.row_share)
 
     cdef inline void move_on(self, Py_ssize_t size, const Row* following) noexcept nogil:
         """Point `slots` at those of the row that follows one of this size."""
@@ -233,7 +260,12 @@ cdef class Learner:
         cdef double* gradients = self.scores + self.n_outputs
         cdef double hessian
         cdef Py_ssize_t k, n_faults = 0
+        if self.ages:
+            self.fade(row.size)
         self.move_on(row.size, reader.following)
+        for k in range(reader.following.size if self.ages else 0):
+            prefetch_far(&self.stamps[self.slots[k]])
+        self.clock[0] += 1
         for k in range(self.n_outputs):
             n_faults += self.gather(row[0], k)
             # `score` prefetches an entry for each term, if there are any factors.
@@ -242,8 +274,8 @@ cdef class Learner:
             if offset:
                 self.scores[k] += offset[k]
             n_faults += not fabs(self.scores[k]) < largest_score
-        totals[0] += weight * loss.row(self.scores, target, gradients, &hessian)
-        totals[1] += weight
+        cdef double value = loss.row(self.scores, target, gradients, &hessian)
+        record(self.monitor, value, weight, target, self.scores, gradients, totals)
         for k in range(self.n_outputs):
             n_faults += self.step(k, weight * gradients[k] / self.gradient_unit, weight)
         return n_faults
@@ -251,7 +283,7 @@ cdef class Learner:
     def learn(self, const int64_t[::1] order, const int32_t[::1] slots, Loss loss,
               const double[::1] targets, const double[::1] weights, const double[:, ::1] offset,
               double largest_score, double[::1] totals):
-        """Learn each update, and add its weighted loss and its weight to `totals`.
+        """Learn each update, and `record` it in `totals`.
 
         `slots` is None, or comes from `slots_of`. Return False on divergence.
         """

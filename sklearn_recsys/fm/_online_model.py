@@ -17,6 +17,7 @@ from .._data.duplicates import WeightedRows
 from .._online.merging import Parts, State, sums_for
 from .._online.model import Journal, OnlineModel, Units
 from ._fields import Fields
+from ._inclusion import included
 from ._interactions import Anova, FieldPairs, Interactions, Pairs
 from ._learner import Learner, slots_of
 from ._parameters import FMParameters, check_model_fits
@@ -47,9 +48,17 @@ def entry_dtype(n_factors: int, n_vectors: int) -> np.dtype:
     return np.dtype([*head, squares, ("factors", "f4", (n_vectors, n_factors + -n_factors % 8))])
 
 
+def compact_dtype(n_factors: int, n_vectors: int) -> np.dtype:
+    head = [("weight", "f4"), ("shrink", "f4"), ("field", "i4")]
+    return np.dtype([*head, ("factors", "f4", (n_vectors, n_factors))])
+
+
 @dataclass(eq=False, repr=False)
 class OnlineFM(OnlineModel):
-    """`table` has an entry for each slot and output. It grows as features arrive."""
+    """`table` has an entry for each slot and output. It grows as features arrive.
+
+    `clock` counts the rows. With a half-life, `stamps` has its value at each slot's last update.
+    """
 
     fields: Fields | None
     tuned: dict[str, float]  # what "auto" stands for, where that may differ from AUTO
@@ -66,10 +75,13 @@ class OnlineFM(OnlineModel):
         self.steps = (rate, beta, *penalties, chosen["init_scale"])
         self.slots = np.zeros(self.n_features, np.int32)
         self.n_slots = 1
+        layout = compact_dtype if self.is_compact else entry_dtype
         self.intercepts = np.zeros(
-            self.objective.n_outputs, entry_dtype(settings["n_factors"], self.n_vectors)
+            self.objective.n_outputs, layout(settings["n_factors"], self.n_vectors)
         )
         self.table = self._new_table(1)
+        self.clock, self.stamps = np.zeros(1, np.int64), np.zeros(1, np.int64)
+        self.is_selective = settings["inclusion_probability"] < 1 and not self.is_compact
 
     def _set_units(self, units: Units) -> None:
         super()._set_units(units)
@@ -97,6 +109,8 @@ class OnlineFM(OnlineModel):
                 max(n_slots, min(len(self.table) * 3 // 2, len(self.slots) + 1))
             )
             _raw(table)[: self.n_slots] = _raw(self.table)[: self.n_slots]
+            if self.ages:
+                self.stamps = np.pad(self.stamps, (0, max(len(table) - len(self.stamps), 0)))
             self.table = table
 
     def _give_slots(self, columns: np.ndarray) -> np.ndarray:
@@ -125,13 +139,19 @@ class OnlineFM(OnlineModel):
                 slots = slots[slots > 0]
             if journal is not None:
                 chores.append((first_row, partial(_save, _raw(self.table), slots, journal)))
+                if self.ages:
+                    chores.append((first_row, partial(_save, self.stamps, slots, journal)))
         if journal is not None:
+            journal.append((self.clock, ..., self.clock.copy()))
             journal.append((self.intercepts, ..., self.intercepts.copy()))
         if self.fields:
             columns, fields = self.fields.of_columns(rows, updates.rows)
-            is_empty = self.table["shrink"][self.slots[columns], 0] == 0
+            is_empty = ~self._has_entered(columns)
             self.table["field"][self.slots[columns[is_empty]]] = fields[is_empty, None]
         return chores
+
+    def _has_entered(self, columns: np.ndarray) -> np.ndarray:
+        return self.table["shrink"][self.slots[columns], 0] > 0
 
     def _learn_blocks(
         self,
@@ -143,6 +163,10 @@ class OnlineFM(OnlineModel):
         journal: Journal | None,
     ) -> bool:
         """While one thread learns a block, the others prepare the next."""
+        if self.is_selective and len(updates.rows):
+            draws = self.settings["inclusion_probability"], self.seed, self.clock[0]
+            rows = Rows(included(rows.matrix, updates.rows, self._has_entered, *draws))
+            updates = updates._replace(rows=np.arange(rows.n_rows))
         chores = self._prepare(rows, updates, journal)
         parts = [updates.take(block) for block in self._blocks(rows, len(updates.rows))]
         looks_ahead = len(self.slots) > MAX_CACHED_SLOTS
@@ -192,18 +216,56 @@ class OnlineFM(OnlineModel):
 
     def _parts(self, entries: np.ndarray) -> dict[str, np.ndarray]:
         """Views of what is worth storing, without the padding."""
+        if self.is_compact:
+            return {name: entries[name] for name in entries.dtype.names or ()}
         parts = {name: entries[name] for name in ("z", "squares", "weight", "shrink", "field")}
         parts["factor_squares"] = entries["factor_squares"][..., : self.n_vectors]
         return parts | {"factors": entries["factors"][..., : self.settings["n_factors"]]}
 
+    def step_sizes(self, columns: np.ndarray) -> np.ndarray:
+        (rate, beta), slots = self.steps[:2], self.slots[columns[:-1]]
+        roots = np.sqrt(np.vstack([self.table["squares"][slots], self.intercepts["squares"]]))
+        if self.ages:
+            ages = np.append(np.maximum(self.clock - self.stamps[slots], 0), 1)
+            roots *= np.exp(-self.decay * ages)[:, None]
+        shrinks = np.append(self.table["shrink"][slots, 0], 1)
+        return self.units.score * rate * np.where(shrinks, shrinks, 1)[:, None] / (beta + roots)
+
+    def pruned_state(self, max_age: float) -> dict[str, Any]:
+        seen = self._seen()
+        return self._state_of(seen[self.clock - self.stamps[self.slots[seen]] <= max_age])
+
+    def compact_state(self) -> dict[str, Any]:
+        return self.to_state() | {"settings": self.settings | {"compact": True}}
+
+    def retuned(self, settings: dict[str, Any]) -> "OnlineFM":
+        model, state = replace(self, settings=settings), self.to_state()
+        if settings["solver"] == "ftrl":
+            (old_rate, *old), (rate, beta, l1, l2) = self.steps[:4], model.steps[:4]
+            z, weights, sizes = state["z"], state["weight"], beta + np.sqrt(state["squares"])
+            z -= weights * sizes * (1 / rate - 1 / old_rate)
+            if old[1:] != [l1, l2]:  # the intercept has no penalty
+                weights[:-1] = ((z.clip(-l1, l1) - z) / (sizes / rate + l2))[:-1]
+        model.load(state)
+        return model
+
     def mergeable(self) -> "FMState":
         return FMState(self)
 
+    def _seen(self) -> np.ndarray:
+        columns = np.flatnonzero(self.slots)
+        return columns[self._has_entered(columns)]
+
     def to_state(self) -> dict[str, Any]:
-        seen = np.flatnonzero(self.slots)
-        seen = seen[self.table["shrink"][self.slots[seen], 0] > 0]
+        return self._state_of(self._seen())
+
+    def _state_of(self, seen: np.ndarray) -> dict[str, Any]:
         entries = np.concatenate([self.table[self.slots[seen]], self.intercepts[None]])
         parts = {name: part.copy() for name, part in self._parts(entries).items()}
+        if self.ages or self.is_selective:
+            parts["clock"] = self.clock.copy()
+        if self.ages:
+            parts["stamps"] = self.stamps[self.slots[seen]]
         return super().to_state() | parts | {"seen": seen.astype(np.uint32)}
 
     def load(self, state: dict[str, Any]) -> None:
@@ -215,6 +277,13 @@ class OnlineFM(OnlineModel):
         fields = entries["field"]
         require(((fields >= 0) & (fields < self.n_vectors)).all(), "a field is out of range")
         self._give_slots(seen)[:], self.intercepts[:] = entries[:-1], entries[-1]
+        if self.ages or self.is_selective:
+            self.clock = stored_array(state, "clock", np.int64, (1,))
+            require(0 <= self.clock[0] < 2**62, "the clock is out of range")
+        if self.ages:
+            stamps = stored_array(state, "stamps", np.int64, (len(seen),))
+            require(((stamps >= 0) & (stamps < self.clock)).all(), "a stamp is out of range")
+            self.stamps[self.slots[seen]] = stamps
 
 
 def _save(table: np.ndarray, slots: np.ndarray, journal: Journal) -> None:
@@ -246,7 +315,9 @@ class FMState(State):
         if n:
             blank._give_slots(columns)
             rows = Rows(sp.csr_array((np.ones(n), columns, np.arange(n + 1)), (n, width)))
-            blank._learn(rows, WeightedRows(np.arange(n), *np.zeros((2, n))), np.inf, np.zeros(2))
+            blank._learn(
+                rows, WeightedRows(np.arange(n), *np.zeros((2, n))), np.inf, blank.progress
+            )
         return blank._parts(blank.table[1 : n + 1])["factors"]
 
     def steps(self, parts: Parts) -> np.ndarray:

@@ -23,6 +23,7 @@ class Linear(OnlineEstimator):
     beta: float = 1.0
     l1: float = 0.0
     l2: float = 0.0
+    half_life: float | None = None
     fit_intercept: bool = True
     max_iter: int = 100
     tol: float = 1e-4
@@ -36,7 +37,14 @@ class Linear(OnlineEstimator):
     verbose: int = 0
 
     _rules: ClassVar[Mapping[str, Callable[..., Rule]]]
-    _shaping: ClassVar[tuple[str, ...]] = ("learning_rate", "beta", "l1", "l2", "fit_intercept")
+    _shaping: ClassVar[tuple[str, ...]] = (
+        "learning_rate",
+        "beta",
+        "l1",
+        "l2",
+        "half_life",
+        "fit_intercept",
+    )
     _accepts: ClassVar = {
         "learning_rate": accepts.RATE | accepts.one_of("auto"),
         "beta": accepts.PENALTY,

@@ -41,7 +41,7 @@ cdef class PlainFOBOS(Rule):
     def __cinit__(self):
         self.n_slots = 2
 
-    cdef vectorized_void weigh(self, const double* state, Py_ssize_t n, const Clock* clock,
+    cdef vectorized_void weigh(self, double* state, Py_ssize_t n, const Clock* clock,
                                double* weights) noexcept nogil:
         cdef double now = clock.elapsed
         cdef Py_ssize_t j
@@ -57,6 +57,10 @@ cdef class PlainFOBOS(Rule):
             state[j] = weights[j] - step * gradients[j]
             state[n + j] = now
 
+    cdef void fade(self, double* state, Py_ssize_t n, const Clock* clock, const double* shares,
+                   double* scratch) noexcept nogil:
+        """It keeps no sums. Its steps stay large through `step_at`."""
+
     cdef void tick(self, Clock* clock) noexcept nogil:
         clock.n_rows += 1
         clock.elapsed += duration(self.step_at(clock.n_rows), self.l2)
@@ -71,7 +75,7 @@ cdef class AdaptiveFOBOS(Rule):
     def __cinit__(self):
         self.n_slots = 3
 
-    cdef vectorized_void weigh(self, const double* state, Py_ssize_t n, const Clock* clock,
+    cdef vectorized_void weigh(self, double* state, Py_ssize_t n, const Clock* clock,
                                double* weights) noexcept nogil:
         cdef const double* root = state + 2 * n
         cdef double now = clock.n_rows, rate = self.learning_rate, beta = self.beta, l2 = self.l2
@@ -93,3 +97,15 @@ cdef class AdaptiveFOBOS(Rule):
             state[j] = weights[j] - rate * gradients[j] / (beta + root[j])
         for j in range(n):
             state[n + j] = now
+
+    cdef void fade(self, double* state, Py_ssize_t n, const Clock* clock, const double* shares,
+                   double* scratch) noexcept nogil:
+        """The weight fades as FTRL's does, whose z is a multiple of w (beta + sqrt(n))."""
+        cdef double* root = state + 2 * n
+        cdef double beta = self.beta
+        cdef Py_ssize_t j
+        self.weigh(state, n, clock, scratch)
+        for j in range(n):
+            state[j] = scratch[j] * (shares[j] * (beta + root[j]) / (beta + shares[j] * root[j]))
+            state[n + j] = clock.n_rows
+            root[j] *= shares[j]

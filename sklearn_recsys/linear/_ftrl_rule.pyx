@@ -15,7 +15,7 @@ cdef class FTRL(Rule):
     def __cinit__(self):
         self.n_slots = 2
 
-    cdef vectorized_void weigh(self, const double* state, Py_ssize_t n, const Clock* clock,
+    cdef vectorized_void weigh(self, double* state, Py_ssize_t n, const Clock* clock,
                                double* weights) noexcept nogil:
         cdef const double* z = state
         cdef const double* root = state + n

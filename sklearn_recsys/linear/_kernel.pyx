@@ -16,6 +16,7 @@ from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._loss.base cimport Loss
 from sklearn_recsys._core.rows cimport Row, RowReader, Rows, padded
 from sklearn_recsys._core.simd cimport prefetch_far, vectorized_size, vectorized_void
+from sklearn_recsys._online.progress cimport Monitor, monitor_of, record
 from sklearn_recsys.linear._rule cimport Clock, Rule
 
 import numpy as np
@@ -159,6 +160,7 @@ cdef class Walk:
     cdef Terms features, intercept
     cdef Clock* clock
     cdef double center
+    cdef Monitor monitor
 
     def __init__(self, model, Rows rows, const int64_t[::1] order):
         cdef double[::1] clock = model.clock
@@ -202,8 +204,8 @@ cdef class Walk:
         self.score_row(row, NULL, scores)
         for k in range(self.n_outputs if offset else 0):
             scores[k] += offset[k]
-        totals[0] += weight * loss.row(scores, target, dloss, &hessian)
-        totals[1] += weight
+        cdef double value = loss.row(scores, target, dloss, &hessian)
+        record(self.monitor, value, weight, target, scores, dloss, totals)
         for k in range(self.n_outputs):
             n_faults += not fabs(scores[k]) < largest_score
             dloss[k] *= weight
@@ -221,10 +223,11 @@ cdef class Walk:
 
     def learn(self, Loss loss, const double[::1] targets, const double[::1] weights,
               const double[:, ::1] offset, double largest_score, double[::1] totals):
-        """Learn each update, and add its weighted loss and its weight to `totals`.
+        """Learn each update, and `record` it in `totals`.
 
         `targets` and `weights` have an entry per update. Return False on divergence.
         """
+        self.monitor = monitor_of(self.model)
         cdef double* scores = <double*>allocate(2 * self.n_outputs * sizeof(double))
         cdef Py_ssize_t update, n_faults = 0
         with nogil:
@@ -240,8 +243,8 @@ cdef class Walk:
         return n_faults == 0
 
 
-def current_weights(Rule rule, const double[:, ::1] state, const double[::1] clock):
-    """The weights of `state`, which has shape (n_slots, n)."""
+def current_weights(Rule rule, double[:, ::1] state, const double[::1] clock):
+    """The weights of `state`, which has shape (n_slots, n) and may be written to."""
     result = np.empty(state.shape[1])
     cdef double[::1] weights = result
     rule.weigh(&state[0, 0], state.shape[1], <const Clock*>&clock[0], &weights[0])

@@ -1,7 +1,7 @@
 """The learned state of a linear model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from .._core.stored import stored_array, stored_columns
 from .._data.duplicates import WeightedRows
 from .._online.merging import Parts, State, sums_for
 from .._online.model import Journal, OnlineModel, Units
+from ._ageing_rule import Fading, Fixed
 from ._fobos_rule import AdaptiveFOBOS, PlainFOBOS
 from ._ftrl_rule import FTRL
 from ._kernel import Walk, current_weights
@@ -51,8 +52,14 @@ class LinearModel(OnlineModel):
             rate /= 1.0 if schedule == "adagrad" else units.gradient
         decays = schedule == "invscaling"
         self.rate = rate
-        self.rule = self.rule_type(rate, beta * units.gradient, l1, l2, decays)
-        self.intercept_rule = self.rule_type(rate, beta * units.gradient, 0.0, 0.0, decays)
+        self.beta = max(beta * units.gradient, 1e-100)
+        self.bare_rules = [
+            Fixed() if self.is_compact else self.rule_type(rate, self.beta, *penalties, decays)
+            for penalties in ((l1, l2), (0.0, 0.0))
+        ]
+        self.rule, self.intercept_rule = (
+            Fading(rule, self.decay) if self.ages else rule for rule in self.bare_rules
+        )
 
     @property
     def steps_per_entry(self) -> int:
@@ -82,7 +89,7 @@ class LinearModel(OnlineModel):
         Walk(self, rows, order).score(scores)
 
     def _weights(self, rule: Rule, entries: np.ndarray) -> np.ndarray:
-        slots = np.ascontiguousarray(entries.reshape(-1, rule.n_slots).T)
+        slots = np.array(entries.reshape(-1, rule.n_slots).T, order="C")
         return current_weights(rule, slots, self.clock).reshape(entries.shape[:2]) + 0.0  # no -0.0
 
     def coefficients(self) -> np.ndarray:
@@ -96,11 +103,66 @@ class LinearModel(OnlineModel):
     def intercepts(self) -> np.ndarray:
         return self.units.center + self._weights(self.intercept_rule, self.table[-1:])[0]
 
+    def _seen(self) -> np.ndarray:
+        return np.flatnonzero(self.table.any(axis=(1, 2)))
+
+    def _weights_of(self, entries: np.ndarray, *, faded: bool = True) -> np.ndarray:
+        """The last entry is the intercept's."""
+        rule, last_rule = (self.rule, self.intercept_rule) if faded else self.bare_rules
+        entries = entries[..., : rule.n_slots]
+        weights = self._weights(rule, entries)
+        weights[-1:] = self._weights(last_rule, entries[-1:])
+        return weights
+
+    def step_sizes(self, columns: np.ndarray) -> np.ndarray:
+        entries, slots = self.table[columns], SLOTS[self.rule_type]
+        roots = entries[..., slots.squares] ** (1 if slots.holds_root else 0.5)
+        if self.ages:
+            roots *= np.exp(self.decay * np.minimum(entries[..., -1] - self.clock[0], 0))
+        return self.rate * self.units.gradient / (self.beta + roots)
+
+    def pruned_state(self, max_age: float) -> dict[str, Any]:
+        state = self.to_state()
+        is_kept = self.clock[0] - state["entries"][:, 0, -1] <= max_age
+        return state | {name: state[name][is_kept] for name in ("seen", "entries")}
+
+    def compact_state(self) -> dict[str, Any]:
+        seen = np.union1d(self._seen(), [self.n_features])
+        weights = self._weights_of(self.table[seen])
+        is_kept = weights.any(axis=1)
+        return super().to_state() | {
+            "settings": self.settings | {"compact": True},
+            "clock": self.clock.copy(),
+            "seen": seen[is_kept].astype(np.uint32),
+            "entries": weights[is_kept, :, None],
+        }
+
+    def retuned(self, settings: dict[str, Any]) -> "LinearModel":
+        seen, slots = np.union1d(self._seen(), [self.n_features]), SLOTS[self.rule_type]
+        entries = self.table[seen]
+        if slots.stamp:  # the shrinking that is due so far is paid at the old rates
+            is_learned = entries.any(axis=2)
+            entries[..., 0] = self._weights_of(entries, faded=False)
+            entries[..., slots.stamp] = is_learned * self.clock[slots.hand]
+        else:  # where a weight is not zero, it is linear in slot 0
+            paced = replace(
+                self, settings=self.settings | {"learning_rate": settings["learning_rate"]}
+            )
+            paced.clock, doubled = self.clock, entries.copy()
+            doubled[..., 0] *= 2
+            now = paced._weights_of(entries)
+            gap, slope = self._weights_of(entries) - now, paced._weights_of(doubled) - now
+            entries[..., 0] *= 1 + np.divide(gap, slope, out=np.zeros_like(gap), where=slope != 0)
+        model = replace(self, settings=settings)
+        own = {"clock": self.clock, "seen": seen.astype(np.uint32), "entries": entries}
+        model.load(super().to_state() | own)
+        return model
+
     def mergeable(self) -> "LinearState":
         return LinearState(self)
 
     def to_state(self) -> dict[str, Any]:
-        seen = np.flatnonzero(self.table.any(axis=(1, 2))).astype(np.uint32)
+        seen = self._seen().astype(np.uint32)
         return super().to_state() | {
             "clock": self.clock.copy(),
             "seen": seen,
@@ -124,7 +186,7 @@ class Slots(NamedTuple):
     hand: int = 0  # the entry of the clock that the stamp records
 
 
-SLOTS = {
+SLOTS: dict[Any, Slots] = {
     FTRL: Slots(squares=1, holds_root=True),
     AdaptiveRDA: Slots(squares=1),
     PlainRDA: Slots(),
@@ -136,14 +198,9 @@ SLOTS = {
 class LinearState(State):
     """The model by column, in the terms that copies of it are merged in."""
 
-    def _weights(self, entries: np.ndarray) -> np.ndarray:
-        model = self.model
-        intercept = model._weights(model.intercept_rule, entries[-1:])
-        return np.concatenate([model._weights(model.rule, entries)[:-1], intercept])
-
     def read(self, columns: np.ndarray) -> Parts:
         entries, slots = self.model.table[columns], SLOTS[type(self.model.rule)]
-        parts = {"weight": self._weights(entries), "squares": np.zeros(entries.shape[:2])}
+        parts = {"weight": self.model._weights_of(entries), "squares": np.zeros(entries.shape[:2])}
         if slots.squares:
             parts["squares"] = entries[..., slots.squares] ** (1 + slots.holds_root)
         if not slots.stamp:
@@ -169,6 +226,6 @@ class LinearState(State):
             threshold = model.settings["l1"] * (1 if type(model.rule) is FTRL else model.clock[0])
             thresholds = np.append(np.full(len(columns) - 1, threshold), 0)[:, None]
             entries[..., 0] = -2 * thresholds - 1
-            rates = self._weights(entries) / (thresholds + 1)
+            rates = self.model._weights_of(entries) / (thresholds + 1)
             entries[..., 0] = sums_for(weights, rates, thresholds, parts["z"])
         model.table[columns] = entries

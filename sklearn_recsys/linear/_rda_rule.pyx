@@ -16,10 +16,10 @@ cdef class PlainRDA(Rule):
     def __cinit__(self):
         self.n_slots = 1
 
-    cdef vectorized_void weigh(self, const double* state, Py_ssize_t n, const Clock* clock,
+    cdef vectorized_void weigh(self, double* state, Py_ssize_t n, const Clock* clock,
                                double* weights) noexcept nogil:
-        cdef double t = clock.n_rows, threshold = t * self.l1
-        cdef double scale = -1 / (1 / self.step_at(t) + t * self.l2)
+        cdef double t = self.counted(clock.n_rows), threshold = t * self.l1
+        cdef double scale = -1 / (1 / self.step_at(clock.n_rows) + t * self.l2)
         cdef Py_ssize_t j
         for j in range(n):
             weights[j] = scale * soft_threshold(state[j], threshold)
@@ -37,11 +37,12 @@ cdef class AdaptiveRDA(Rule):
     def __cinit__(self):
         self.n_slots = 2
 
-    cdef vectorized_void weigh(self, const double* state, Py_ssize_t n, const Clock* clock,
+    cdef vectorized_void weigh(self, double* state, Py_ssize_t n, const Clock* clock,
                                double* weights) noexcept nogil:
         cdef const double* squares = state + n
-        cdef double rate = self.learning_rate, threshold = clock.n_rows * self.l1
-        cdef double floor = self.beta + rate * clock.n_rows * self.l2
+        cdef double t = self.counted(clock.n_rows)
+        cdef double rate = self.learning_rate, threshold = t * self.l1
+        cdef double floor = self.beta + rate * t * self.l2
         cdef Py_ssize_t j
         for j in range(n):
             weights[j] = -rate * soft_threshold(state[j], threshold) / (floor + sqrt(squares[j]))
@@ -53,3 +54,10 @@ cdef class AdaptiveRDA(Rule):
         for j in range(n):
             state[j] += gradients[j]
             squares[j] += gradients[j] * gradients[j]
+
+    cdef void fade(self, double* state, Py_ssize_t n, const Clock* clock, const double* shares,
+                   double* scratch) noexcept nogil:
+        cdef Py_ssize_t j
+        for j in range(n):
+            state[j] *= shares[j]
+            state[n + j] *= shares[j] * shares[j]

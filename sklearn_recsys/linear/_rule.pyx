@@ -1,6 +1,6 @@
 """The interface of an update rule."""
 
-from libc.math cimport sqrt
+from libc.math cimport expm1, sqrt
 
 
 cdef class Rule:
@@ -18,17 +18,34 @@ cdef class Rule:
         self.l2 = l2
         self.decays = decays
 
+    cdef double counted(self, double t) noexcept nogil:
+        """What t rows count for, after fading."""
+        return -expm1(-self.decay * t) / expm1(self.decay) if self.decay else t
+
     cdef double step_at(self, double t) noexcept nogil:
         """The step of row t, counted from 1, under a schedule that all weights share."""
-        return self.learning_rate / sqrt(max(t, 1.0)) if self.decays else self.learning_rate
+        if not self.decays:
+            return self.learning_rate
+        return self.learning_rate / sqrt(max(self.counted(t), 1.0))
 
-    cdef void weigh(self, const double* state, Py_ssize_t n, const Clock* clock,
+    cdef void weigh(self, double* state, Py_ssize_t n, const Clock* clock,
                     double* weights) noexcept nogil:
-        """Write the current weights, with all the regularization that is due."""
+        """Write the current weights, with all the regularization that is due.
+
+        `state` is a copy, which a rule may bring up to date for `update`.
+        """
 
     cdef void update(self, double* state, Py_ssize_t n, const Clock* clock, const double* weights,
                      const double* gradients) noexcept nogil:
         """Learn one row. The clock does not count it yet."""
+
+    cdef void fade(self, double* state, Py_ssize_t n, const Clock* clock, const double* shares,
+                   double* scratch) noexcept nogil:
+        """Make each weight's past gradients count for a share of what they did."""
+        cdef Py_ssize_t slot, j
+        for slot in range(self.n_slots):
+            for j in range(n):
+                state[slot * n + j] *= shares[j]
 
     cdef void tick(self, Clock* clock) noexcept nogil:
         """Count a learned row."""

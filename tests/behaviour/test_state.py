@@ -90,8 +90,8 @@ def test_damaged_state_is_refused(model):
 def test_parameters_cannot_change_under_live_state(model):
     X, y = problem(model)
     expected = output(feed(model, X, y), X)
-    model.set_params(learning_rate=0.3)
-    with pytest.raises(ValueError, match="learning_rate changed"):
+    model.set_params(beta=0.3, half_life=50)
+    with pytest.raises(ValueError, match="beta and half_life changed"):
         feed(model, X, y)
     assert_array_equal(output(pickle.loads(pickle.dumps(model)), X), expected)
 

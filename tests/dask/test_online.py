@@ -42,6 +42,7 @@ def looped(model, X, y, bounds, weights=None):
         sr.FTRLClassifier(l1=0.1, class_weight={0: 1, 1: 2, 2: 0}),
         sr.RDARegressor(loss="poisson"),
         sr.FMClassifier(solver="ftrl"),
+        sr.FMClassifier(half_life=300, inclusion_probability=0.3),
     ],
     ids=repr,
 )
@@ -176,3 +177,10 @@ def test_the_latest_rows_validate_with_their_offsets(client, cut):
     model.fit(X, y, time=time, offset=offset)
     assert_allclose(remote.validation_loss_, model.validation_loss_)
     assert_array_equal(remote.coef_, model.coef_)
+
+
+@pytest.mark.parametrize("name", ["half_life", "inclusion_probability"])
+def test_the_parallel_mode_refuses_what_counts_rows(client, cut, name):
+    model = sr.FMClassifier(**{name: 100 if name == "half_life" else 0.5})
+    with pytest.raises(ValueError, match=f"{name} follows the order"):
+        fit(model, *cut(BOUNDS, HASHED[:2000], CLICKED[:2000]), mode="parallel")

@@ -93,6 +93,7 @@ class Case(NamedTuple):
     make_rows: Callable
     steps: tuple
     fit_arguments: dict
+    is_compact: bool = False
 
     def rows(self, seed):
         return self.make_rows(self.steps[-1], seed)
@@ -102,7 +103,7 @@ class Case(NamedTuple):
         for step in steps[:-1]:
             step.fit(rows.table)
         steps[-1].fit(last_input(steps, rows), rows.y, **self.fit_arguments)
-        return steps
+        return [*steps[:-1], steps[-1].compact()] if self.is_compact else steps
 
 
 def case(make_rows, *steps, **fit_arguments):
@@ -123,6 +124,8 @@ def outputs(model, rows):
 def go_on(steps, rows, fit_arguments):
     """Train the last step further, if it can be."""
     model, parameters = steps[-1], steps[-1].get_params()
+    if "compact" in getattr(getattr(model, "_model", None), "settings", ()):
+        return
     if streams(model):
         model.partial_fit(last_input(steps, rows), rows.y)
     elif "warm_start" in parameters:
@@ -165,6 +168,15 @@ CASES = {
         ]
         for solver in ("adagrad", "ftrl", "sgd", "als", "mcmc")
     },
+    "ftrl-ageing": case(frame, HASHER, sr.FTRLClassifier(half_life=40, **LINEAR)),
+    "fobos-ageing": case(numbers, sr.FOBOSRegressor(half_life=40, **LINEAR)),
+    "rda-ageing": case(three_classes(numbers), sr.RDAClassifier(half_life=40, **LINEAR)),
+    "fm-ageing": case(numbers, sr.FMRegressor(solver="ftrl", half_life=40, **FM)),
+    "ffm-ageing": case(
+        frame, HASHER, sr.FFMClassifier(half_life=40, inclusion_probability=0.1, **FM)
+    ),
+    "ftrl-compact": case(frame, HASHER, sr.FTRLClassifier(**LINEAR))._replace(is_compact=True),
+    "fm-compact": case(numbers, sr.FMClassifier(**FM))._replace(is_compact=True),
     "fm-degree-3": case(numbers, sr.FMClassifier(degree=3, **FM)),
     "fm-hashed-mcmc": case(frame, HASHER, sr.FMClassifier(solver="mcmc", **FM)),
     "ffm-hashed-adagrad": case(frame, HASHER, sr.FFMClassifier(**FM)),

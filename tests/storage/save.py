@@ -23,7 +23,7 @@ def record(case):
         "fit_arguments": case.fit_arguments,
         "outputs": outputs(steps, rows),
     }
-    if streams(steps[-1]):
+    if streams(steps[-1]) and not case.is_compact:
         go_on(steps, rows, case.fit_arguments)
         saved["after_partial_fit"] = outputs(steps, rows)
     return saved

@@ -71,7 +71,7 @@ def test_a_saved_model_predicts_the_same_and_goes_on(path):
     if "after_partial_fit" in saved:
         go_on(steps, rows, saved["fit_arguments"])
         assert_outputs(steps, rows, saved["after_partial_fit"], 1e-5)
-    elif "warm_start" in steps[-1].get_params():
+    elif "warm_start" in steps[-1].get_params() and not CASES[path.stem].is_compact:
         assert_warm_start_builds_on(steps, rows, saved)
 
 
