@@ -31,9 +31,13 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
             for base in reversed(cls.__mro__)
             for name, accepts in vars(base).get("_accepts", {}).items()
         }
-        for item in cls, *map(inspect.unwrap, vars(cls).values()):  # `available_if` wraps methods
-            if item is cls or inspect.isfunction(item):
-                documented(cls._paragraphs)(item)
+        fill = documented(cls._paragraphs)
+        fill(cls)
+        for item in vars(cls).values():
+            while item is not None:  # through wrappers, such as that of `available_if`
+                if inspect.isfunction(item):
+                    fill(item)
+                item = getattr(item, "__wrapped__", None)
         if cls.__module__.startswith("sklearn_recsys."):  # a user's methods may do anything
             guard_methods(cls)
 

@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from .._core.warn import warn
 from .dataset import Dataset
 from .encoded import as_matrix
+
+FEWEST_GROUPS = 10  # with a rarer target; on fewer, the validation loss is mostly chance
 
 
 def validation_size(fraction: float, n_units: int, units: str) -> int:
@@ -50,6 +53,19 @@ def first_validation_time(times: np.ndarray, counts: np.ndarray, fraction: float
 
 def validation_rows(data: Dataset, fraction: float, seed: int, classifies: bool) -> np.ndarray:
     """The rising positions of the latest rows, or of a stratified sample. Groups stay whole."""
+    rows = _choose_rows(data, fraction, seed, classifies)
+    if data.groups is not None:
+        groups, strata = data.groups[rows], strata_of(data.y, classifies)
+        n_rare = len(np.unique(groups[strata[rows] > 0]))
+        if n_rare < FEWEST_GROUPS and len(rows) >= 2 * len(np.unique(groups)):
+            warn(
+                f"Only {n_rare} validation groups hold a rarer target, so early stopping may "
+                "be misled. Raise validation_fraction, or pass finer groups= or X_val."
+            )
+    return rows
+
+
+def _choose_rows(data: Dataset, fraction: float, seed: int, classifies: bool) -> np.ndarray:
     rows = np.flatnonzero(data.has_weight())
     data, rng = data if len(rows) == len(data.y) else data.take(rows), np.random.default_rng(seed)
     if data.time is not None and (times := latest_times(data)).min() < times.max():

@@ -44,20 +44,12 @@ def check_settings(fm: FMClassifier) -> None:
             )
 
 
-def size_for_positives(fm: FMClassifier) -> None:
-    """An FM's own defaults suit clicks. A value that equals them may yet have been meant."""
-    if fm.n_factors != FMClassifier.n_factors:
-        return
-    if fm.max_iter == FMClassifier.max_iter:
+def warn_if_small(fm: FMClassifier) -> None:
+    """An FM's own defaults suit clicks. They stay, since a value that equals them may be meant."""
+    if fm.n_factors == FMClassifier.n_factors:
         warn(
-            f"For implicit feedback, this FM gets n_factors={N_FACTORS} and max_iter={N_EPOCHS} in "
-            f"place of its defaults, {fm.n_factors} and {fm.max_iter}. Set both to choose others."
-        )
-        fm.n_factors, fm.max_iter = N_FACTORS, N_EPOCHS
-    else:
-        warn(
-            f"This FM has {fm.n_factors} factors, which is few for implicit feedback. "
-            f"Recommender() uses n_factors={N_FACTORS}."
+            f"This FM has {fm.n_factors} factors, which is few for implicit feedback. For the "
+            f"defaults of Recommender(), give it n_factors={N_FACTORS} and max_iter={N_EPOCHS}."
         )
 
 

@@ -216,7 +216,7 @@ class ImplicitALS(RetrievalModel):
 
     _kind: ClassVar = Factors
     _accepts: ClassVar = {
-        "n_factors": accepts.integer(1),
+        "n_factors": accepts.integer(1, 100_000),
         "confidence": AUTO | accepts.real("a number from 0 to 1e4", lambda v: 0 <= v <= 1e4),
         "l2": AUTO | PENALTY,
         "frequency_scaling": accepts.real("a number from 0 to 1", lambda v: 0 <= v <= 1),

@@ -24,7 +24,7 @@ from .._data.table import Table
 from .._data.targets import row_weights
 from .._loss.objective import Objective, needs_positive_targets
 from ..fm import FMClassifier, FMRegressor
-from ..fm._implicit import N_EPOCHS, N_FACTORS, check_settings, size_for_positives
+from ..fm._implicit import N_EPOCHS, N_FACTORS, check_settings, warn_if_small
 from ._base import BaseRecommender
 from ._fm.fitting import Training
 from ._fm.fold_in import Evidence, add_positives, fold_in, with_sessions
@@ -60,8 +60,8 @@ class Recommender(BaseRecommender, Supervised):
     estimator : FMRegressor, FMClassifier or None, default=None
         The FM, of degree 2: a regressor for ratings, or a classifier for clicks and for
         implicit feedback. None is ``FMRegressor()`` if `fit` gets y, and otherwise
-        ``FMClassifier(n_factors=64, max_iter=30)``. For implicit feedback, a classifier that leaves
-        both of these at its own defaults gets those values too.
+        ``FMClassifier(n_factors=64, max_iter=30)``. For implicit feedback, a classifier that is
+        left at its own 8 factors draws a warning.
     user : str or int, default=0
         The name or position of the column of X that holds the users.
     item : str or int, default=1
@@ -389,7 +389,7 @@ class Recommender(BaseRecommender, Supervised):
             )
         if not has_targets:
             check_settings(fm)
-            size_for_positives(fm)
+            warn_if_small(fm)
         elif fm.degree != 2:
             raise ValueError("Recommender needs degree=2, whose scores are one dot product.")
         elif is_classifier(fm) and fm.solver == "mcmc":

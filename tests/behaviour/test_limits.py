@@ -51,6 +51,7 @@ def test_a_rate_or_penalty_past_its_limit(name):
     for cls in CLASSES:
         if name in (parameters := cls().get_params()):
             highest = "1e12" if "n_factors" in parameters else "1e100"
+            highest = "1e9" if hasattr(cls, "recommend") else highest
             with pytest.raises(ValueError, match=f"{name} must be .* to {highest}"):
                 cls(**{name: 1.1 * float(highest)}).fit(X, y)
 

@@ -118,15 +118,15 @@ def generated_log(seed):
     """Some mix of sessions, copies, sampled negatives and drift, and the next period's rows."""
     rng = np.random.default_rng(seed)
     has_sessions, is_repeated, is_sampled, drifts = (seed >> np.arange(4)) % 2
-    X, scores = make_log(rng, 4000, -2.5 if is_sampled else -0.5)
-    y, session = clicks(rng, scores), np.arange(4000)
+    X, scores = make_log(rng, 12_000, -2.5 if is_sampled else -0.5)
+    y, session = clicks(rng, scores), np.arange(12_000)
     if has_sessions:
         session = session // 8 * 8
-        X, y = X.iloc[session].assign(step=np.arange(4000) % 8), y[session]
+        X, y = X.iloc[session].assign(step=np.arange(12_000) % 8), y[session]
     if drifts:
-        X = X.assign(day=np.arange(4000) // 50)
-        y = np.where(rng.random(4000) < rng.random(80)[X["day"]] / 2, 0, y)
-    rows, weights = np.arange(3000), np.ones(4000)
+        X = X.assign(day=np.arange(12_000) // 50)
+        y = np.where(rng.random(12_000) < rng.random(240)[X["day"]] / 2, 0, y)
+    rows, weights = np.arange(3000), np.ones(12_000)
     if is_sampled:
         rows, weights = rows[(y[rows] == 1) | (rng.random(3000) < 0.5)], 2.0 - y
     rows = rows.repeat(3 if is_repeated else 1)
