@@ -22,6 +22,7 @@ from sklearn.pipeline import make_pipeline
 
 from sklearn_recsys import FieldHasher, FTRLClassifier, fit_stream
 from sklearn_recsys.datasets import make_clicks
+from sklearn_recsys.inspection import strongest_features
 
 Chunks = Iterator[tuple[pd.DataFrame, np.ndarray]]
 CHUNK_SIZE = 2000
@@ -122,7 +123,9 @@ def train(chunks: Chunks) -> None:
     print(f"log loss  {log_loss(y, p):.4f} (base rate: {log_loss(y, 0 * p + y.mean()):.4f})")
     print(f"AUC       {roc_auc_score(y, p):.4f}")
     print(f"clicks    {p.mean():.2%} predicted, {y.mean():.2%} observed")
-    print(f"weights   {np.count_nonzero(model[-1].coef_):,} are not zero")
+    print(f"weights   {np.count_nonzero(model[-1].coef_):,} are not zero, and the largest are")
+    for name, weight in strongest_features(model, pd.concat(frames), k=5):
+        print(f"{weight:+14.2f}  {name}")
 
 
 if __name__ == "__main__":

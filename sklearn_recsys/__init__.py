@@ -24,7 +24,7 @@ from .boosting import (
 )
 from .decision_tree import C45Classifier, CARTClassifier, CARTRegressor, CARTTree, ID3Classifier
 from .fm import FFMClassifier, FMClassifier, FMRegressor
-from .io import iter_svmlight
+from .io import iter_svmlight, iter_vw
 from .linear import (
     FOBOSClassifier,
     FOBOSRegressor,
@@ -77,6 +77,7 @@ __all__ = [
     "inspection",
     "interactions_from_matrix",
     "iter_svmlight",
+    "iter_vw",
     "metrics",
     "model_selection",
 ]

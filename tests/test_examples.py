@@ -102,6 +102,7 @@ def readers_files(log, tmp_path, monkeypatch):
     )
     Path("train.svm.gz").write_bytes(gzip.compress(b"1 3:1\n-1 5:1\n"))
     Path("ranking.txt").write_text("2 qid:1 3:1\n0 qid:1 5:1\n")
+    Path("train.vw").write_text("1 2 |ad shoes\n-1 |ad loans\n")
     Path("train.ffm").write_text("1 0:3:1 1:7:1\n0 0:4:1 1:7:1\n")
 
 

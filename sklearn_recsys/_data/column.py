@@ -269,6 +269,9 @@ class NarwhalsColumn(Column):
     def listed_categories(self) -> Any:
         return self.dtype.categories if isinstance(self.dtype, nw.Enum) else ()
 
+    def cell(self, row: int) -> Any:
+        return self.source[int(row) : int(row) + 1].to_list()[0]  # no Series for a list
+
     def _every(self, step: int) -> Any:
         if self.source.implementation.is_pyarrow():  # which cannot take rows of every type
             native = self.source.to_native()

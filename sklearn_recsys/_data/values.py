@@ -53,7 +53,8 @@ def plain_value(value: Any, column: str, in_list: bool) -> str | bytes | int | f
     raise TypeError(
         f"Column {column!r} holds a {type(value).__name__}{' inside a list' if in_list else ''}. "
         "Each argument must be a string, a number, a bool, a missing value or a flat list of "
-        "these. Flatten nested values, and turn times into columns such as the hour or weekday."
+        "these. FieldHasher takes dicts as weighted_features, and the hour and weekday of "
+        "time_features. Flatten other nested values."
     )
 
 

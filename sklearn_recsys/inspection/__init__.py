@@ -1,6 +1,7 @@
 """Ways to look into a fitted model."""
 
 from ._explanation import Explanation, explain
+from ._features import strongest_features
 from ._pairs import strongest_pairs
 from ._plots import plot_importances, plot_loss_history
 from ._tree_plot import plot_tree
@@ -14,6 +15,7 @@ __all__ = [
     "plot_importances",
     "plot_loss_history",
     "plot_tree",
+    "strongest_features",
     "strongest_pairs",
 ]
 

@@ -1,7 +1,6 @@
 """The pairs of features that a factorization machine weighs most."""
 
 from collections.abc import Sequence
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,9 @@ from .._core import parameters as accepts
 from .._core.blocks import blocks
 from ..fm._base import Factorization
 from ..fm._parameters import FMParameters
-from ..preprocessing import FieldHasher
 from ._names import column_name, listed, output_of
-from ._pipelines import Input, final_model, input_names, model_input
-from ._raw_columns import hashed_fields, raw_value
+from ._pipelines import final_model, input_names, model_input
+from ._raw_columns import feature_name
 
 PAIRS_PER_BLOCK = 2**17
 MAX_PAIRS_WITHOUT_ROWS = 500_000_000
@@ -88,36 +86,6 @@ def _refuse_endless_search(vectors: Vectors, k: int) -> None:
         )
 
 
-def _feature_name(given: Input, row: int, column: int) -> str:
-    """From a row that holds the feature, because a hash cannot be undone."""
-    part = next(part for part in given.parts if column < part.columns.stop)
-    column -= part.columns.start
-    if not isinstance(part.encoder, FieldHasher):
-        return part.encoder.get_feature_names_out()[column]
-    fields, entry_fields = hashed_fields(part)
-    span = slice(*part.matrix.indptr[row : row + 2])
-    members = fields[entry_fields[span][part.matrix.indices[span] == column][0]]
-    if len(members) > 1:
-        return " x ".join(f"{name}={raw_value(given.raw, row, name)}" for name in members)
-    (name,) = members
-    hasher = part.encoder
-    if _declares(hasher.raw_features, name):
-        return name
-    value = raw_value(given.raw, row, name)
-    items = list(value) if np.iterable(value) and not isinstance(value, str | bytes) else [value]
-    as_id = FieldHasher(categorical_features=[name], n_features=hasher.n_features)
-    as_bin = copy(hasher).set_params(crosses=None)
-    return next(
-        f"{name}{sign}{items[i]}"
-        for sign, trial in (("=", as_id), ("~", as_bin))
-        for i in trial.transform([{name: item} for item in items])[:, column].nonzero()[0]
-    )
-
-
-def _declares(names: Sequence[Any] | None, name: str) -> bool:
-    return names is not None and name in map(str, names)
-
-
 @inspects
 def strongest_pairs(
     estimator: Any,
@@ -182,7 +150,7 @@ def strongest_pairs(
         by_column = holds.tocsc()
         rows = [by_column[:, pair].sum(axis=1).argmax() for pair in pairs]
         names = [
-            [_feature_name(given, row, j) for j in pair]
+            [feature_name(given, [row], j, quotes_cells=True) for j in pair]
             for row, pair in zip(rows, columns, strict=True)
         ]
     else:

@@ -1,7 +1,8 @@
 """Leads the output of FieldHasher and LeafEncoder back to the raw columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from .._data.table import is_records, read_columns
 from ..boosting import LeafEncoder
 from ..linear._model import LinearModel
 from ..preprocessing import FieldHasher
+from ..preprocessing._naming import feature_names
 from ._pipelines import Input, Part
 from ._term_contributions import term_contributions
 from ._tree_contributions import Output, game_of
@@ -21,7 +23,7 @@ MAX_FIELDS = 256  # an entry's field is kept in a byte
 LEAVES = "(leaves)"
 
 
-def hashed_fields(part: Part) -> tuple[list[list[str]], np.ndarray]:
+def hashed_fields(part: Part, raw: Any) -> tuple[list[list[str]], np.ndarray]:
     """The raw columns of each field, which are several for a cross, and each entry's field."""
     names, entry_fields = attached_fields(part.matrix) or ([], np.empty(0, np.uint8))
     if len(names) > MAX_FIELDS:
@@ -29,14 +31,30 @@ def hashed_fields(part: Part) -> tuple[list[list[str]], np.ndarray]:
             f"FieldHasher keeps track of {MAX_FIELDS} columns and crosses, and X has "
             f"{len(names):,}. Pass pipeline[-1] and the hashed matrix instead."
         )
-    crosses = dict.fromkeys(tuple(sorted(map(str, c))) for c in part.encoder.crosses or ())
+    keys = chain(*raw) if is_records(raw) else read_columns(raw).names
+    crosses = part.encoder._crosses(map(str, keys))
     return [*map(list, crosses), *([name] for name in names[len(crosses) :])], entry_fields
 
 
-def raw_value(raw: Any, row: int, name: str) -> Any:
+def feature_name(
+    given: Input, rows: Iterable[int], column: int, *, quotes_cells: bool = False
+) -> str:
+    """The name that most of these rows give to a column of the model's input, which they hold."""
+    part = next(part for part in given.parts if column < part.columns.stop)
+    column -= part.columns.start
+    if not isinstance(part.encoder, FieldHasher):
+        return part.encoder.get_feature_names_out()[column]
+    names = (
+        feature_names(part.encoder, row, column, quotes_cells) for row in _records(given.raw, rows)
+    )
+    return mode(chain.from_iterable(names))
+
+
+def _records(raw: Any, rows: Iterable[int]) -> list[dict[str, Any]]:
     if is_records(raw):
-        return {str(key): value for key, value in raw[row].items()}[name]
-    return next(c for c in read_columns(raw).columns if str(c.name) == name).cell(row)
+        return [{str(key): cell for key, cell in raw[row].items()} for row in rows]
+    columns = read_columns(raw).columns
+    return [{str(column.name): column.cell(row) for column in columns} for row in rows]
 
 
 def _raw_names(given: Input) -> list[str] | None:
@@ -63,7 +81,7 @@ def raw_contributions(estimator: Any, given: Input) -> tuple[list[str] | None, I
             total = sp.csr_array(shape)
             for part in given.parts:
                 if isinstance(part.encoder, FieldHasher):
-                    total += _of_hasher(part, values[:, part.columns], names)
+                    total += _of_hasher(part, given.raw, values[:, part.columns], names)
                 elif weights is not None:
                     shifts, shares = _of_leaves(part, weights[k], given.raw, names, shape)
                     baselines, total = baselines + shifts, total + shares
@@ -76,8 +94,8 @@ def raw_contributions(estimator: Any, given: Input) -> tuple[list[str] | None, I
     return names if is_named else None, outputs()
 
 
-def _of_hasher(part: Part, values: Any, names: list[str]) -> Any:
-    fields, entry_fields = hashed_fields(part)
+def _of_hasher(part: Part, raw: Any, values: Any, names: list[str]) -> Any:
+    fields, entry_fields = hashed_fields(part, raw)
     sharing = sp.lil_array((len(fields), len(names)))
     positions = {name: j for j, name in enumerate(names)}
     for field, members in enumerate(fields):

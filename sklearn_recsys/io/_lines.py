@@ -1,48 +1,50 @@
 """From an open file to batches of parsed rows, or to an error that names the line."""
 
+import bz2
+import gzip
+import lzma
+import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, BinaryIO
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, BinaryIO, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
+from .._core import parameters as accepts
 from .._core.scan import compressed_structure
-from ._parser import PADDING, Parser
+from ._parser import PADDING
 
+BATCH_SIZE = 20_000
 PIECE_BYTES = 2**18  # stays in the cache between being read and being parsed
 MAX_LINE_BYTES = 2**24
 
 _WORD = re.compile(rb"[^ \t\r\n]{0,60}")
-_FAULTS = {
-    "label": "{word} is not a label. Start each line with one number, and a header with #.",
-    "no query id": "the label is not followed by qid:<integer>. Add it, or set query_id=False.",
-    "query id": "{word} is not a query id. Write qid:<integer>, within 64 bits.",
-    "entry": "{word} is not {form}. Use whole numbers from 0 before each colon, and a number "
-    "such as 1 or -2.5e-3 after the last.",
-    "index 0": "{word} has the index 0. Set zero_based=True.",
-    "index": "the index of {word} is past {last_index:,}, the last that n_features={n_features} "
-    "allows. Raise n_features, up to 2**31 - 1, or set zero_based=False if the file counts from 1.",
-    "field": "the field of {word} is past {last_field:,}. Raise n_fields, up to 65,536, or "
-    "number the fields from 0.",
-}
-_FORMS = {
-    0: "index:value or field:index:value",
-    2: "index:value, the form of this file's entries",
-    3: "field:index:value, the form of this file's entries",
-}
 # What a word that cannot be read gives away, in place of the usual message.
 _SIGNS = {
     rb"^(\x1f\x8b|BZh|\xfd7zXZ|PK\x03\x04|\x28\xb5\x2f\xfd)": "the file is compressed. Unpack "
     "it, or end its name in .gz, .bz2 or .xz if it is one of those.",
     rb"^(\xff\xfe|\xfe\xff)|\x00": "{word} is UTF-16 or binary data. Save the file as UTF-8.",
-    rb"[\x80-\xff]": "{word} is not ASCII. Outside comments, use plain digits, signs and spaces.",
-    rb"^\|": "{word} starts a Vowpal Wabbit namespace. Convert the file to libsvm text.",
-    rb"[,;]": "{word} has a comma or semicolon. Use one label, decimal points, and spaces "
-    "between entries. For CSV, use pandas.read_csv.",
 }
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+SOURCE = accepts.Accepts(
+    "a path or a binary file", lambda v: isinstance(v, str | os.PathLike) or hasattr(v, "read")
+)
+FLOAT = accepts.Accepts("float32 or float64", lambda v: np.dtype(v) in (np.float32, np.float64))
+
+
+def opened(source: Any) -> AbstractContextManager[BinaryIO]:
+    if not isinstance(source, str | os.PathLike):
+        return nullcontext(source)
+    return _OPENERS.get(Path(source).suffix.lower(), open)(source, "rb")
+
+
+def sign_of_other_file(word: bytes, more_signs: dict[bytes, str] | None = None) -> str | None:
+    signs = _SIGNS | (more_signs or {})
+    return next((message for sign, message in signs.items() if re.search(sign, word)), None)
 
 
 def _with_room(array: np.ndarray, n_filled: int, n_needed: int) -> np.ndarray:
@@ -55,6 +57,10 @@ def _with_room(array: np.ndarray, n_filled: int, n_needed: int) -> np.ndarray:
 
 class Batch:
     """The arrays are longer than what is filled. Pages that are never written cost nothing."""
+
+    ROW_ARRAYS: ClassVar[tuple[str, ...]] = "labels", "query_ids"
+    ENTRY_ARRAYS: ClassVar[tuple[str, ...]] = "values", "indices", "fields"
+    ENTRY_BYTES: ClassVar = 4  # the fewest; a row takes two
 
     def __init__(self, room_for_entries: int) -> None:
         self.n_rows = 0
@@ -70,17 +76,18 @@ class Batch:
         return int(self.indptr[self.n_rows])
 
     def make_room(self, n_bytes: int, max_rows: int) -> None:
-        """For any text of that length: a row takes two bytes or more, and an entry four."""
+        """For any text of that length."""
         n_rows = min(self.n_rows + n_bytes // 2, max_rows)
-        self.labels = _with_room(self.labels, self.n_rows, n_rows)
-        self.query_ids = _with_room(self.query_ids, self.n_rows, n_rows)
+        n_entries = self.n_entries + n_bytes // self.ENTRY_BYTES
         self.indptr = _with_room(self.indptr, self.n_rows + 1, n_rows + 1)
-        self.values, self.indices, self.fields = (
-            _with_room(array, self.n_entries, self.n_entries + n_bytes // 4)
-            for array in (self.values, self.indices, self.fields)
-        )
+        for name in self.ROW_ARRAYS:
+            setattr(self, name, _with_room(getattr(self, name), self.n_rows, n_rows))
+        for name in self.ENTRY_ARRAYS:
+            setattr(self, name, _with_room(getattr(self, name), self.n_entries, n_entries))
 
-    def matrix(self, n_features: int, dtype: DTypeLike, has_fields: bool) -> tuple[Any, np.ndarray]:
+    def matrix(
+        self, n_features: int, dtype: DTypeLike, has_fields: bool = False
+    ) -> tuple[Any, np.ndarray]:
         """Canonical CSR, and the field of each of its entries if they have any."""
         shape, filled = (self.n_rows, n_features), slice(self.n_entries)
         indptr = self.indptr[: self.n_rows + 1]
@@ -103,36 +110,28 @@ def _first_arrivals(X: Any) -> np.ndarray:
     return np.minimum.reduceat(arrivals.data, np.flatnonzero(is_new[:-1]))
 
 
-@dataclass
 class Lines:
-    """One pass over a file."""
+    """One pass over a file. Each format has a subclass, and a parser."""
 
-    file: BinaryIO
-    first_index: int
-    n_features: int
-    n_fields: int
-    needs_query_id: bool
+    new_batch: ClassVar[type[Batch]] = Batch
 
-    def __post_init__(self) -> None:
-        self._parser = Parser(self.first_index, self.n_features, self.n_fields, self.needs_query_id)
+    def __init__(self, file: BinaryIO, parser: Any) -> None:
+        self.file, self._parser = file, parser
 
-    @property
-    def has_fields(self) -> bool:
-        return self._parser.n_parts == 3
-
-    def batches(self, max_rows: int) -> Iterator[Batch]:
-        batch = Batch(0)
+    def batches(self, max_rows: int) -> Iterator[Any]:
+        batch = self.new_batch(0)
         for text in self._pieces():
             position = 0
             while position < len(text) - len(PADDING):
                 batch.make_room(len(text) - position, max_rows)
                 position, fault = self._parser.parse(text, position, batch, max_rows)
                 if fault:
-                    raise self._error(self._describe(fault, text, position))
+                    word = _WORD.findall(text, position, position + 60)[0]
+                    raise self._error(self._describe(fault, word))
                 if batch.n_rows == max_rows:
-                    room = batch.n_entries * 9 // 8 + PIECE_BYTES // 2  # to spare it from growing
+                    room = batch.n_entries * 9 // 8 + PIECE_BYTES  # to spare it from growing
                     yield batch
-                    batch = Batch(room)
+                    batch = self.new_batch(room)
         if batch.n_rows:
             yield batch
 
@@ -163,17 +162,8 @@ class Lines:
                 "text with a row on each line."
             )
 
-    def _describe(self, fault: str, text: bytes, position: int) -> str:
-        word = _WORD.findall(text, position, position + 60)[0]
-        signs = (message for sign, message in _SIGNS.items() if re.search(sign, word))
-        message = next(signs, _FAULTS[fault]) if fault in ("label", "entry") else _FAULTS[fault]
-        return message.format(
-            word=repr(word)[1:],
-            form=_FORMS[self._parser.n_parts],
-            n_features=self.n_features,
-            last_index=self.n_features - 1 + self.first_index,
-            last_field=self.n_fields - 1,
-        )
+    def _describe(self, fault: str, word: bytes) -> str:
+        raise NotImplementedError
 
     def _error(self, message: str) -> ValueError:
         name = getattr(self.file, "name", None) or "the file"

@@ -19,6 +19,15 @@ cdef struct Power:
     double scale
 
 
+cdef inline tabulate_powers(Power* powers):
+    cdef object exponent, shift, ten = 10
+    for position, exponent in enumerate(range(-MAX_POWER, MAX_POWER + 1)):
+        exact = (ten ** max(exponent, 0) << 1024) // ten ** max(-exponent, 0)
+        shift = exact.bit_length() - 64
+        powers[position].bits = exact >> shift
+        powers[position].scale = 2.0 ** (shift - 1024 + 64)
+
+
 cdef inline bint is_digit(char c) noexcept nogil:
     return <uint8_t>(c - c'0') < 10
 

@@ -4,32 +4,14 @@ cimport cython
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint64_t
 from libc.string cimport memcmp
 
-from sklearn_recsys.io._numbers cimport MAX_POWER, Power, read_real, read_whole
+from sklearn_recsys.io._numbers cimport MAX_POWER, Power, read_real, read_whole, tabulate_powers
+from sklearn_recsys.io._text cimport ends_line, first_word, is_blank, next_line, skip_blanks
 
 # What must follow the last newline of a text, because digits are read eight bytes at a time.
 PADDING = bytes(7)
 
 cdef Power[2 * MAX_POWER + 1] powers
-
-
-cdef tabulate_powers():
-    cdef object exponent, shift, ten = 10
-    for position, exponent in enumerate(range(-MAX_POWER, MAX_POWER + 1)):
-        exact = (ten ** max(exponent, 0) << 1024) // ten ** max(-exponent, 0)
-        shift = exact.bit_length() - 64
-        powers[position].bits = exact >> shift
-        powers[position].scale = 2.0 ** (shift - 1024 + 64)
-
-
-tabulate_powers()
-
-
-cdef inline bint is_blank(char c) noexcept nogil:
-    return c == c' ' or c == c'\t'
-
-
-cdef inline bint ends_line(char c) noexcept nogil:
-    return c == c'\n' or c == c'\r'
+tabulate_powers(powers)
 
 
 cdef inline bint ends_row(char c) noexcept nogil:
@@ -38,12 +20,6 @@ cdef inline bint ends_row(char c) noexcept nogil:
 
 cdef inline bint ends_word(const char* p) noexcept nogil:
     return p != NULL and (is_blank(p[0]) or ends_row(p[0]))
-
-
-cdef inline const char* skip_blanks(const char* p) noexcept nogil:
-    while is_blank(p[0]):
-        p += 1
-    return p
 
 
 cdef inline bint starts_with_index(const char* p) noexcept nogil:
@@ -106,9 +82,7 @@ cdef class Parser:
         return NULL
 
     cdef const char* read_line(self, const char* p) noexcept nogil:
-        if memcmp(p, b"\xef\xbb\xbf", 3) == 0:  # a byte order mark; joined files have several
-            p += 3
-        p = skip_blanks(p)
+        p = first_word(p)
         if not ends_row(p[0]):
             p = self.read_row(p)
             if p == NULL:
@@ -116,7 +90,7 @@ cdef class Parser:
         while not ends_line(p[0]):  # a comment
             p += 1
         self.line_number += 1
-        return p + 1 + (p[0] == c'\r' and p[1] == c'\n')
+        return next_line(p)
 
     cdef const char* read_row(self, const char* word) noexcept nogil:
         cdef const char* p = read_real(word, &powers[MAX_POWER], &self.labels[self.n_rows])

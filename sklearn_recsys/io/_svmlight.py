@@ -1,14 +1,9 @@
 """Batches from libsvm, libFM and libffm text."""
 
-import bz2
-import gzip
-import lzma
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -18,16 +13,60 @@ from .._core import parameters as accepts
 from .._core.limits import MAX_FEATURES
 from .._core.warn import warn
 from .._data.fields import attach_fields
-from ._lines import Batch, Lines
+from ._lines import BATCH_SIZE, FLOAT, SOURCE, Batch, Lines, opened, sign_of_other_file
+from ._parser import Parser
 
 MAX_FIELDS = 2**16
-BATCH_SIZE = 20_000
 
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_SOURCE = accepts.Accepts(
-    "a path or a binary file", lambda v: isinstance(v, str | os.PathLike) or hasattr(v, "read")
-)
-_FLOAT = accepts.Accepts("float32 or float64", lambda v: np.dtype(v) in (np.float32, np.float64))
+_FAULTS = {
+    "label": "{word} is not a label. Start each line with one number, and a header with #.",
+    "no query id": "the label is not followed by qid:<integer>. Add it, or set query_id=False.",
+    "query id": "{word} is not a query id. Write qid:<integer>, within 64 bits.",
+    "entry": "{word} is not {form}. Use whole numbers from 0 before each colon, and a number "
+    "such as 1 or -2.5e-3 after the last.",
+    "index 0": "{word} has the index 0. Set zero_based=True.",
+    "index": "the index of {word} is past {last_index:,}, the last that n_features={n_features} "
+    "allows. Raise n_features, up to 2**31 - 1, or set zero_based=False if the file counts from 1.",
+    "field": "the field of {word} is past {last_field:,}. Raise n_fields, up to 65,536, or "
+    "number the fields from 0.",
+}
+_FORMS = {
+    0: "index:value or field:index:value",
+    2: "index:value, the form of this file's entries",
+    3: "field:index:value, the form of this file's entries",
+}
+_SIGNS = {
+    rb"[\x80-\xff]": "{word} is not ASCII. Outside comments, use plain digits, signs and spaces.",
+    rb"^\|": "{word} starts a Vowpal Wabbit namespace. Read the file with iter_vw.",
+    rb"[,;]": "{word} has a comma or semicolon. Use one label, decimal points, and spaces "
+    "between entries. For CSV, use pandas.read_csv.",
+}
+
+
+@dataclass
+class SvmlightLines(Lines):
+    file: BinaryIO
+    first_index: int
+    n_features: int
+    n_fields: int
+    needs_query_id: bool
+
+    def __post_init__(self) -> None:
+        self._parser = Parser(self.first_index, self.n_features, self.n_fields, self.needs_query_id)
+
+    @property
+    def has_fields(self) -> bool:
+        return self._parser.n_parts == 3
+
+    def _describe(self, fault: str, word: bytes) -> str:
+        sign = sign_of_other_file(word, _SIGNS) if fault in ("label", "entry") else None
+        return (sign or _FAULTS[fault]).format(
+            word=repr(word)[1:],
+            form=_FORMS[self._parser.n_parts],
+            n_features=self.n_features,
+            last_index=self.n_features - 1 + self.first_index,
+            last_field=self.n_fields - 1,
+        )
 
 
 def iter_svmlight(
@@ -95,8 +134,8 @@ def iter_svmlight(
     >>> X.shape, model.score(X, y)
     ((50, 3), 1.0)
     """
-    _SOURCE.check("source", source)
-    _FLOAT.check("dtype", dtype)
+    SOURCE.check("source", source)
+    FLOAT.check("dtype", dtype)
     for name, flag in ("zero_based", zero_based), ("query_id", query_id), ("fields", fields):
         accepts.BOOLEAN.check(name, flag)
     for name, size, highest in (
@@ -107,9 +146,12 @@ def iter_svmlight(
         (accepts.integer(1, highest) | accepts.NONE).check(name, size)
 
     def batches() -> Iterator[tuple[Any, ...]]:
-        with _opened(source) as file:
+        with opened(source) as file:
             limits = int(n_features or MAX_FEATURES), int(n_fields or MAX_FIELDS)
-            lines, n_named = Lines(file, int(not zero_based), *limits, query_id), n_fields or 0
+            lines, n_named = (
+                SvmlightLines(file, int(not zero_based), *limits, query_id),
+                n_fields or 0,
+            )
             if n_features is None:
                 width, n_used = _measure(lines)
                 lines, n_named = replace(lines, n_features=width), max(n_named, n_used)
@@ -144,13 +186,7 @@ def _warn_if_indices_restart(batch: Batch) -> None:
         )
 
 
-def _opened(source: Any) -> AbstractContextManager[BinaryIO]:
-    if not isinstance(source, str | os.PathLike):
-        return nullcontext(source)
-    return _OPENERS.get(Path(source).suffix.lower(), open)(source, "rb")
-
-
-def _measure(lines: Lines) -> tuple[int, int]:
+def _measure(lines: SvmlightLines) -> tuple[int, int]:
     """The numbers of features and of fields that the file needs. It is rewound afterwards."""
     if not lines.file.seekable():
         raise ValueError("This stream cannot be read twice to find its width. Pass n_features.")

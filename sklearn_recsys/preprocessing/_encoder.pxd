@@ -6,6 +6,17 @@ cpdef enum Kind:
     BINNED
     RAW
 
+# How a cell is taken apart. All but the first come with the kind CATEGORICAL.
+cpdef enum Layout:
+    PLAIN
+    TEXT
+    WEIGHTED
+    VECTORS
+    TIME
+
+cdef enum:
+    MAX_NGRAM = 16
+
 # What a column's cells have been. Text that spells an integer is none of these.
 cpdef enum Form:
     NUMBER = 1
@@ -24,6 +35,8 @@ cdef class Field:
     cdef uint64_t seed
     cdef uint8_t number  # in the order of first use; the last one stands for all that follow
     cdef Py_ssize_t row, start, stop
+    cdef readonly Layout layout
+    cdef int shortest_gram, longest_gram
 
 
 cdef class Encoder:

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
@@ -8,6 +9,13 @@ class Kind(IntEnum):
     BINNED = 2
     RAW = 3
 
+class Layout(IntEnum):
+    PLAIN = 0
+    TEXT = 1
+    WEIGHTED = 2
+    VECTORS = 3
+    TIME = 4
+
 class Form(IntEnum):
     NUMBER = 1
     WORD = 2
@@ -17,7 +25,15 @@ class Form(IntEnum):
 class Field:
     name: str
     kind: Kind
-    def __init__(self, name: str, kind: Kind, cuts: bytes | None = None) -> None: ...
+    layout: Layout
+    def __init__(
+        self,
+        name: str,
+        kind: Kind,
+        cuts: bytes | None = None,
+        layout: Layout = ...,
+        ngram_range: Sequence[int] | None = None,
+    ) -> None: ...
 
 class Encoder:
     field_names: list[str]

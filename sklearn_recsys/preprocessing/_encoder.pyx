@@ -10,9 +10,13 @@ from libc.math cimport fabs, floor, frexp, isinf, isnan
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from sklearn_recsys._core.mixing cimport mix
+from sklearn_recsys._core.ranks cimport SHORT_ROW, count_smaller
 from sklearn_recsys._core.simd cimport bits_of
-from sklearn_recsys.preprocessing._sorting cimport count_smaller, place, to_columns
-from sklearn_recsys.preprocessing._tokens cimport spells_decimal, spells_integer, text_token
+from sklearn_recsys.preprocessing._sorting cimport place, to_columns
+from sklearn_recsys.preprocessing._tokens cimport (
+    BIN, FRACTION, NEGATIVE, POSITIVE, QUANTILE, VALUE, spells_decimal, spells_integer, tagged,
+    text_token,
+)
 
 import numpy as np
 
@@ -20,24 +24,11 @@ from sklearn_recsys._data.spelling import read_number
 from sklearn_recsys._data.values import plain_value
 
 cdef enum:
-    # Tags keep apart tokens that are made from the same bits.
-    POSITIVE = 1
-    NEGATIVE = 2
-    FRACTION = 3
-    BIN = 4
-    VALUE = 5
-    QUANTILE = 6
-
     MAX_ROW_SIZE = 10_000_000
-    SHORT_ROW = 256
     FIRST_ROWS = 64  # enough to tell whether a column of text holds decimals
 
 cdef double TWO_TO_64 = 18446744073709551616.0, TWO_TO_53 = 9007199254740992.0
 cdef double LARGEST_FLOAT32 = 3.4028234663852886e38
-
-
-cdef inline uint64_t tagged(uint64_t tag, uint64_t bits) noexcept nogil:
-    return mix(mix(~tag) ^ bits)
 
 
 cdef inline uint64_t bin_token(double number, int bins_per_octave) noexcept nogil:
@@ -76,11 +67,15 @@ cdef class Field:
     `cuts` holds the rising edges of its bins as doubles, or is None for the log scale.
     """
 
-    def __init__(self, str name, Kind kind, bytes cuts=None):
+    def __init__(self, str name, Kind kind, bytes cuts=None, Layout layout=PLAIN,
+                 ngram_range=None):
         cdef Py_ssize_t size
         cdef const char* text = PyUnicode_AsUTF8AndSize(name, &size)
         self.name, self.kind, self.row = name, kind, -1
         self.seed = mix(text_token(<const uint8_t*>text, size))
+        self.layout = layout
+        if layout == TEXT:
+            self.shortest_gram, self.longest_gram = ngram_range
         if cuts is not None:
             self.cuts, self.n_cuts = cuts, len(cuts) // sizeof(double)
             self.first_cut = <const double*><const char*>cuts
@@ -121,7 +116,7 @@ cdef class Encoder:
             odd = field.forms & VECTOR
             if field.kind == AUTO and self.n_rows > 1:
                 odd |= field.forms & DECIMAL
-            if field.kind == AUTO or field.kind == CATEGORICAL:
+            if field.layout == PLAIN and (field.kind == AUTO or field.kind == CATEGORICAL):
                 fitted = fitted_forms.get(field.name)
                 if fitted is not None:
                     odd |= field.forms & (NUMBER | WORD) & ~<int>fitted

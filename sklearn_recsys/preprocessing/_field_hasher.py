@@ -1,7 +1,7 @@
 """The FieldHasher transformer."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar, Self
@@ -18,7 +18,8 @@ from .._core.warn import warn
 from .._data.column import Buffers, Column, unsupported
 from .._data.fields import FieldMatrix, attach_fields
 from .._data.table import check_columns, is_records, read_columns, warn_if_renamed
-from ._encoder import Encoder, Field, Form, Kind
+from ._crosses import Crosses, as_crosses, expanded, matching
+from ._encoder import Encoder, Field, Form, Kind, Layout
 from ._profile import Profile
 from ._readers import encode_columns, encode_records
 
@@ -27,6 +28,15 @@ KINDS = {
     "binned_features": Kind.BINNED,
     "raw_features": Kind.RAW,
 }
+LAYOUTS = {
+    "text_features": Layout.TEXT,
+    "weighted_features": Layout.WEIGHTED,
+    "vector_features": Layout.VECTORS,
+    "time_features": Layout.TIME,
+}
+DECLARATIONS = {parameter: (kind, Layout.PLAIN) for parameter, kind in KINDS.items()} | {
+    parameter: (Kind.CATEGORICAL, layout) for parameter, layout in LAYOUTS.items()
+}
 UNFITTED = Profile.of_names([])
 WARNINGS = {
     Form.NUMBER: "held words in fit, but now holds numbers or bools, which hash to other features. "
@@ -34,7 +44,7 @@ WARNINGS = {
     Form.WORD: "held numbers or bools in fit, but now holds text, which hashes to other features. "
     "Convert it with pandas.to_numeric, or list it in binned_features.",
     Form.VECTOR: "is in raw_features and holds lists, whose numbers are added up into one feature. "
-    "Give each number of a vector a column of its own.",
+    "List a column of vectors in vector_features.",
 }
 
 
@@ -51,18 +61,39 @@ CROSSES = accepts.NONE | accepts.Accepts(
     'a list of tuples of two or more column names, such as [("site", "device")]',
     lambda v: isinstance(v, list | tuple) and all(_is_names(c) and len(c) > 1 for c in v),
 )
+NGRAM_RANGE = accepts.Accepts(
+    "a pair of integers, with 1 <= shortest <= longest <= 16",  # the kernel's MAX_NGRAM
+    lambda v: (
+        type(v) in (tuple, list)
+        and len(v) == 2
+        and type(v[0]) is type(v[1]) is int
+        and 1 <= v[0] <= v[1] <= 16
+    ),
+)
 
 
 def _field(name: str, fields: dict[str, Field]) -> Field:
     return fields.setdefault(name, Field(name, Kind.AUTO))
 
 
-def _buffers(column: Column) -> Buffers:
+def _buffers(column: Column, field: Field) -> Buffers:
     """The encoder itself refuses the odd cells of an object column, one by one."""
+    if field.layout == Layout.TIME and column.kind == "time":
+        return Buffers(column.cells.values)
     buffers = column.buffers()
     if isinstance(buffers.values, np.ndarray) and buffers.values.dtype.kind in "mMcV":
-        raise unsupported(str(column.name), f"has dtype {buffers.values.dtype}")
+        if column.kind == "time":
+            raise TypeError(
+                f"Column {field.name!r} has dtype {buffers.values.dtype}. List it in "
+                "time_features, to get its hour and weekday."
+            )
+        raise unsupported(field.name, f"has dtype {buffers.values.dtype}")
     return buffers
+
+
+def _keys(records: list[Any]) -> Iterator[str]:
+    """Nothing is read unless they are asked for. The encoder refuses a row that is no dict."""
+    yield from map(str, set().union(*(row for row in records if isinstance(row, Mapping))))
 
 
 def _column_named(name: str, X: Any) -> Column:
@@ -125,6 +156,20 @@ class FieldHasher(SparseTransformer, Estimator):
         list your ids in `categorical_features`.
     crosses : list of tuples of column names, default=None
         Each tuple adds a feature for the combination of its columns' values.
+    cross_patterns : list of tuples of patterns, default=None
+        As `crosses`, for all different columns that match: ``[("user_*", "item_*")]`` crosses
+        each user column with each item column. The patterns are those of `fnmatch`.
+    text_features : list of column names, default=None
+        Columns of free text. Each word counts, whatever its case.
+    ngram_range : tuple of two ints, default=(1, 1)
+        The fewest and the most words in a feature of free text. (1, 2) adds pairs of neighbours.
+    weighted_features : list of column names, default=None
+        Columns whose cells are dicts from a tag to its weight, which is the feature's value.
+    vector_features : list of column names, default=None
+        Columns whose cells are vectors, such as embeddings. Each position is a feature.
+    time_features : list of column names, default=None
+        Columns of timestamps, dates or ISO 8601 text. Each gives its hour and its weekday. A time
+        with a zone gives those of UTC.
 
     Attributes
     ----------
@@ -149,12 +194,20 @@ class FieldHasher(SparseTransformer, Estimator):
     bins_per_octave: int = 2
     n_bins: int | None = None
     crosses: Sequence[Sequence[str | int]] | None = None
+    cross_patterns: Sequence[Sequence[str]] | None = None
+    text_features: Sequence[str | int] | None = None
+    ngram_range: tuple[int, int] = (1, 1)
+    weighted_features: Sequence[str | int] | None = None
+    vector_features: Sequence[str | int] | None = None
+    time_features: Sequence[str | int] | None = None
 
-    _accepts: ClassVar = dict.fromkeys(KINDS, NAMES) | {
+    _accepts: ClassVar = dict.fromkeys(DECLARATIONS, NAMES) | {
         "n_features": accepts.integer(1),
         "bins_per_octave": accepts.integer(1, 1024),
         "n_bins": accepts.NONE | accepts.integer(2),
         "crosses": CROSSES,
+        "cross_patterns": CROSSES,
+        "ngram_range": NGRAM_RANGE,
     }
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -196,7 +249,7 @@ class FieldHasher(SparseTransformer, Estimator):
         self
             This hasher.
         """
-        fields, _ = self._declared(UNFITTED)
+        fields = self._declared(UNFITTED)
         with self._all_or_nothing():
             self._forget()
             if is_records(X):
@@ -225,12 +278,13 @@ class FieldHasher(SparseTransformer, Estimator):
             float32, with sorted and distinct indices.
         """
         profile = self._profile
-        fields, crosses = self._declared(profile)
+        fields = self._declared(profile)
         if self.n_bins is not None:
             self._check_fitted()
         if is_records(X):
             records = list(X)
             shape = len(records), len(records[0])
+            crosses = self._crossed_fields(fields, _keys(records))
             encoder = Encoder(*shape, self.n_features, self.bins_per_octave, crosses)
             encode_records(encoder, fields, records)
             if profile.names:
@@ -242,9 +296,11 @@ class FieldHasher(SparseTransformer, Estimator):
             self._check_names(names, fields)
             if profile.names:
                 _check_keys(set(names), profile)
+            crosses = self._crossed_fields(fields, names)
             encoder = Encoder(*shape, self.n_features, self.bins_per_octave, crosses)
-            buffers = [_buffers(column) for column in table.columns]
-            encode_columns(encoder, [_field(name, fields) for name in names], buffers, table.n_rows)
+            in_order = [_field(name, fields) for name in names]
+            buffers = list(map(_buffers, table.columns, in_order))
+            encode_columns(encoder, in_order, buffers, table.n_rows)
         for name, form in encoder.surprises(profile.forms):
             if form != Form.DECIMAL:
                 warn(f"Column {name!r} {WARNINGS[form]}")
@@ -256,8 +312,12 @@ class FieldHasher(SparseTransformer, Estimator):
                 "digits: read them as strings or Int64. If not, list them in binned_features."
             )
         data, indices, indptr, entry_fields = encoder.finish()
-        if self.raw_features is not None and not all_finite(data):
-            raise ValueError("A sum or cross of raw_features overflows float32. Scale them down.")
+        amounts = self.raw_features, self.weighted_features, self.vector_features
+        if fields and any(names is not None for names in amounts) and not all_finite(data):
+            raise ValueError(
+                "A sum or cross of raw_features, weights or vectors overflows float32. Scale them "
+                "down."
+            )
         hashed = _matrix(data, indices, indptr, self.n_features)
         attach_fields(hashed, encoder.field_names, entry_fields)
         return hashed
@@ -286,32 +346,51 @@ class FieldHasher(SparseTransformer, Estimator):
         prefix = type(self).__name__.lower()
         return np.array([f"{prefix}{j}" for j in range(self.n_features)], object)
 
-    def _declared(self, profile: Profile) -> tuple[dict[str, Field], list[tuple[Field, ...]]]:
-        """The fields that the parameters name or that have bins, and the crosses among them."""
+    def _declared(self, profile: Profile) -> dict[str, Field]:
+        """The fields that the parameters name, or that have bins."""
         self._check_parameters()
         fields: dict[str, Field] = {}
-        for parameter, kind in KINDS.items():
+        for parameter, (kind, layout) in DECLARATIONS.items():
             if (names := getattr(self, parameter)) is not None:
                 for name in dict.fromkeys(map(str, names)):
                     if name in fields:
-                        raise ValueError(f"Column {name!r} may be in only one of {list(KINDS)}.")
-                    fields[name] = Field(name, kind)
+                        raise ValueError(
+                            f"Column {name!r} may be in only one of {list(DECLARATIONS)}."
+                        )
+                    fields[name] = Field(name, kind, None, layout, self.ngram_range)
         for name, cuts in profile.cuts.items() if self.n_bins else ():
             default = Kind.BINNED if name in profile.amounts else Kind.AUTO
             kind = fields[name].kind if name in fields else default
-            if kind != Kind.RAW:
+            if kind in (Kind.AUTO, Kind.BINNED):
                 fields[name] = Field(name, kind, cuts.tobytes())
-        crosses = dict.fromkeys(tuple(sorted(map(str, cross))) for cross in self.crosses or ())
-        return fields, [tuple(_field(name, fields) for name in cross) for cross in crosses]
+        return fields
 
-    @staticmethod
-    def _check_names(names: list[str], declared: dict[str, Field]) -> None:
+    def _crosses(self, names: Iterable[str]) -> Crosses:
+        """The crosses of rows that have these columns."""
+        crosses = as_crosses(self.crosses) if self.crosses else ()
+        if not self.cross_patterns:
+            return crosses
+        return expanded(crosses, as_crosses(self.cross_patterns), frozenset(names))
+
+    def _crossed_fields(
+        self, fields: dict[str, Field], names: Iterable[str]
+    ) -> list[tuple[Field, ...]]:
+        return [tuple(_field(name, fields) for name in cross) for cross in self._crosses(names)]
+
+    def _check_names(self, names: list[str], declared: dict[str, Field]) -> None:
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"X has several columns named {repeated}. Give each its own name.")
-        if absent := sorted(declared.keys() - set(names)):
+        if absent := sorted(set(declared).union(*as_crosses(self.crosses)) - set(names)):
+            hint = " Patterns belong in cross_patterns." if "*" in "".join(absent) else ""
             raise ValueError(
                 f"The parameters name the columns {absent}, which X lacks. It has {names[:50]}."
+                + hint
             )
+        for pattern in sorted(set().union(*as_crosses(self.cross_patterns))):
+            if not matching(pattern, names):
+                raise ValueError(
+                    f"{pattern!r} of cross_patterns matches no column of X. It has {names[:50]}."
+                )
 
     def _check_as_fitted(self, labels: list[Any]) -> None:
         if not hasattr(self, "n_features_in_"):

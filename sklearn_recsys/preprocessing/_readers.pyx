@@ -7,13 +7,16 @@ from sklearn_recsys._core.arrow cimport Text, TextStream
 from sklearn_recsys._core.mixing cimport mix
 from sklearn_recsys._core.simd cimport prefetch_far
 from sklearn_recsys.preprocessing._encoder cimport (
-    AUTO, CATEGORICAL, NUMBER, WORD, Encoder, Field, append,
+    AUTO, CATEGORICAL, NUMBER, PLAIN, WORD, Encoder, Field, append,
 )
+from sklearn_recsys.preprocessing._layouts cimport add_cell, add_seconds
 from sklearn_recsys.preprocessing._tokens cimport spells_integer, text_token
 
 from collections.abc import Mapping
 
 import numpy as np
+
+from sklearn_recsys._data.spelling import seconds_of
 
 cdef enum:
     BATCH = 64
@@ -105,14 +108,45 @@ cdef class ObjectReader(Reader):
         self.values = values.tolist()
 
     cdef int read(self, Py_ssize_t row, Encoder encoder) except -1:
-        return 0 if self.missing[row] else encoder.add_object(self.field, self.values[row])
+        return 0 if self.missing[row] else add_cell(encoder, self.field, self.values[row])
+
+
+cdef class StringReader(Reader):
+    """For text that is taken apart."""
+
+    cdef TextStream stream
+
+    def __init__(self, TextStream stream):
+        self.stream = stream
+
+    cdef int read(self, Py_ssize_t row, Encoder encoder) except -1:
+        cdef Text text
+        self.stream.read(&text, 1)
+        if self.missing[row] or text.size == 0:
+            return 0
+        cell = (<const char*>text.start)[:text.size].decode(errors="replace")
+        return add_cell(encoder, self.field, cell)
+
+
+cdef class TimeReader(Reader):
+    cdef const double[:] seconds
+
+    def __init__(self, times):
+        self.seconds = seconds_of(times)
+
+    cdef int read(self, Py_ssize_t row, Encoder encoder) except -1:
+        return 0 if self.missing[row] else add_seconds(encoder, self.field, self.seconds[row])
 
 
 cdef Reader reader_of(Field field, column, nothing_missing):
     cdef Reader reader
     values = column.values
     if isinstance(values, TextStream):
-        reader = TextReader(values)
+        reader = TextReader(values) if field.layout == PLAIN else StringReader(values)
+    elif values.dtype.kind == "M":
+        reader = TimeReader(values)
+    elif field.layout != PLAIN:
+        reader = ObjectReader(values)
     elif values.dtype.kind in "biu":
         reader = IntegerReader(values)
     elif values.dtype.kind == "f":
@@ -159,5 +193,5 @@ def encode_records(Encoder encoder, dict declared, list records):
             if field is None:
                 field = fields[name] = declared.get(name) or Field(name, auto)
                 encoder.enlist(field)
-            encoder.add_object(<Field>field, value)
+            add_cell(encoder, <Field>field, value)
         encoder.end_row()

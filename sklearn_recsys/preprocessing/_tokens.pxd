@@ -5,6 +5,22 @@ from libc.string cimport memcpy
 
 from sklearn_recsys._core.mixing cimport mix
 
+# Tags keep apart tokens that are made from the same bits.
+cdef enum:
+    POSITIVE = 1
+    NEGATIVE = 2
+    FRACTION = 3
+    BIN = 4
+    VALUE = 5
+    QUANTILE = 6
+    POSITION = 7
+    HOUR = 8
+    WEEKDAY = 9
+
+
+cdef inline uint64_t tagged(uint64_t tag, uint64_t bits) noexcept nogil:
+    return mix(mix(~tag) ^ bits)
+
 
 cdef inline uint64_t little_endian(const uint8_t* text, Py_ssize_t size) noexcept nogil:
     cdef uint64_t word = 0

@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 import struct
+import unicodedata
 from collections import defaultdict
 
 MASK = 2**64 - 1
@@ -36,10 +37,31 @@ def bin_of(number, per_octave):
     return index if number > 0 else -index
 
 
-def tokens(value, kind, per_octave):
+def gram_tokens(string, ngram_range):
+    folded = unicodedata.normalize("NFKC", string).casefold()
+    words = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded).split()
+    for n in range(ngram_range[0], ngram_range[1] + 1):
+        for start in range(len(words) - n + 1):
+            token = text(words[start])
+            for word in words[start + 1 : start + n]:
+                token = mix(mix(token) ^ text(word))
+            yield token, 1
+
+
+def tokens(value, kind, per_octave, ngram_range=(1, 1)):
+    if value is None:
+        return []
+    if kind == "text":
+        return list(gram_tokens(value, ngram_range))
+    if kind == "weighted":
+        return [(t, w) for tag, w in value.items() if w for t, _ in tokens(tag, "categorical", 0)]
+    if kind == "vector":
+        return [(tagged(7, i), number) for i, number in enumerate(value) if number]
+    if kind == "time":
+        return [(tagged(8, value.hour), 1), (tagged(9, value.weekday()), 1)]
     if isinstance(value, list):
         return [pair for item in value for pair in tokens(item, kind, per_octave)]
-    if value is None or value != value or value == "":
+    if value != value or value == "":
         return []
     if isinstance(value, str):
         if not (re.fullmatch("0|-?[1-9][0-9]*", value) and abs(int(value)) <= MASK):
@@ -56,12 +78,12 @@ def tokens(value, kind, per_octave):
     return result
 
 
-def hash_record(record, n_features, kinds, crosses, per_octave):
+def hash_record(record, n_features, kinds, crosses, per_octave, ngram_range=(1, 1)):
     """A dict from column to value."""
     keys = {
         name: [
             (mix(mix(text(name)) ^ token), amount)
-            for token, amount in tokens(value, kinds.get(name), per_octave)
+            for token, amount in tokens(value, kinds.get(name), per_octave, ngram_range)
         ]
         for name, value in record.items()
     }

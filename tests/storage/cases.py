@@ -52,6 +52,16 @@ def frame(model, seed):
     return Rows(X, y > 2 if is_classifier(model) else y)
 
 
+def rich_cells(model, seed):
+    """Free text, weighted tags, vectors and times."""
+    X, y = frame(model, seed)
+    X["title"] = [f"Große {site}, AD {i % 4}" for i, site in enumerate(X["site"])]
+    X["tags"] = [{"new": i / 8, str(i % 3): -1.0} for i in range(48)]
+    X["vector"] = [[i % 5 / 4, -0.1] for i in range(48)]
+    X["at"] = [f"2024-03-{1 + i % 9:02}T{i % 24:02}:30+02:00" for i in range(48)]
+    return Rows(X, y)
+
+
 def frame_of_clicks(model, seed):
     return frame(sr.GBDT(), seed)
 
@@ -148,6 +158,18 @@ BOOSTER = {"n_estimators": 4, "max_depth": 2, "learning_rate": 0.5}
 CASES = {
     "hasher": case(frame, sr.FieldHasher(n_features=16, binned_features=["price"])),
     "hasher-quantiles": case(frame, sr.FieldHasher(n_features=64, n_bins=4)),
+    "hasher-rich-cells": case(
+        rich_cells,
+        sr.FieldHasher(
+            n_features=48,
+            cross_patterns=[("a*", "ta*")],
+            text_features=["title"],
+            ngram_range=(1, 2),
+            weighted_features=["tags"],
+            vector_features=["vector"],
+            time_features=["at"],
+        ),
+    ),
     "ftrl-hashed": case(frame, HASHER, sr.FTRLClassifier(**LINEAR)),
     "ftrl-classes": case(
         three_classes(numbers), sr.FTRLClassifier(class_weight={"top": 2.0}, **LINEAR)
