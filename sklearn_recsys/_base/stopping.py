@@ -1,12 +1,13 @@
 """When to stop an iterative fit."""
 
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import accuracy_score, get_scorer, get_scorer_names, r2_score
 from sklearn.utils import Tags, _safe_indexing
 
 from .._core import parameters as accepts
@@ -46,24 +47,41 @@ class Patience:
 class _Predictions(BaseEstimator):
     """Stands in for a model whose raw scores are known, so that scoring predicts nothing again."""
 
-    def __init__(self, owner: Any, objective: Objective, scores: np.ndarray) -> None:
-        self.owner, self.objective, self.scores = owner, objective, scores
+    def __init__(self, owner: Any, objective: Objective, X: Any, scores: np.ndarray) -> None:
+        self.owner, self.objective, self.X, self.scores = owner, objective, X, scores
         if objective.n_classes:
             self.classes_ = owner.classes_
 
     def __sklearn_tags__(self) -> Tags:
         return self.owner.__sklearn_tags__()
 
+    def _scores(self, X: Any) -> np.ndarray:
+        if X is not self.X:
+            raise ValueError(
+                "scoring can only predict the X that it is given. Predict that, and then select "
+                "from the predictions."
+            )
+        return self.scores
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        metric = accuracy_score if self.objective.n_classes else r2_score
+        return metric(y, self.predict(X), sample_weight=sample_weight)
+
     def predict(self, X: Any) -> np.ndarray:
         if self.objective.n_classes:
-            return self.classes_[self.objective.class_indices(self.scores)]
-        return self.objective.values(self.scores)
+            return self.classes_[self.objective.class_indices(self._scores(X))]
+        return self.objective.values(self._scores(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self.objective.probabilities(self.scores)
+        return self.objective.probabilities(self._scores(X))
 
     def decision_function(self, X: Any) -> np.ndarray:
-        return self.scores[:, 0] if self.objective.n_outputs == 1 else self.scores
+        return self._scores(X)[:, 0] if self.objective.n_outputs == 1 else self._scores(X)
+
+
+def _takes_weights(scorer: Any) -> bool:
+    parameters = inspect.signature(getattr(scorer, "_score_func", scorer)).parameters.values()
+    return any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
 
 
 def validation_scorer(
@@ -77,9 +95,15 @@ def validation_scorer(
         X = _safe_indexing(X.tocsr() if hasattr(X, "tocsr") else X, rows)
     y = estimator.classes_[y.astype(np.intp)] if objective.n_classes else y
     options = {} if weights is None or np.ptp(weights) == 0 else {"sample_weight": weights}
+    if options and not _takes_weights(scorer):
+        options = {}
+        warn(
+            "scoring takes no sample_weight, so it ignores the weights of the validation rows, "
+            "into which their copies may have merged. Give it that parameter."
+        )
 
     def score(scores: np.ndarray) -> float:
-        value = float(scorer(_Predictions(estimator, objective, scores), X, y, **options))
+        value = float(scorer(_Predictions(estimator, objective, X, scores), X, y, **options))
         if math.isnan(value):
             raise ValueError("scoring gave NaN on the validation rows. Choose another, or X_val.")
         return value

@@ -109,7 +109,8 @@ def _agreement_within(values: np.ndarray, correlation: Correlation) -> float:
     is_same = values[order[1:]] == values[order[:-1]]
     if np.count_nonzero(is_same[1:] & ~is_same[:-1]) < FEWEST_IDS:
         return 0
-    return correlation(order[1:][is_same], order[:-1][is_same])
+    within, across = (correlation(order[1:][at], order[:-1][at]) for at in (is_same, ~is_same))
+    return within if across < within / 2 else 0  # a quantity's next value agrees too, an id's not
 
 
 def _comes_in_runs(values: np.ndarray) -> bool:

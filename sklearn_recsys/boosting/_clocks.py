@@ -22,14 +22,19 @@ def find_clocks(X: Any, time: np.ndarray, categorical: Container[int]) -> list[i
     if sp.issparse(X) or time.min() == time.max():
         return []
     rows = np.argsort(time, kind="stable")[:: 1 + len(time) // SAMPLE_SIZE]
-    ranks, clocks = rankdata(time[rows]), []
+    times, clocks = time[rows], []
     for j in range(X.shape[1]):
         values = X.columns[j][rows] if isinstance(X, ColumnTable) else X[rows, j]
-        n_values = len(np.unique(values))
+        is_known = values == values
+        values, n_values = values[is_known], len(np.unique(values[is_known]))
         if j in categorical:  # no value returns once another has come
-            is_clock = 2 < n_values == 1 + np.count_nonzero(np.diff(values)) < len(rows) / 2
+            is_clock = 2 < n_values == 1 + np.count_nonzero(np.diff(values)) < len(values) / 2
         else:
-            is_clock = n_values > 2 and _correlation(rankdata(values), ranks) > LEAST_CORRELATION
+            is_clock = (
+                n_values > 2
+                and len(values) > len(rows) / 2
+                and _correlation(rankdata(values), rankdata(times[is_known])) > LEAST_CORRELATION
+            )
         clocks += [j] if is_clock else []
     return clocks
 

@@ -218,6 +218,11 @@ class LeafEncoder(SparseTransformer, Estimator):
             folds[np.bincount(kinds, weights)[kinds] >= least] = -1
         else:
             folds = _folds_of_groups(given.groups, len(keys), self.n_folds)
+            if len(np.unique(folds[weights > 0])) == 1:
+                raise ValueError(
+                    "No booster may encode a group that it has seen, but all rows with weight are "
+                    "in one fold. Pass more groups, or none."
+                )
         metadata = {"groups": given.groups, "time": given.time, "offset": given.offset}
         boosters = []
         for fold in range(self.n_folds):

@@ -48,10 +48,12 @@ def is_informative(codes: Codes, outcomes: np.ndarray, others: Others) -> bool:
     agreement = variance = 0.0
     for pairs in outcomes:
         products = pairs[:, 0] * others.means(codes, pairs)
-        if others.groups is not None:
-            products = np.bincount(others.groups, products)
+        spread = _dot(products, products)
+        if others.groups is not None:  # centered, or a few groups could never be evidence enough
+            sums = np.bincount(others.groups, products - products.mean())
+            spread = max(spread, _dot(sums, sums))
         agreement += products.sum()
-        variance += others.n_uses * _dot(products, products)
+        variance += others.n_uses * spread
     return agreement > LEAST_EVIDENCE * np.sqrt(variance)
 
 

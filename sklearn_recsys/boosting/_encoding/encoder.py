@@ -54,7 +54,8 @@ class TargetEncoder:
         if self.held_out is not None:
             is_held[self.held_out] = True
         is_held, times = is_held[rows], None if data.time is None else latest_times(data)
-        self._in_time = times is not None and bool(times.min() < times.max())
+        # Training rows of a single time have no past, and would all look unseen.
+        self._in_time = times is not None and bool((times[~is_held] > times.min()).any())
         if times is not None and self._in_time:
             self._folds = np.zeros(len(times), np.uint8)
             self._folds[~is_held] = period_numbers(N_FOLDS, times[~is_held])
