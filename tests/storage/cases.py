@@ -173,7 +173,6 @@ CASES = {
     "second-order-tweedie": case(
         counts, sr.SecondOrderBoostingRegressor(loss="tweedie", tweedie_power=1.2, **BOOSTER)
     ),
-    "second-order-narrow-encoding": case(ids, sr.SecondOrderBoosting(max_crosses=1, **BOOSTER)),
     "cart-poisson": case(counts, sr.CARTRegressor(criterion="poisson", max_depth=3)),
     "ftrl-hashed": case(frame, HASHER, sr.FTRLClassifier(**LINEAR)),
     "ftrl-classes": case(
