@@ -80,7 +80,7 @@ class LongRunning(LearnsFromLogs):
             return deepcopy(self)
         state = self._learning_model("compact").compact_state()
         copy = object.__new__(type(self))
-        vars(copy).update(vars(self))
+        copy.__dict__.update(vars(self))
         del copy._model
         copy = deepcopy(copy)
         copy._model = copy._load_model(state)
