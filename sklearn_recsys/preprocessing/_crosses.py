@@ -11,7 +11,7 @@ Crosses = tuple[tuple[str, ...], ...]
 
 def as_crosses(crosses: Iterable[Sequence[Any]] | None) -> Crosses:
     """Each once, with its names sorted, as the hash takes them."""
-    return tuple(dict.fromkeys(tuple(sorted(map(str, cross))) for cross in crosses or ()))
+    return tuple({tuple(sorted(map(str, cross))): None for cross in crosses or ()})
 
 
 def matching(pattern: str, names: Iterable[str]) -> list[str]:

@@ -56,10 +56,13 @@ def _is_names(value: Any) -> bool:
     )
 
 
-NAMES = accepts.NONE | accepts.Accepts("a list of column names", _is_names)
-CROSSES = accepts.NONE | accepts.Accepts(
-    'a list of tuples of two or more column names, such as [("site", "device")]',
-    lambda v: isinstance(v, list | tuple) and all(_is_names(c) and len(c) > 1 for c in v),
+# Every request checks these, and `accepts.NONE | ...` would take twice the calls.
+NAMES = accepts.Accepts("None or a list of column names", lambda v: v is None or _is_names(v))
+CROSSES = accepts.Accepts(
+    'None or a list of tuples of two or more column names, such as [("site", "device")]',
+    lambda v: (
+        v is None or (isinstance(v, list | tuple) and all(_is_names(c) and len(c) > 1 for c in v))
+    ),
 )
 NGRAM_RANGE = accepts.Accepts(
     "a pair of integers, with 1 <= shortest <= longest <= 16",  # the kernel's MAX_NGRAM
@@ -312,8 +315,7 @@ class FieldHasher(SparseTransformer, Estimator):
                 "digits: read them as strings or Int64. If not, list them in binned_features."
             )
         data, indices, indptr, entry_fields = encoder.finish()
-        amounts = self.raw_features, self.weighted_features, self.vector_features
-        if fields and any(names is not None for names in amounts) and not all_finite(data):
+        if self._passes_amounts() and not all_finite(data):
             raise ValueError(
                 "A sum or cross of raw_features, weights or vectors overflows float32. Scale them "
                 "down."
@@ -350,8 +352,9 @@ class FieldHasher(SparseTransformer, Estimator):
         """The fields that the parameters name, or that have bins."""
         self._check_parameters()
         fields: dict[str, Field] = {}
-        for parameter, (kind, layout) in DECLARATIONS.items():
+        for parameter in DECLARATIONS:
             if (names := getattr(self, parameter)) is not None:
+                kind, layout = DECLARATIONS[parameter]
                 for name in dict.fromkeys(map(str, names)):
                     if name in fields:
                         raise ValueError(
@@ -365,9 +368,12 @@ class FieldHasher(SparseTransformer, Estimator):
                 fields[name] = Field(name, kind, cuts.tobytes())
         return fields
 
+    def _passes_amounts(self) -> bool:
+        return not (self.raw_features is self.weighted_features is self.vector_features is None)
+
     def _crosses(self, names: Iterable[str]) -> Crosses:
         """The crosses of rows that have these columns."""
-        crosses = as_crosses(self.crosses) if self.crosses else ()
+        crosses = as_crosses(self.crosses)
         if not self.cross_patterns:
             return crosses
         return expanded(crosses, as_crosses(self.cross_patterns), frozenset(names))
@@ -375,7 +381,9 @@ class FieldHasher(SparseTransformer, Estimator):
     def _crossed_fields(
         self, fields: dict[str, Field], names: Iterable[str]
     ) -> list[tuple[Field, ...]]:
-        return [tuple(_field(name, fields) for name in cross) for cross in self._crosses(names)]
+        if not (self.crosses or self.cross_patterns):
+            return []
+        return [tuple([_field(name, fields) for name in cross]) for cross in self._crosses(names)]
 
     def _check_names(self, names: list[str], declared: dict[str, Field]) -> None:
         if repeated := [name for name, count in Counter(names).items() if count > 1]:

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from sklearn_recsys._core.mixing cimport mix
 from sklearn_recsys.preprocessing._encoder cimport (
-    MAX_NGRAM, PLAIN, TEXT, VECTORS, WEIGHTED, Encoder, Field, append,
+    MAX_NGRAM, TEXT, VECTORS, WEIGHTED, Encoder, Field, append,
 )
 from sklearn_recsys.preprocessing._sorting cimport to_columns
 from sklearn_recsys.preprocessing._tokens cimport HOUR, POSITION, WEEKDAY, tagged, text_token
@@ -147,9 +147,7 @@ cdef int add_time(Encoder encoder, Field field, cell) except -1:
     return add_seconds(encoder, field, seconds_of(cell))
 
 
-cdef int add_cell(Encoder encoder, Field field, cell) except -1:
-    if field.layout == PLAIN:
-        return encoder.add_object(field, cell)
+cdef int take_apart(Encoder encoder, Field field, cell) except -1:
     try:
         if field.layout == TEXT:
             return add_words(encoder, field, folded(cell, field.name))

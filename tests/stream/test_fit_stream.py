@@ -150,7 +150,7 @@ def test_progress_shows_the_rows_and_the_loss(capsys):
     fit_stream(new_model(), CHUNKS, **NAMES, **CLASSES, verbose=True)
     shown = capsys.readouterr().err
     assert f"[{'=' * 20}] 600 rows" in shown
-    assert "loss 0." in shown
+    assert "recent loss 0." in shown
 
 
 @pytest.mark.parametrize(
