@@ -124,7 +124,7 @@ def _matrix(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: in
     if len(indptr) != 2:
         return sp.csr_matrix((data, indices, indptr), shape=(len(indptr) - 1, width))
     row = object.__new__(FieldMatrix)  # SciPy's constructor costs as much as hashing a request
-    vars(row).update(vars(_empty_row(width)))
+    row.__dict__.update(vars(_empty_row(width)))
     row.data, row.indices, row.indptr = data, indices, indptr
     return row
 
