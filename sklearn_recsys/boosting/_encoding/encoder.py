@@ -113,10 +113,12 @@ class TargetEncoder:
             # A cross says more beside the counts and means of its own columns.
             parts = {(j,) for cross in crosses for j in cross if j in rows_per_category}
             crossed = fitted + self._fit([*crosses, *sorted(parts - {*column_sets, *crosses})])
-            if crosses and (others or self._in_time):
+            # Effects drift, and trees combine numbers unaided: there crosses must prove themselves.
+            has_numbers = any(j not in self.n_categories for cross in crosses for j in cross)
+            needs_proof = self._in_time or has_numbers
+            if crosses and (others or needs_proof):
                 trial = self._run_pilot(crossed, hidden, rows)
-                # Effects drift, so in time the crosses have to prove themselves on the last period.
-                if self._in_time and not trial.beats(pilot):
+                if needs_proof and not trial.beats(pilot):
                     crossed, trial = fitted, pilot
                 pilot = trial
             fitted = crossed
