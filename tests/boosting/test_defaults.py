@@ -19,6 +19,7 @@ from sklearn_recsys._data.split import Split
 from sklearn_recsys.boosting import _encoding
 from sklearn_recsys.boosting._encoding.combinations import cross
 from sklearn_recsys.boosting._encoding.out_of_fold import N_FOLDS, OutOfFoldEncoder
+from sklearn_recsys.boosting._encoding.pilot import Pilot
 from sklearn_recsys.boosting._encoding.tables import TargetEncoding
 
 from support import output, problem, snapshot
@@ -51,6 +52,14 @@ def test_statistics_and_crosses_each_pay(cls):
     assert loss < 0.95 * without_crosses
     assert loss < 0.95 * held_out_loss(model.set_params(target_statistics=False))
     assert model.statistic_groups_ == []
+
+
+@pytest.mark.parametrize(("hour", "stays"), [(int, False), (str, True)])
+def test_only_a_cross_with_numbers_has_to_help_the_pilot(monkeypatch, hour, stays):
+    monkeypatch.setattr(Pilot, "beats", lambda self, other: False)
+    X, y, _ = clicks()
+    model = sr.SecondOrderBoosting(random_state=0).fit(X.astype({"hour": hour}), y)
+    assert (("site", "hour") in model.statistic_groups_) == stays
 
 
 @pytest.mark.parametrize(
