@@ -23,7 +23,7 @@ ALLOWED_SKIPS = [
 
 
 def fail_if_skipped(report):
-    if IS_STRICT and report.skipped and not hasattr(report, "wasxfail"):
+    if IS_STRICT and report.skipped:
         path, line, reason = report.longrepr
         if not reason.removeprefix("Skipped: ").startswith(tuple(ALLOWED_SKIPS)):
             report.outcome = "failed"
