@@ -1,4 +1,27 @@
-"""The version of the stored format, and checks for what is read back. See doc/storage.md."""
+"""The version of the stored format, and checks for what is read back.
+
+A pickle names only the public class, such as `sklearn_recsys.FTRLClassifier`. Its state is a dict
+of `format_version`, `attributes` (the parameters, and fitted attributes such as `classes_`) and
+`model`. That is None, or arrays and plain values, whose keys the model's own module describes. The
+hashes of `FieldHasher` and of `_data/row_keys.pyx` are part of the format.
+
+Older formats differ in these ways:
+
+- Format 2's hashers have no `model`, so they know their columns' names but not their forms. Its
+  `objective` has no `tweedie_power`. The `cells` of a target encoding are always float64, where
+  format 3 takes float32 if that loses nothing. Its single trees have one target and no `n_rows`,
+  for which they get their weights, rounded up.
+- Format 1's boosters have no `statistics`. They get none, and `target_statistics=False`.
+
+A new parameter needs no new version if its default keeps the old behaviour, since an old model
+takes the class's default. For any other change, raise `FORMAT_VERSION` and convert the older state
+in the estimator's `_upgrade`.
+
+`tests/storage/saved/` holds a small model of each estimator and solver, with its predictions, as
+the release that introduced it wrote it. Every later release must open them, predict the same and go
+on training. For a new case, add a line to `tests/storage/cases.py` and run `python -m storage.save`
+in `tests/`, which never replaces a file.
+"""
 
 from collections.abc import Mapping
 from typing import Any

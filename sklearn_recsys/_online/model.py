@@ -1,4 +1,16 @@
-"""What the driver needs from a model, and what all share: units, updates and bookkeeping."""
+"""What the driver needs from a model, and what all share: units, updates and bookkeeping.
+
+Every linear model and FM stores these keys:
+
+    objective       the loss's name and constants, and the number of classes
+    settings        the parameters that the state was built under; a compact copy adds `compact`
+    seed, n_passes  what the order of the next epoch follows from
+    units           the offset and the scales that `learning_rate="auto"` measured
+    seen            the features that have any state
+    progress        online solvers: the summed loss and weight behind `progressive_loss_`, and then
+                    the recent sums, which older models lack
+    largest_target  online solvers: the scale against which divergence is measured
+"""
 
 import math
 from abc import ABC, abstractmethod

@@ -1,4 +1,7 @@
-"""A booster's leaves as features for a linear model or an FM."""
+"""A booster's leaves as features for a linear model or an FM.
+
+A stored encoder keeps its boosters in `estimators_`, and its number of leaves in `n_columns`.
+"""
 
 from copy import copy
 from dataclasses import dataclass

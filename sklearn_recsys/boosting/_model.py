@@ -1,4 +1,17 @@
-"""A fitted booster."""
+"""A fitted booster.
+
+It stores these keys, and its forest's:
+
+    objective   the loss's name and constants, and the number of classes
+    seed        what later rounds draw from
+    schema      for each categorical column, its position and its values in the order of their
+                codes; for each column of times, its position and "time"
+    baseline    the scores before any tree
+    statistics  the target encoding: `hidden`, the columns that trees do not see, and `tables`. A
+                table has its `columns`, the categories or combinations that occur (`cells`), their
+                quantized values (`levels`), which trees see as further columns, and the `steps`
+                between those values.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,19 @@
-"""A fitted single tree, as plain arrays."""
+"""A fitted single tree, as plain arrays.
+
+They are stored beside an `objective` and a `schema` like those of `boosting/_model.py`:
+
+    n_children    0 for a leaf; nodes lie level by level, so this fixes all positions
+    kind, column, threshold, missing_branch
+                  the split; kinds are 0 for a threshold, 1 for a set, 2 for a branch per value
+    n_categories, categories
+                  the sets, end to end
+    code          the category that leads to a node; -1 is missing, and 2^31 - 1 the shared empty
+                  leaf
+    values, weight, impurity
+                  the class shares or the prediction of each target, and the node's totals
+    n_rows, n_targets
+                  each node's training rows, and the number of targets
+"""
 
 from typing import Any, NamedTuple
 

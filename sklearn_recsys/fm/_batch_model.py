@@ -1,4 +1,8 @@
-"""What the solvers that sweep over all rows at once share: ALS and MCMC."""
+"""What the solvers that sweep over all rows at once share: ALS and MCMC.
+
+Beside the keys of `_online/model.py`, they store the current solution or sample: `intercepts`, and
+`parameters`, which holds each feature's weight and then its factors.
+"""
 
 import zlib
 from abc import abstractmethod

@@ -7,6 +7,9 @@ probit link, one against the rest.
 The average of the samples' predictions needs all samples, because factors rotate freely. But they
 rotate slowly. So the chain is cut into a few windows, and each keeps its mean, for predictions, and
 its last sample, for their spread. When the windows run out, neighbours merge.
+
+The windows are stored in standard units as `means`, `draws` and `noise`, with each column's largest
+size in `sizes`. `n_recorded` counts their sweeps, and `digest` is a checksum of their data.
 """
 
 import zlib

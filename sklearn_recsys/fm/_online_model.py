@@ -1,4 +1,18 @@
-"""The learned state of a factorization machine under the online solvers."""
+"""The learned state of a factorization machine under the online solvers.
+
+One thread learns the rows in order. In a large batch the others work ahead of it: they look up the
+features, get the memory for new ones, and copy old ones so that a failed call can be undone.
+
+It stores the keys of `_online/model.py`, and these:
+
+    weight, factors             by seen feature and output; the intercept comes last
+    z, squares, factor_squares  the optimizer's sums, likewise; a compact copy lacks them
+    shrink, field               the factor on each column's values, and its field
+    clock                       with `half_life` or `inclusion_probability`, the number of rows
+    stamps                      with `half_life`, the clock at each feature's last update
+
+The "auto" values come from the estimator's `auto_params_`, and without it are the usual ones.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,4 +1,8 @@
-"""The pairs of features that a factorization machine weighs most."""
+"""The pairs of features that a factorization machine weighs most.
+
+The search goes from the longest vectors of factors down, and stops when no shorter ones can reach
+the top k.
+"""
 
 from collections.abc import Sequence
 from typing import Any

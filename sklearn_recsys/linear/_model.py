@@ -1,4 +1,12 @@
-"""The learned state of a linear model."""
+"""The learned state of a linear model.
+
+It stores the keys of `_online/model.py`, where `n_features` in `seen` is the intercept, and these:
+
+    clock    the number of rows, and the elapsed time of plain FOBOS
+    entries  the state of the seen features, of shape (seen, outputs, slots). Each rule's file names
+             its slots, and a `half_life` adds the row count at the last update. A compact copy's
+             one slot is the weight.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,4 +1,12 @@
-"""What a FieldHasher remembers of the columns that `fit` saw."""
+"""What a FieldHasher remembers of the columns that `fit` saw.
+
+It stores these keys:
+
+    names, required  the columns that `fit` saw, and those that no row lacked
+    forms            1 for a column that held only numbers, and 2 for one that held only words
+    n_bins, cuts     the edges of each column's quantile bins
+    amounts          the columns that give their bin alone
+"""
 
 from collections.abc import Mapping, Sequence
 from numbers import Number

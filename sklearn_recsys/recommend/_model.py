@@ -1,4 +1,18 @@
-"""A fitted retrieval model: ids, and a scorer that popularity backs up."""
+"""A fitted retrieval model: ids, and a scorer that popularity backs up.
+
+It stores these keys, with those of its own scorer:
+
+    id_columns, users, items    where X has its users and items, and their ids
+    log                         the distinct interactions: `users`, `items`, `weights` and `time`
+    settings                    the parameters, with a value for each "auto"
+    user_factors, item_factors  `ImplicitALS`
+    kept, item_weights          `EASE`: the items that have weights, and the matrix between them
+    starts, indices, values     `ItemNeighbors`: the similarities, as a CSR matrix
+    sources, ranker, blend      two stages: each source's `kind`, settings and arrays, the fitted
+                                ranker, and the weights that it starts from
+    user_numbers, item_numbers  two stages: the bins of the side tables' numbers
+    context                     two stages: the fields of X's other columns
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

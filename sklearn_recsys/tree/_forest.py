@@ -1,4 +1,19 @@
-"""Fitted trees, as plain arrays."""
+"""Fitted trees, as plain arrays.
+
+A forest stores these keys:
+
+    roots         where each tree starts in the node arrays, and their length; tree t adds to the
+                  score `t % outputs`
+    left          0 for a leaf; otherwise the left child, counted within the tree, with the right
+                  one after it
+    column, threshold, missing_left
+                  a numeric split sends `value <= threshold` left
+    n_categories, categories
+                  a categorical split lists the codes that do not go where missing values go; the
+                  lists lie end to end
+    value, gain, weight
+                  a leaf's contribution, a split's gain, and a node's sum of Hessians
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

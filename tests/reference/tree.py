@@ -46,7 +46,7 @@ def grow(X, g, h, *, depth, leaves, l1, l2, min_hessian, categorical=()):
 
 
 def walk(tree, row):
-    """The leaf of one encoded row, by the rule that doc/storage.md gives."""
+    """The leaf of one encoded row, by the rule that tree/_forest.py gives."""
     at = 0
     while (node := tree.nodes[at])["left"]:
         value = row[node["column"]]

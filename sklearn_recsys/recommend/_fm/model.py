@@ -1,4 +1,17 @@
-"""A fitted recommender: an FM reduced to a bias and an embedding for each user and item."""
+"""A fitted recommender: an FM reduced to a bias and an embedding for each user and item.
+
+It stores these keys:
+
+    objective, intercept  the loss, and the constant term
+    id_columns            where X has its users and items
+    users, items          a side each: its `ids`, their biases and embeddings (`terms`), their
+                          `support`, its side features (`fields`, `parameters`, `described`), the
+                          bias and embedding of an unknown id (`stranger`), and the `prior_mean`,
+                          `prior_root` and `background` that fold-ins use
+    context               the `fields` and `parameters` of X's other columns
+    seen                  each user's items, end to end
+    precisions            how much a row counts in a fold-in
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
