@@ -3,6 +3,7 @@
 from libc.math cimport INFINITY, exp, fabs, log, log1p, pow
 
 from sklearn_recsys._core.simd cimport vector_exp, vector_log1p, vectorized_void
+from sklearn_recsys._core.views cimport address_of
 from sklearn_recsys._loss.base cimport BLOCK, Block, Loss, sum_weighted
 
 import numpy as np
@@ -24,6 +25,26 @@ def tie_width(residuals):
     """Half the usual distance from the baseline to another target, or 0 unless many are tied."""
     share = residuals.share_of_zeros()
     return residuals.quantile_of_sizes((1 + share) / 2) / 2 if share > MANY_EXACT else 0.0
+
+
+cdef vectorized_void write_chances(const double* scores, Py_ssize_t n,
+                                   double* pairs) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double tail, likely
+    for i in range(n):
+        tail = 0 if fabs(scores[i]) > 700 else vector_exp(-fabs(scores[i]))
+        likely = 1 / (1 + tail)
+        pairs[2 * i] = tail * likely if scores[i] > 0 else likely
+        pairs[2 * i + 1] = likely if scores[i] > 0 else tail * likely
+
+
+def chances_of(const double[::1] log_odds):
+    """The probabilities of both classes. SciPy's `expit` takes as long as a small forest."""
+    result = np.empty((log_odds.shape[0], 2))
+    cdef double[:, ::1] pairs = result
+    with nogil:
+        write_chances(<double*>address_of(log_odds), log_odds.shape[0], <double*>address_of(pairs))
+    return result
 
 
 cdef vectorized_void sum_log_loss(const Block* block, double* total) noexcept nogil:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, log_expit, log_softmax, logit, softmax
 
 from .base import LARGEST_LOG_MEAN, Loss
-from .losses import LOSSES, MultinomialLogLoss, names_for
+from .losses import LOSSES, MultinomialLogLoss, chances_of, names_for
 
 
 @dataclass(frozen=True)
@@ -100,10 +100,7 @@ class Objective:
         if self.n_classes > 2:
             with np.errstate(over="ignore"):  # scores 1e308 apart rightly give 0
                 return softmax(scores, axis=1)
-        result = np.empty((len(scores), 2))
-        expit(-scores[:, 0], out=result[:, 0])
-        expit(scores[:, 0], out=result[:, 1])
-        return result
+        return chances_of(np.ascontiguousarray(scores[:, 0], np.float64))
 
     def log_probabilities(self, scores: np.ndarray) -> np.ndarray:
         if self.n_classes > 2:

@@ -55,11 +55,20 @@ class TreeModel:
 
     def values(self, X: Any, n_jobs: int | None) -> np.ndarray:
         out = np.zeros((X.shape[0], self.tree.values.shape[1]))
-        return run_in_blocks(self._walker.add_values, self._walker.steps_per_row, X, out, n_jobs)
+        return run_in_blocks(
+            self._walker.add_values, self._walker.steps_per_row, X, out, n_jobs, reads_columns=False
+        )
 
     def leaves(self, X: Any, n_jobs: int | None) -> np.ndarray:
         out = np.empty(X.shape[0], np.int32)
-        return run_in_blocks(self._walker.find_leaves, self._walker.steps_per_row, X, out, n_jobs)
+        return run_in_blocks(
+            self._walker.find_leaves,
+            self._walker.steps_per_row,
+            X,
+            out,
+            n_jobs,
+            reads_columns=False,
+        )
 
     def paths(self, X: Any) -> sp.csr_matrix:
         parts = self._walker.paths(Rows(as_matrix(X)))

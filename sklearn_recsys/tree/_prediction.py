@@ -14,14 +14,18 @@ MIN_STEPS_FOR_THREADS = 100_000
 
 
 def run_in_blocks(
-    method: Callable[[Rows, int, np.ndarray, int], None],
+    method: Callable[[Any, int, np.ndarray, int], None],
     steps_per_row: int,
     X: Any,
     out: np.ndarray,
     n_jobs: int | None,
+    reads_columns: bool = True,
 ) -> np.ndarray:
-    """`method` is `add_scores` or `find_leaves`, and `out` has a row for each row of X."""
-    rows = None if isinstance(X, ColumnTable) else Rows(X)
+    """`method` is `add_scores` or `find_leaves`, and `out` has a row for each row of X.
+
+    Unless the method `reads_columns`, a `ColumnTable` is copied into `Rows` for it.
+    """
+    rows = Rows(X) if not isinstance(X, ColumnTable) else X if reads_columns else None
     if len(out) * steps_per_row < MIN_STEPS_FOR_THREADS:
         method(rows or Rows(X.matrix(slice(None))), 0, out, 1)
         return out

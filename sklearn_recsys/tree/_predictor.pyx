@@ -1,19 +1,20 @@
 """Sends rows down a forest, a block at a time.
 
-The columns that the forest uses are first copied into a small table, whatever the storage of X.
-Small numeric trees are then swept (see `_sweeper.pyx`), and the others walked.
+Only the columns that the forest uses are read, as doubles, whatever the storage of X. Small trees
+are then swept (see `_sweeper.pyx`), and the others walked.
 """
 
 cimport cython
 from cython.parallel cimport prange, threadid
 from libc.math cimport isnan
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int8_t, int32_t, int64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
 from sklearn_recsys._core.allocation cimport allocate
-from sklearn_recsys._core.rows cimport Row, Rows
+from sklearn_recsys._core.rows cimport Row, Rows, padded
 from sklearn_recsys._core.views cimport address_of
+from sklearn_recsys.tree._columns cimport Column, describe, read
 from sklearn_recsys.tree._node cimport Node
 from sklearn_recsys.tree._search cimport count_below
 from sklearn_recsys.tree._sweeper cimport BLOCK, Sweeper
@@ -21,13 +22,21 @@ from sklearn_recsys.tree._sweeper cimport BLOCK, Sweeper
 import numpy as np
 
 cdef enum:
-    MIN_ROWS_TO_SWEEP = 16
+    MIN_ROWS_TO_SWEEP = 24
 
 
 cdef struct Output:
     double* scores  # NULL if leaves are wanted
     Py_ssize_t n_outputs
     int32_t* leaves
+
+
+cdef struct Block:
+    Py_ssize_t first, n
+    bint sweeps
+    double* table  # `n` values for each slot, and then room for a whole block
+    int8_t* ranks
+    Row row  # room for a sparse one
 
 
 @cython.final
@@ -39,6 +48,7 @@ cdef class Predictor:
     cdef const int64_t[::1] roots
     cdef const double[::1] values
     cdef Sweeper sweeper
+    cdef bint sweeps_all
     cdef Py_ssize_t n_trees
     cdef readonly Py_ssize_t steps_per_row
 
@@ -48,31 +58,31 @@ cdef class Predictor:
         self.values = forest.nodes["value"].copy()
         self.columns = columns = np.unique(forest.nodes["column"][forest.nodes["left"] > 0])
         self.slots = np.searchsorted(columns, forest.nodes["column"]).astype(np.int32)
-        self.sweeper = Sweeper(forest, np.asarray(self.slots))
+        self.sweeper = Sweeper(forest, np.asarray(self.slots), len(columns))
+        self.sweeps_all = np.asarray(self.sweeper.takes).all()
         self.steps_per_row = len(columns) + np.log2(np.diff(forest.roots) + 1).sum().astype(int)
 
-    cdef void fill(self, Rows rows, Py_ssize_t first, Py_ssize_t n, Row* row,
-                   double* table) noexcept nogil:
-        """The table has `n` values for each slot."""
-        cdef Py_ssize_t i, j, slot, n_slots = self.columns.shape[0]
+    cdef void fill_sparse(self, Rows rows, Block* block) noexcept nogil:
+        cdef Py_ssize_t i, j, slot, n = block.n, n_slots = self.columns.shape[0]
         cdef const int32_t* columns = <int32_t*>address_of(self.columns)
-        cdef const char* cells
-        if rows.is_sparse:
-            memset(table, 0, n * n_slots * sizeof(double))
-            for i in range(n):
-                rows.load(first + i, row)
-                for j in range(row.size):
-                    slot = count_below(columns, n_slots, row.columns[j])
-                    if slot < n_slots and self.columns[slot] == row.columns[j]:
-                        table[slot * n + i] = row.values[j]
-            return
-        for slot in range(n_slots):
-            cells = rows.values + first * rows.row_stride + self.columns[slot] * rows.column_stride
-            for i in range(n):
-                if rows.is_double:
-                    table[slot * n + i] = (<double*>(cells + i * rows.row_stride))[0]
-                else:
-                    table[slot * n + i] = (<float*>(cells + i * rows.row_stride))[0]
+        cdef Row* row = &block.row
+        memset(block.table, 0, n * n_slots * sizeof(double))
+        for i in range(n):
+            rows.load(block.first + i, row)
+            for j in range(row.size):
+                slot = count_below(columns, n_slots, row.columns[j])
+                if slot < n_slots and columns[slot] == row.columns[j]:
+                    block.table[slot * n + i] = row.values[j]
+        for slot in range(n_slots * block.sweeps):
+            self.sweeper.rank(slot, block.table + slot * n, n, block.ranks)
+
+    cdef void fill_dense(self, const Column* columns, Block* block) noexcept nogil:
+        """If no tree will be walked, each column overwrites the last, which stays in the cache."""
+        cdef Py_ssize_t slot, step = 0 if block.sweeps and self.sweeps_all else block.n
+        for slot in range(self.columns.shape[0]):
+            read(columns + slot, block.first, block.n, block.table + slot * step)
+            if block.sweeps:
+                self.sweeper.rank(slot, block.table + slot * step, block.n, block.ranks)
 
     cdef inline bint goes_right(self, const Node* node, double value) noexcept nogil:
         cdef const int32_t* listed
@@ -104,55 +114,103 @@ cdef class Predictor:
                 n_still += nodes[at[i]].left != 0
             n_moving = n_still
 
-    cdef void run_block(self, Rows rows, Py_ssize_t first, Py_ssize_t n, double* table,
-                        Output out) noexcept nogil:
-        cdef int32_t[BLOCK] leaves
-        cdef Py_ssize_t i, tree, output = 0, n_entries = rows.longest_row * rows.is_sparse
-        cdef double* entries = table + n * self.columns.shape[0]
-        cdef Row row = Row(0, <int32_t*>(entries + n_entries), entries)
-        cdef uint8_t* ranks = <uint8_t*>(entries + 2 * n_entries)
-        cdef bint sweeps = n >= MIN_ROWS_TO_SWEEP
+    cdef void score_block(self, const Block* block, Py_ssize_t output, Output out) noexcept nogil:
+        cdef int32_t[BLOCK] nodes
+        cdef double[BLOCK] scores
+        cdef Py_ssize_t i, n = block.n, tree = output
         cdef const double* values
-        self.fill(rows, first, n, &row, table)
-        if sweeps:
-            self.sweeper.rank(table, n, ranks)
-        for tree in range(self.n_trees):
-            if sweeps and self.sweeper.takes[tree]:
-                self.sweeper.sweep(tree, ranks, leaves)
+        for i in range(n):
+            scores[i] = out.scores[i * out.n_outputs + output]
+        for i in range(n, padded(n, 8)):
+            scores[i] = 0
+        while tree < self.n_trees:
+            if block.sweeps and self.sweeper.takes[tree]:
+                self.sweeper.add_scores(tree, block.ranks, n, scores)
             else:
-                self.walk(tree, table, n, leaves)
-            if out.scores == NULL:
+                self.walk(tree, block.table, n, nodes)
+                values = &self.values[self.roots[tree]]
                 for i in range(n):
-                    out.leaves[i * self.n_trees + tree] = leaves[i]
-                continue
-            values = &self.values[self.roots[tree]]
-            for i in range(n):
-                out.scores[i * out.n_outputs + output] += values[leaves[i]]
-            output = output + 1 if output + 1 < out.n_outputs else 0
+                    scores[i] += values[nodes[i]]
+            tree += out.n_outputs
+        for i in range(n):
+            out.scores[i * out.n_outputs + output] = scores[i]
 
-    cdef int run(self, Rows rows, Py_ssize_t start, Py_ssize_t n, Output out,
-                 int n_threads) except -1:
-        cdef Py_ssize_t block, first
-        cdef Py_ssize_t room = (  # in doubles: the table, one sparse row, the ranks, and a gap
-            min(n, BLOCK) * self.columns.shape[0] + 2 * rows.longest_row * rows.is_sparse
-            + (n >= MIN_ROWS_TO_SWEEP) * self.sweeper.rank_bytes // 8 + 8
-        )
-        cdef double* tables = <double*>allocate(n_threads * room * sizeof(double))
-        for block in prange((n + BLOCK - 1) // BLOCK, num_threads=n_threads, nogil=True,
-                            schedule="guided", use_threads_if=n_threads > 1):
-            first = block * BLOCK
-            self.run_block(rows, start + first, min(BLOCK, n - first), tables + threadid() * room,
-                           skip_rows(out, first, self.n_trees))
-        free(tables)
+    cdef void apply_block(self, const Block* block, int32_t* leaves) noexcept nogil:
+        cdef int32_t[BLOCK] nodes
+        cdef Py_ssize_t i, tree
+        for tree in range(self.n_trees):
+            if block.sweeps and self.sweeper.takes[tree]:
+                self.sweeper.find_nodes(tree, block.ranks, block.n, nodes)
+            else:
+                self.walk(tree, block.table, block.n, nodes)
+            for i in range(block.n):
+                leaves[i * self.n_trees + tree] = nodes[i]
+
+    cdef void run_block(self, Rows sparse, const Column* columns, Py_ssize_t first, Py_ssize_t n,
+                        char* room, Output out) noexcept nogil:
+        cdef Py_ssize_t output, n_entries = 0 if sparse is None else sparse.longest_row
+        cdef Block block
+        block.first, block.n, block.sweeps = first, n, n >= MIN_ROWS_TO_SWEEP
+        block.ranks = <int8_t*>padded(<Py_ssize_t>room, 64)
+        block.row.values = <double*>(block.ranks + block.sweeps * self.sweeper.rank_bytes)
+        block.row.columns = <int32_t*>(block.row.values + n_entries)
+        block.table = block.row.values + 2 * n_entries
+        if sparse is None:
+            self.fill_dense(columns, &block)
+        else:
+            self.fill_sparse(sparse, &block)
+        if out.scores == NULL:
+            self.apply_block(&block, out.leaves)
+        for output in range(out.n_outputs):
+            self.score_block(&block, output, out)
+
+    cdef list describe_columns(self, X, Py_ssize_t start, Py_ssize_t n, Column* columns):
+        """Point at the rows from `start` on. Return the arrays to keep meanwhile."""
+        cdef Py_ssize_t slot, n_slots = self.columns.shape[0]
+        if not isinstance(X, Rows):
+            return [
+                describe(X.columns[self.columns[slot]][start:start + n], columns + slot)
+                for slot in range(n_slots)
+            ]
+        cdef Rows rows = X
+        for slot in range(n_slots):
+            columns[slot] = Column(
+                rows.values + start * rows.row_stride + self.columns[slot] * rows.column_stride,
+                rows.row_stride, 8 if rows.is_double else 4, True,
+            )
+
+    cdef int run(self, X, Py_ssize_t start, Py_ssize_t n, Output out, int n_threads) except -1:
+        cdef Rows sparse = X if isinstance(X, Rows) and (<Rows>X).is_sparse else None
+        cdef Py_ssize_t block, first, n_slots = self.columns.shape[0]
+        cdef Py_ssize_t n_doubles = min(n, BLOCK) * n_slots + BLOCK
+        n_doubles += 0 if sparse is None else 2 * sparse.longest_row
+        cdef Py_ssize_t n_ranks = self.sweeper.rank_bytes if n >= MIN_ROWS_TO_SWEEP else 0
+        cdef Py_ssize_t room = 64 + n_ranks + 8 * n_doubles  # in bytes, of each thread
+        cdef Column* columns = <Column*>allocate(n_slots * sizeof(Column) + n_threads * room)
+        cdef char* rooms = <char*>(columns + n_slots)
+        try:
+            if sparse is None:
+                _kept = self.describe_columns(X, start, n, columns)
+                start = 0
+            for block in prange((n + BLOCK - 1) // BLOCK, num_threads=n_threads, nogil=True,
+                                schedule="guided", use_threads_if=n_threads > 1):
+                first = block * BLOCK
+                self.run_block(sparse, columns, start + first, min(BLOCK, n - first),
+                               rooms + threadid() * room, skip_rows(out, first, self.n_trees))
+        finally:
+            free(columns)
         return 0
 
-    def add_scores(self, Rows rows, Py_ssize_t start, double[:, ::1] scores, int n_threads):
-        """Add the trees, in order, to the scores of the rows from `start` on."""
-        self.run(rows, start, len(scores), Output(&scores[0, 0], scores.shape[1], NULL), n_threads)
+    def add_scores(self, X, Py_ssize_t start, double[:, ::1] scores, int n_threads):
+        """Add the trees, in order, to the scores of the rows from `start` on.
 
-    def find_leaves(self, Rows rows, Py_ssize_t start, int32_t[:, ::1] leaves, int n_threads):
+        X is `Rows` or a `ColumnTable`.
+        """
+        self.run(X, start, len(scores), Output(&scores[0, 0], scores.shape[1], NULL), n_threads)
+
+    def find_leaves(self, X, Py_ssize_t start, int32_t[:, ::1] leaves, int n_threads):
         """Write the node, counted within its tree, in which each row ends."""
-        self.run(rows, start, len(leaves), Output(NULL, 0, &leaves[0, 0]), n_threads)
+        self.run(X, start, len(leaves), Output(NULL, 0, &leaves[0, 0]), n_threads)
 
 
 cdef inline Output skip_rows(Output out, Py_ssize_t n_rows, Py_ssize_t n_trees) noexcept nogil:

@@ -2,96 +2,168 @@
 
 Each value is replaced by its rank among the forest's thresholds for its column, which fits a byte.
 A tree's splits are then visited in order, and each moves on the rows that stand at it. That tests
-every split for every row, but 32 rows an instruction, and without a branch or a dependent load.
+every split for every row, but up to 64 rows an instruction, without a branch or a dependent load.
 A categorical column is ranked among its codes, and each split on it has a table of their sides.
 """
 
 cimport cython
-from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
-from libc.string cimport memset
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 
 from sklearn_recsys._core.simd cimport vectorized_void
 from sklearn_recsys._core.views cimport address_of
-from sklearn_recsys.tree._search cimport locate
+from sklearn_recsys.tree._node cimport Node
+from sklearn_recsys.tree._ranks cimport (
+    LEAST_HEAP,
+    RANKS_AT_ONCE,
+    fill_heap,
+    heap_depth,
+    may_use_avx512,
+    rank_values,
+)
 
 import numpy as np
 
 cdef enum:
-    MAX_NODES = 256
+    MAX_LEAVES = 256
     MAX_THRESHOLDS = 254  # on one scale; a column with more is ranked on several
+    MISSING = 255  # as a rank
 
 
 cdef extern from "sweep.h" nogil:
-    void sweep_block(const int32_t* tests, Py_ssize_t n_tests, const uint8_t* ranks,
-                     const int8_t* sides, int32_t* leaves)
+    ctypedef struct Test:
+        pass
+
+    void sweep_block(bint uses_avx512, const Test* tests, Py_ssize_t n_tests, const int8_t* ranks,
+                     const int8_t* sides, uint8_t* leaves)
+    void add_values(bint uses_avx512, const double* values, Py_ssize_t n_leaves,
+                    const uint8_t* leaves, Py_ssize_t n, double* scores)
+
+
+cdef object first_leaves_of(const Node[::1] nodes, const int64_t[::1] roots):
+    """For each node, the first leaf below it, if a tree's leaves are counted from left to right."""
+    cdef int32_t[::1] sizes = np.ones(nodes.shape[0], np.int32)
+    cdef int32_t[::1] firsts = np.zeros(nodes.shape[0], np.int32)
+    cdef Py_ssize_t tree, node, left
+    for tree in range(roots.shape[0] - 1):
+        for node in reversed(range(roots[tree], roots[tree + 1])):
+            if nodes[node].left:
+                left = roots[tree] + nodes[node].left
+                sizes[node] = sizes[left] + sizes[left + 1]
+        for node in range(roots[tree], roots[tree + 1]):
+            if nodes[node].left:
+                left = roots[tree] + nodes[node].left
+                firsts[left], firsts[left + 1] = firsts[node], firsts[node] + sizes[left]
+    return np.asarray(firsts)
+
+
+cdef vectorized_void make_both_rows(int8_t* ranks) noexcept nogil:
+    """A scale has two rows of ranks: with NaN above all values, and below. Each is less 128."""
+    cdef Py_ssize_t i
+    cdef uint8_t rank
+    for i in range(BLOCK):
+        rank = ranks[i]
+        ranks[i], ranks[BLOCK + i] = rank ^ 128, (0 if rank == MISSING else rank) ^ 128
 
 
 @cython.final
 cdef class Sweeper:
-    """`takes` tells which trees it can handle."""
+    """`takes` tells which trees it can handle. `slots` numbers the column of each node anew."""
 
-    def __init__(self, forest, slots):
+    def __init__(self, forest, slots, Py_ssize_t n_slots):
+        self.uses_avx512 = may_use_avx512()
         nodes, sizes = forest.nodes, np.diff(forest.roots)
         tree_of = np.repeat(np.arange(len(sizes)), sizes)
-        takes = sizes <= MAX_NODES
+        takes = sizes < 2 * MAX_LEAVES
         owners = np.repeat(np.arange(len(nodes)), nodes["n_categories"])
         takes[tree_of[owners[forest.categories > MAX_THRESHOLDS - 2]]] = False
         is_swept = (nodes["left"] > 0) & takes[tree_of]
         splits = np.flatnonzero(is_swept)
-        by_set = splits[nodes["n_categories"][splits] > 0]
+        has_set = nodes["n_categories"][splits] > 0
+        by_set = splits[has_set]
         owners, codes = owners[is_swept[owners]], forest.categories[is_swept[owners]]
         self.takes = takes.view(np.uint8)
         self.first_tests = np.searchsorted(splits, forest.roots).astype(np.int64)
 
-        # The distinct pairs of slot and threshold, in order, cut into scales.
         set_slots, steps = np.unique(slots[by_set]), np.arange(-1, codes.max(initial=0) + 1)
-        thresholds = np.append(nodes["threshold"][splits], np.tile(steps, len(set_slots)))
+        scales, ranks = self._make_scales(
+            np.append(slots[splits], set_slots.repeat(len(steps))),
+            np.append(nodes["threshold"][splits], np.tile(steps, len(set_slots))),
+            n_slots,
+        )
+        sides = (1 - nodes["missing_left"][by_set, None]).astype(np.int8).repeat(256, axis=1)
+        sides[np.searchsorted(by_set, owners), (codes + 1) ^ 128] = nodes["missing_left"][owners]
+        self.sides = sides
+
+        firsts, roots = first_leaves_of(nodes, forest.roots), forest.roots[tree_of]
+        self.tests = np.column_stack([
+            2 * scales[:len(splits)] + nodes["missing_left"][splits],
+            np.where(has_set, 0, ranks[:len(splits)] ^ 128),
+            firsts[splits],
+            firsts[roots[splits] + nodes["left"][splits] + 1],
+            np.where(has_set, np.cumsum(has_set) - 1, -1),
+        ]).astype(np.int32) * np.int32([1, 0x01010101, 0x01010101, 0x01010101, 1])
+
+        leaves = np.flatnonzero(nodes["left"] == 0)
+        self.first_leaves = first_leaves = np.searchsorted(leaves, forest.roots).astype(np.int64)
+        leaves[first_leaves[tree_of[leaves]] + firsts[leaves]] = leaves.copy()
+        self.leaf_nodes = (leaves - roots[leaves]).astype(np.int32)
+        self.leaf_values = np.append(nodes["value"][leaves], np.zeros(32))
+
+    def _make_scales(self, slots, thresholds, Py_ssize_t n_slots):
+        """Cut each slot's distinct thresholds into scales. Return the scale and rank of each."""
         values, value_of = np.unique(thresholds, return_inverse=True)
         n_values = len(values) + 1
-        keys = np.append(slots[splits], set_slots.repeat(len(steps))).astype(np.int64) * n_values
-        pairs, pair_of = np.unique(keys + value_of, return_inverse=True)
-        pair_of = pair_of[:len(splits)]
+        pairs, pair_of = np.unique(slots.astype(np.int64) * n_values + value_of,
+                                   return_inverse=True)
         pair_slots = pairs // n_values
         ranks = (np.arange(len(pairs)) - np.searchsorted(pair_slots, pair_slots)) % MAX_THRESHOLDS
-        starts = np.flatnonzero(ranks == 0)
-        self.thresholds = values[pairs % n_values]
-        self.first_thresholds = np.append(starts, len(pairs)).astype(np.int64)
-        self.slots = pair_slots[starts].astype(np.int32)
-        self.rank_bytes = 2 * len(starts) * BLOCK
+        firsts = np.flatnonzero(ranks == 0)
+        self.first_scales = np.searchsorted(pair_slots[firsts], np.arange(n_slots + 1))
+        self.rank_bytes = 2 * len(firsts) * BLOCK
 
-        sides = (1 - nodes["missing_left"][by_set, None]).astype(np.int8).repeat(256, axis=1)
-        sides[np.searchsorted(by_set, owners), codes + 1] = nodes["missing_left"][owners]
-        self.sides = sides
-        has_set = nodes["n_categories"][splits] > 0
+        cdef const double[::1] bounds = values[pairs % n_values]
+        cdef const int64_t[::1] starts = np.append(firsts, len(pairs))
+        cdef Py_ssize_t scale
+        self.depths = depths = np.int32([heap_depth(size) for size in np.diff(starts).tolist()])
+        self.first_bounds = np.append(0, np.cumsum(1 << depths, dtype=np.int64))
+        self.heaps = np.zeros(self.first_bounds[len(firsts)] + LEAST_HEAP)
+        for scale in range(len(firsts)):
+            fill_heap(&self.heaps[self.first_bounds[scale]], &bounds[starts[scale]],
+                      starts[scale + 1] - starts[scale])
+        return (np.cumsum(ranks == 0) - 1)[pair_of], ranks[pair_of]
 
-        scales = np.cumsum(ranks == 0) - 1
-        self.tests = np.column_stack([
-            2 * scales[pair_of] + nodes["missing_left"][splits],
-            ranks[pair_of] - 128,
-            splits - forest.roots[tree_of[splits]],
-            nodes["left"][splits],
-            np.where(has_set, np.cumsum(has_set) - 1, -1),
-        ]).astype(np.int32)
-
-    cdef vectorized_void rank(self, const double* table, Py_ssize_t n,
-                              uint8_t* ranks) noexcept nogil:
-        """Two rows of ranks a scale: with NaN above all values, and below. Each is less 128."""
-        cdef uint32_t[BLOCK] found
+    cdef void rank(self, Py_ssize_t slot, const double* values, Py_ssize_t n,
+                   int8_t* ranks) noexcept nogil:
+        """Fill a slot's rows of `ranks`. `values` has room for a whole block."""
         cdef Py_ssize_t scale, i
-        cdef uint32_t n_bins
-        memset(found, 0, sizeof(found))
-        for scale in range(self.slots.shape[0]):
-            n_bins = self.first_thresholds[scale + 1] - self.first_thresholds[scale] + 1
-            locate(table + self.slots[scale] * n, n, &self.thresholds[self.first_thresholds[scale]],
-                   n_bins, found)
-            for i in range(BLOCK):
-                ranks[i] = found[i] - 128
-                ranks[BLOCK + i] = (0 if found[i] == n_bins else found[i]) - 128
-            ranks += 2 * BLOCK
+        cdef int8_t* row
+        for scale in range(self.first_scales[slot], self.first_scales[slot + 1]):
+            row = ranks + 2 * BLOCK * scale
+            for i in range((n + RANKS_AT_ONCE - 1) // RANKS_AT_ONCE):
+                rank_values(self.uses_avx512, values + i * RANKS_AT_ONCE,
+                            &self.heaps[self.first_bounds[scale]], self.depths[scale], MISSING,
+                            <uint8_t*>row + i * RANKS_AT_ONCE)
+            make_both_rows(row)
 
-    cdef vectorized_void sweep(self, Py_ssize_t tree, const uint8_t* ranks,
-                               int32_t* leaves) noexcept nogil:
+    cdef void sweep(self, Py_ssize_t tree, const int8_t* ranks, uint8_t* leaves) noexcept nogil:
         cdef Py_ssize_t first = self.first_tests[tree]
-        sweep_block(<int32_t*>address_of(self.tests) + first * self.tests.shape[1],
+        sweep_block(self.uses_avx512, <Test*>address_of(self.tests) + first,
                     self.first_tests[tree + 1] - first, ranks, <int8_t*>address_of(self.sides),
                     leaves)
+
+    cdef void add_scores(self, Py_ssize_t tree, const int8_t* ranks, Py_ssize_t n,
+                         double* scores) noexcept nogil:
+        """`scores` has room for a whole block."""
+        cdef uint8_t[BLOCK] leaves
+        cdef Py_ssize_t first = self.first_leaves[tree]
+        self.sweep(tree, ranks, leaves)
+        add_values(self.uses_avx512, &self.leaf_values[first], self.first_leaves[tree + 1] - first,
+                   leaves, n, scores)
+
+    cdef void find_nodes(self, Py_ssize_t tree, const int8_t* ranks, Py_ssize_t n,
+                         int32_t* nodes) noexcept nogil:
+        cdef uint8_t[BLOCK] leaves
+        cdef Py_ssize_t i
+        self.sweep(tree, ranks, leaves)
+        for i in range(n):
+            nodes[i] = self.leaf_nodes[self.first_leaves[tree] + leaves[i]]

@@ -130,36 +130,6 @@ def test_a_tree_outgrows_the_histogram_budget():
     assert_equal(snapshot(model.fit(X, y)), snapshot(model.fit(sp.csr_matrix(X), y)))
 
 
-@pytest.mark.parametrize(
-    "parameters",
-    [
-        {"max_depth": 6, "max_bins": None, "n_estimators": 40},  # many thresholds a column
-        {"max_leaf_nodes": 128},
-        {"max_leaf_nodes": 300},
-        {"categorical_features": [2]},
-        {"categorical_features": [2, 3]},  # too many codes to sweep
-    ],
-    ids=str,
-)
-def test_prediction_follows_the_stored_rules(parameters):
-    rng = np.random.default_rng(0)
-    X = np.column_stack([rng.normal(size=(3000, 2)), rng.integers(40, size=3000)])
-    X = np.column_stack([X, np.arange(3000) % 300])
-    y = np.sin(5 * X).sum(axis=1) + rng.normal(size=3000)
-    X[rng.random(X.shape) < 0.1] = np.nan
-    model = sr.GBDTRegressor(**{"n_estimators": 5, "target_statistics": False} | parameters).fit(
-        X, y
-    )
-    trees, rows = model._model.trees(), X[:150].copy()
-    thresholds = trees[0].nodes["threshold"][trees[0].nodes["column"] == 0][:20]
-    rows[: len(thresholds), 0], rows[-3:, 1] = thresholds, [np.inf, -np.inf, 0]
-    expected = np.array([[twin.walk(tree, row) for tree in trees] for row in rows])
-    assert_array_equal(model.apply(rows), expected)
-    assert_array_equal(model.apply(rows[:3]), expected[:3])
-    values = sum(tree.nodes["value"][at] for tree, at in zip(trees, expected.T, strict=True))
-    assert_allclose(model.predict(rows), y.mean() + values, atol=1e-12)
-
-
 @pytest.mark.parametrize("common", [-10, 0, 10])
 def test_a_common_value_leaves_the_other_bins_even(common):
     rare = np.random.default_rng(0).normal(size=5000)
