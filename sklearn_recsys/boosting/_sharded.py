@@ -14,7 +14,7 @@ from ..tree._forest import Tree
 from ..tree._layout import Layout
 from ..tree._rules import Draw
 from ..tree._sharded import Chooser, Summer
-from ..tree._waves import Growth, PackedCells, packed, room_for
+from ..tree._waves import Growth, Histograms, room_for
 from ._bound_loss import BoundLoss
 from ._round import RoundParams, Rounds
 from ._shard import Shard
@@ -64,17 +64,18 @@ class WorkerShard(Shard):
         self.bound.derivatives(self.scores, output, self.params.uses_hessians, pairs)
         return np.array(self.summer.largest())
 
-    def start_tree(self, scales: tuple[float, float]) -> None:
-        self.summer.start(scales, self.left_out)
+    def start_tree(self, scales: tuple[float, float], allowed: np.ndarray) -> None:
+        self.summer.start(scales, self.left_out, allowed)
 
     def split(self, node: int, left: int, feature: int, goes_right: bytes) -> None:
-        self.summer.split(node, left, feature, goes_right)
+        """`goes_right` has a bit for each bin."""
+        self.summer.split(node, left, feature, np.unpackbits(np.frombuffer(goes_right, np.uint8)))
 
-    def histograms(self, nodes: list[int]) -> np.ndarray | PackedCells:
+    def histograms(self, nodes: list[int]) -> Histograms:
         histograms = np.zeros((len(nodes), self.summer.flat_size, 2), np.int64)
         for node, zeros in zip(nodes, histograms, strict=True):
             self.summer.sum_into(node, zeros)
-        return packed(histograms)
+        return Histograms(histograms)
 
     def label_rows(self, output: int, leaves: np.ndarray, labels: np.ndarray) -> None:
         self.summer.label_rows(leaves, labels)

@@ -1,24 +1,28 @@
-"""Dask actors that keep the rows on the workers, and answer as one.
+"""Actors that keep the rows on the workers, and answer as one.
 
-A task's trip through the scheduler takes tens of milliseconds, and a tree needs several. Actors
-call each other directly. They form a tree, in which each adds its children' answers to its own.
-The root also hosts the coordinator, which grows the trees, so the client sees only finished ones.
+A task's trip through the scheduler takes tens of milliseconds, and a tree needs several. So actors
+call each other directly, through a handler on their workers. They form a tree, in which each adds
+its children's answers to its own. The root also hosts the coordinator, which grows the trees, so
+the client sees only finished ones.
 """
 
 import asyncio
-import time
+import pickle
+import threading
+import weakref
 from collections.abc import Callable, Sequence
+from concurrent import futures as threads
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from dask.delayed import Delayed
-from distributed import Client, Future, wait
+from distributed import Client, Future, Worker, as_completed, get_worker, secede
+
+from ._tasks import Lazy, finished, lazy, new_key, submit
 
 FAN_OUT = 4
 SECONDS_BETWEEN_CHECKS = 1.0
-SECONDS_TO_LEAVE = 0.5
 SECONDS_FOR_A_RESTART = 20.0
 SLACK = 1.05  # how far past an even load a worker may go, to keep rows that it has already
 
@@ -27,11 +31,9 @@ class WorkerLostError(RuntimeError):
     pass
 
 
-def _aligned(value: Any) -> Any:
-    """An array that has crossed the network lies at any address, which kernels cannot read."""
-    if type(value) is tuple:
-        return tuple(map(_aligned, value))
-    return value.copy() if isinstance(value, np.ndarray) and not value.flags.aligned else value
+class Place(NamedTuple):
+    address: str  # of the worker
+    name: str  # of the actor
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Request:
     combine: Callable[[Any, Any], Any] = np.add
 
     def run_on(self, target: Any) -> Any:
-        return [getattr(target, name)(*_aligned(args)) for name, args in self.calls][-1]
+        return [getattr(target, name)(*args) for name, args in self.calls][-1]
 
 
 class AllShards:
@@ -62,48 +64,113 @@ class AllShards:
 
 
 class Actor:
-    """Its methods are coroutines: plain ones share one thread, where two fits could deadlock."""
+    """Its methods are coroutines on the worker's loop, and hand their work to threads."""
 
-    def __init__(self, make_shard: Callable[..., Any], *args: Any) -> None:
-        self._shard = make_shard(*args)
-        self._children: list[Any] = []
-        self._coordinator = None
+    def __init__(self, worker: Worker, shard: Any) -> None:
+        self._worker, self._shard, self._coordinator = worker, shard, None
+        self._children: list[Place] | None = None
         self._open: set[Any] = set()
+        self.has_left = threading.Event()
 
-    async def join(self, children: list[Any]) -> None:
-        self._children = children
-        for actor in children:
-            # On a worker, a handle would wait for ever on this future after a failed call.
-            actor._future = None
-
-    async def answer(self, request: Request) -> Any:
+    async def receive(self, method: str, *args: Any) -> Any:
+        if self._children is None and method != "join":
+            raise WorkerLostError("A worker has started anew.")
         self._open.add(task := asyncio.current_task())
         try:
-            others = [actor.answer(request) for actor in self._children]
-            answer = await asyncio.to_thread(request.run_on, self._shard)
-            for other in others:
-                answer = request.combine(answer, await other)
-            return answer
+            return await getattr(self, method)(*args)
         except asyncio.CancelledError:
             raise WorkerLostError("The fit was abandoned.") from None
         finally:
             self._open.discard(task)
 
+    async def join(self, children: list[Place]) -> None:
+        self._children = children
+
+    async def answer(self, request: Request) -> Any:
+        answer, *replies = await asyncio.gather(
+            asyncio.to_thread(request.run_on, self._shard),
+            *(
+                self._ask(child, pickle.dumps(("answer", request)))
+                for child in self._children or ()
+            ),
+        )
+        for reply in replies:
+            answer = await asyncio.to_thread(_combined, request, answer, reply)
+        return answer
+
+    async def _ask(self, child: Place, message: bytes) -> bytes:
+        try:
+            return await self._worker.rpc(child.address).recsys(actor=child.name, message=message)
+        except OSError as error:
+            raise WorkerLostError(f"A worker could not be reached: {error}.") from error
+
     async def coordinate(self, make_coordinator: Callable[..., Any]) -> None:
         loop = asyncio.get_running_loop()
-        shards = AllShards(
-            lambda sent: asyncio.run_coroutine_threadsafe(self.answer(sent), loop).result()
-        )
-        self._coordinator = make_coordinator(shards, self._shard)
+
+        def send(request: Request) -> Any:
+            return asyncio.run_coroutine_threadsafe(self.receive("answer", request), loop).result()
+
+        self._coordinator = make_coordinator(AllShards(send), self._shard)
 
     async def call(self, request: Request) -> Any:
         return await asyncio.to_thread(request.run_on, self._coordinator)
 
-    async def leave(self) -> None:
-        """Free the rows now, and stop waiting for a worker that may be dead."""
-        self._shard, self._coordinator, self._children = None, None, []
+    def leave(self) -> None:
+        """Free the rows, and stop waiting for a worker that may be dead."""
+        self._shard = self._coordinator = self._children = None
+        self.has_left.set()
         for task in self._open:
             task.cancel()
+
+
+_ACTORS: dict[Place, Actor] = {}  # of this process, which may have several workers
+
+
+class Lease:
+    """Dask holds it as it would an actor. So the actor leaves once no client wants it any more."""
+
+    def __init__(self, name: str, make_shard: Callable[..., Any], pieces: list[Any]) -> None:
+        worker = get_worker()
+        place = Place(worker.address, name)
+        _ACTORS[place] = Actor(worker, make_shard(pieces))
+        worker.handlers["recsys"] = lambda actor, message: _deliver(worker, actor, message)
+        weakref.finalize(self, _dismiss, worker, place).atexit = False
+
+
+def _dismiss(worker: Worker, place: Place) -> None:
+    worker.loop.add_callback(_ACTORS.pop(place).leave)
+
+
+def _stay_busy(place: Place) -> None:
+    """The scheduler sees no calls between actors, and would retire their workers as idle."""
+    secede()  # other tasks may have its thread
+    if actor := _ACTORS.get(place):
+        actor.has_left.wait()
+
+
+async def _deliver(dask_worker: Worker, name: str, message: bytes) -> bytes:
+    """The reply holds the result of a call, or its error."""
+    try:
+        if (actor := _ACTORS.get(Place(dask_worker.address, name))) is None:
+            raise WorkerLostError(f"The worker at {dask_worker.address} has lost its rows.")
+        result = await actor.receive(*pickle.loads(message))
+    except Exception as error:
+        result = error
+    return await asyncio.to_thread(pickle.dumps, result)
+
+
+def _opened(reply: bytes) -> Any:
+    if isinstance(result := pickle.loads(reply), Exception):
+        raise result
+    return result
+
+
+def _combined(request: Request, answer: Any, reply: bytes) -> Any:
+    return request.combine(answer, _opened(reply))
+
+
+async def _from_client(name: str, message: bytes, dask_worker: Worker) -> bytes:
+    return await _deliver(dask_worker, name, message)
 
 
 class ActorTree:
@@ -111,83 +178,83 @@ class ActorTree:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._futures: list[Future] = []
-        self._actors: list[Any] = []
-        self._addresses: list[str] = []
+        self._leases: list[Future] = []
+        self._busy: list[Future] = []
+        self.places: list[Place] = []
         self._n_workers = 1
 
     def start(
         self,
-        pieces: Sequence[Delayed],
+        pieces: Sequence[Lazy],
         sizes: Sequence[int],
         make_shard: Callable[..., Any],
         make_coordinator: Callable[..., Any],
     ) -> None:
         """Deal out the pieces by size, and call `make_shard(pieces)` on each worker."""
+        self._lease(pieces, sizes, make_shard)
+        places = {}
+        for lease in as_completed(self._leases, loop=self._client.loop):
+            if lease.status == "error":
+                lease.result()
+            for address in self._client.who_has([lease])[lease.key]:
+                places[lease.key] = place = Place(address, str(lease.key))
+                self._busy += submit(self._client, [lazy(_stay_busy, place)], workers=[address])
+        if len(places) < len(self._leases):
+            raise WorkerLostError("A worker was lost as it took its rows.")
+        self.places = [places[lease.key] for lease in self._leases]
+        for index in range(len(self.places)):
+            self._call(index, "join", self.places[FAN_OUT * index + 1 :][:FAN_OUT])
+        self._call(0, "coordinate", make_coordinator)
+
+    def _lease(
+        self, pieces: Sequence[Lazy], sizes: Sequence[int], make_shard: Callable[..., Any]
+    ) -> None:
         client = self._client
-        futures = client.compute(list(pieces))
-        wait(futures)
-        for future in futures:
-            if future.status == "error":
-                future.result()
+        futures = finished(client, pieces)
         with suppress(TimeoutError):  # fewer workers than last time may not have the memory
             client.wait_for_workers(self._n_workers, SECONDS_FOR_A_RESTART)
         client.wait_for_workers(1)
-        places = client.who_has(futures)
-        hands = _deal(sizes, [places[future.key] for future in futures], sorted(client.nthreads()))
-        self._futures = [
-            client.submit(
-                Actor,
-                make_shard,
-                [futures[index] for index in hand],
-                actor=True,
-                pure=False,
-                workers=[address],
-                allow_other_workers=True,
-            )
-            for address, hand in hands.items()
-        ]
+        homes = client.who_has(futures)
+        hands = _deal(sizes, [homes[future.key] for future in futures], sorted(client.nthreads()))
         self._n_workers = len(hands)
-        del futures, future
-        self._actors = actors = client.gather(self._futures)
-        self._addresses = [actor._address for actor in actors]
-        for index in range(len(actors)):
-            self._call(index, "join", actors[FAN_OUT * index + 1 :][:FAN_OUT])
-        self._call(0, "coordinate", make_coordinator)
+        for address, hand in hands.items():
+            name, own = new_key("shard"), [Lazy.of_future(futures[index]) for index in hand]
+            lease = lazy(Lease, name, make_shard, own, key=name)
+            options = {"workers": [address], "allow_other_workers": True}
+            self._leases += submit(client, [lease], actors=True, **options)
 
     def call(self, name: str, *args: Any) -> Any:
-        return _aligned(self._call(0, "call", Request([(name, args)])))
+        return self._call(0, "call", Request([(name, args)]))
 
-    def _call(self, index: int, name: str, argument: Any) -> Any:
+    def _call(self, index: int, method: str, argument: Any) -> Any:
+        client, (address, name) = self._client, self.places[index]
+
+        async def send() -> bytes:
+            message = pickle.dumps((method, argument))
+            return (await client.run(_from_client, name, message, workers=[address]))[address]
+
+        reply = asyncio.run_coroutine_threadsafe(send(), client.loop.asyncio_loop)
         try:
-            reply = getattr(self._actors[index], name)(argument)
-            while not reply.done():
-                with suppress(TimeoutError):
-                    return reply.result(SECONDS_BETWEEN_CHECKS)
+            while not threads.wait([reply], SECONDS_BETWEEN_CHECKS).done:
                 self._check()
-            return reply.result()
+            return _opened(reply.result())
         except OSError as error:
             raise WorkerLostError(f"A worker could not be reached: {error}.") from error
         except Exception:  # a death shows as one of many errors
             self._check()
             raise
+        finally:
+            reply.cancel()
 
     def _check(self) -> None:
-        places = self._client.who_has(self._futures)
-        for future, address in zip(self._futures, self._addresses, strict=True):
-            if address not in places.get(future.key, ()):
+        holders = self._client.who_has(self._leases)
+        for address, name in self.places:
+            if address not in holders.get(name, ()):
                 raise WorkerLostError(f"The worker at {address} was lost.")
 
     def close(self) -> None:
-        replies, deadline = [], time.monotonic() + SECONDS_TO_LEAVE
-        for actor in self._actors:
-            with suppress(RuntimeError):  # it is known to be dead
-                replies.append(actor.leave())
-        for reply in replies:
-            with suppress(OSError):  # a timeout is one too
-                reply.result(max(deadline - time.monotonic(), 1e-3))
-        self._client.cancel(self._futures)
-        self._futures, self._actors, self._addresses = [], [], []
+        self._client.cancel(self._leases + self._busy)
+        self._leases, self._busy, self.places = [], [], []
 
 
 def _deal(

@@ -2,17 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from operator import getitem
 from typing import Any
 
 import numpy as np
-from dask.delayed import Delayed, delayed
 from distributed import Client
 
 from .._data.dataset import Dataset
 from ..tree._binning import FEATURE, sample_of
 from ..tree._layout import Layout, count_values, cut, finished_layout, merged
-from ._partitions import Partitions, reduced, shared
+from ._partitions import Partitions
 from ._split import Share, split_partition
+from ._tasks import Lazy, compute, lazy, reduced, shared
 
 CELLS_PER_GROUP = 2**21  # of the sample; a task places the bins of one group of columns
 
@@ -37,7 +38,7 @@ class BinFinder:
 
     client: Client
     partitions: Partitions
-    reader: Delayed
+    reader: Lazy
     max_bins: int
     n_columns: int
     n_categories: dict[int, int]
@@ -70,8 +71,13 @@ class BinFinder:
             task(index, _count, self.reader, share, sample, known, n_groups)
             for index, (share, sample) in enumerate(zip(shares, samples, strict=True))
         ]
-        total_weight = reduced(sum, [part[-1] for part in counts]) if self.is_sparse else None
-        groups = [reduced(merged, [part[group] for part in counts]) for group in range(n_groups)]
-        cuts = [delayed(cut)(group, self.max_bins, total_weight) for group in groups]
-        features, bounds = zip(*self.client.compute(cuts, sync=True), strict=True)
+        total_weight = (
+            reduced(sum, [lazy(getitem, part, -1) for part in counts]) if self.is_sparse else None
+        )
+        groups = [
+            reduced(merged, [lazy(getitem, part, group) for part in counts])
+            for group in range(n_groups)
+        ]
+        cuts = [lazy(cut, group, self.max_bins, total_weight) for group in groups]
+        features, bounds = zip(*compute(self.client, *cuts), strict=True)
         return np.concatenate(features), np.concatenate(bounds)

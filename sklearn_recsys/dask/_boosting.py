@@ -18,12 +18,13 @@ from ..tree._layout import Layout
 from ..tree._schema import Schema
 from ._actors import ActorTree, WorkerLostError
 from ._bins import BinFinder
-from ._partitions import Partitions, shared
+from ._partitions import Partitions
 from ._schema import learn_schema
 from ._source import (
     CountedPartitions,
 )
 from ._split import Share, split_partition
+from ._tasks import shared
 
 MAX_BINS = 4096
 MAX_LEAVES = 2**20
@@ -206,4 +207,7 @@ def _bin_partition(
 
 
 def _shard(setup: Setup, n_jobs: int | None, pieces: list[Piece]) -> WorkerShard:
-    return WorkerShard(setup, pieces, count_threads(n_jobs or get_worker().state.nthreads))
+    """`n_jobs` counts back from the worker's threads, not from its machine's cores."""
+    if n_jobs is None or n_jobs < 0:
+        n_jobs = max(get_worker().state.nthreads + 1 + (n_jobs or -1), 1)
+    return WorkerShard(setup, pieces, count_threads(n_jobs))

@@ -19,7 +19,8 @@ from ..boosting._booster import Booster
 from ..preprocessing import FieldHasher
 from ._boosting import BoosterSource
 from ._online import OnlineSource
-from ._partitions import Partitions, shared
+from ._partitions import Partitions
+from ._tasks import compute, shared
 
 T = TypeVar("T")
 
@@ -160,6 +161,6 @@ def _fitted(steps: list[Any], client: Client, partitions: Partitions) -> list[An
     """Copies that have recorded the columns of the first partition with any rows."""
     for index in range(len(partitions)):
         task = partitions.task(index, _fit_steps, shared(tuple(steps)))
-        if fitted := client.compute(task, sync=True):
+        if fitted := compute(client, task)[0]:
             return fitted
     raise ValueError("X has no rows.")

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from dask.delayed import Delayed, delayed
 from distributed import Client
 
 from .._core.rows import Rows
@@ -17,7 +16,7 @@ from .._data.duplicates import WeightedRows, in_arrival_order
 from .._loss.objective import Objective
 from .._online.estimator import OnlineEstimator
 from .._online.merging import Change, added, apply, change_between
-from ._partitions import Partitions, reduced, shared
+from ._partitions import Partitions
 from ._source import (
     CountedPartitions,
     count_all,
@@ -25,6 +24,7 @@ from ._source import (
     learned_by,
 )
 from ._split import Share, split_partition
+from ._tasks import Lazy, compute, lazy, persist, reduced, shared
 
 
 @dataclass
@@ -57,8 +57,8 @@ class OnlineSource:
         origin, self.seed = shared(self.training.reader(self.estimator)), seed
         if not resumed:
             origin = self.training.partitions.task(0, _begin, origin, seed)
-        self.origin = self.client.persist(origin)
-        self.estimator.__dict__.update(learned_by(self.client.compute(self.origin, sync=True)))
+        (self.origin,) = persist(self.client, origin)
+        self.estimator.__dict__.update(learned_by(*compute(self.client, self.origin)))
 
     def start(self, validation_fraction: float | None) -> "RemoteLearner":
         training, given = self.training, self.validation
@@ -93,9 +93,7 @@ class OnlineSource:
         reader = shared(training.reader(estimator))
         if vectors.has("offset"):
             scores = objective.constant_beside(
-                lambda scores: client.compute(
-                    reduced(sum, vectors.tasks(_sums_at, reader, scores)), sync=True
-                )
+                lambda at: compute(client, reduced(sum, vectors.tasks(_sums_at, reader, at)))[0]
             )
         elif objective.n_classes:
             scores = objective.constant_scores(np.arange(objective.n_classes), training.totals)
@@ -113,7 +111,7 @@ class RemoteLearner:
     shares: list[Share]
     validation: tuple[Partitions, list[Share]]
     n_copies: int
-    estimator: Delayed
+    estimator: Lazy
     growth: float
     constant_validation_loss: Callable[[], float]
     n_epochs: int = 0
@@ -123,7 +121,7 @@ class RemoteLearner:
         before = self._progress()
         for indices in self._rounds():
             self.estimator = self._after(indices)
-        self.estimator = self.client.persist(self.estimator)
+        (self.estimator,) = persist(self.client, self.estimator)
         self.n_epochs += 1
         loss, weight = ((after := self._progress()) - before)[:2]
         if self.n_epochs == 1:
@@ -131,7 +129,7 @@ class RemoteLearner:
         return float(loss / weight)
 
     def _progress(self) -> np.ndarray:
-        return self.client.compute(delayed(_progress)(self.estimator), sync=True)
+        return compute(self.client, lazy(_progress, self.estimator))[0]
 
     def _rounds(self) -> Iterator[list[int]]:
         """Rounds grow with what the model has learned, and shrink again to even out the merges."""
@@ -145,12 +143,12 @@ class RemoteLearner:
             yield indices[n_done : n_done + size]
             n_done += size
 
-    def _after(self, indices: list[int]) -> Delayed:
+    def _after(self, indices: list[int]) -> Lazy:
         task, start = self.partitions.task, self.estimator
         if len(indices) == 1:
             return task(indices[0], _learn, start, self.shares[indices[0]])
         changes = [task(index, _learn_apart, start, self.shares[index]) for index in indices]
-        return delayed(_merge)(start, reduced(added, changes))
+        return lazy(_merge, start, reduced(added, changes))
 
     def validate(self) -> tuple[float, None]:
         return _mean_loss(self.client, *self.validation, self.estimator, None), None
@@ -160,7 +158,7 @@ class RemoteLearner:
 
     def model(self) -> Any:
         """As after a local fit, `progress` leaves out rows that had been learned before."""
-        model = deepcopy(self.client.compute(self.estimator, sync=True))._model
+        model = deepcopy(*compute(self.client, self.estimator))._model
         model.progress = self.first_progress.copy()
         model.n_epochs += self.n_epochs
         return model
@@ -216,7 +214,7 @@ def _merge(start: OnlineEstimator, change: Change) -> OnlineEstimator:
 
 
 def _mean_loss(
-    client: Client, partitions: Partitions, shares: list[Share], estimator: Delayed, constant: Any
+    client: Client, partitions: Partitions, shares: list[Share], estimator: Lazy, constant: Any
 ) -> float:
     """On the validation rows: of the model or, if there is one, of the constant scores."""
     tasks = [
@@ -224,7 +222,7 @@ def _mean_loss(
         for index, share in enumerate(shares)
         if share.n_validation
     ]
-    loss, weight = client.compute(reduced(sum, tasks), sync=True)
+    loss, weight = compute(client, reduced(sum, tasks))[0]
     return float(loss / weight)
 
 

@@ -3,32 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
-from uuid import uuid4
 
 import dask.array as da
 import numpy as np
-from dask.delayed import Delayed, delayed
 from narwhals.dependencies import get_dask_dataframe
 
 from .._data.dataset import Dataset
+from ._tasks import Lazy, lazy, new_key
 
-FAN_IN = 32
 ARGUMENTS = {"weights": "sample_weight"}
 ALIGN = "Derive them from one collection, or give them the same chunks."
-
-
-def shared(value: Any) -> Any:
-    """One copy in the graph. Dask would otherwise take dataclasses apart, estimators among them."""
-    return delayed(value, traverse=False)
-
-
-def reduced(combine: Callable[..., Any], parts: Sequence[Any], *args: Any) -> Delayed:
-    """Combine lists of parts in a tree, so that no task holds them all. The order is fixed."""
-    while True:
-        starts = range(0, len(parts), FAN_IN)
-        parts = [delayed(combine)(list(parts[i : i + FAN_IN]), *args) for i in starts]
-        if len(parts) == 1:
-            return parts[0]
 
 
 def is_frame(collection: Any) -> bool:
@@ -36,17 +20,19 @@ def is_frame(collection: Any) -> bool:
     return frames is not None and isinstance(collection, frames.DataFrame | frames.Series)
 
 
-def blocks_of(collection: Any, name: str, optimize: bool = False) -> list[Any]:
-    """Unless optimized, X and y share their tasks. Two runs of a shuffle differ in row order."""
+def blocks_of(collection: Any, name: str) -> list[Lazy]:
+    """Unoptimized, so that X and y share their tasks. Two runs of a shuffle differ in row order."""
     if is_frame(collection):
-        return collection.to_delayed(optimize_graph=optimize)
-    if not isinstance(collection, da.Array):
+        blocks = collection.to_delayed(optimize_graph=False)
+    elif isinstance(collection, da.Array):
+        whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
+        blocks = whole_rows.to_delayed(optimize_graph=False).ravel()
+    else:
         raise TypeError(
             f"{name} must be a Dask array or frame, not {type(collection).__name__}. Convert it "
             "with dask.array.from_array or dask.dataframe.from_pandas."
         )
-    whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
-    return whole_rows.to_delayed(optimize_graph=optimize).ravel().tolist()
+    return [Lazy(block.key, block.dask) for block in blocks]
 
 
 def as_input(block: Any) -> Any:
@@ -81,7 +67,7 @@ def _call(
 class Partitions:
     """Each has a block for some fields of `Dataset`. X goes through the transformers in `steps`."""
 
-    blocks: list[dict[str, Delayed]]
+    blocks: list[dict[str, Lazy]]
     steps: Any = ()
 
     @classmethod
@@ -114,10 +100,10 @@ class Partitions:
     def take(self, indices: Sequence[int] | np.ndarray) -> "Partitions":
         return replace(self, blocks=[self.blocks[index] for index in indices])
 
-    def task(self, index: int, function: Callable[..., Any], *args: Any) -> Delayed:
+    def task(self, index: int, function: Callable[..., Any], *args: Any) -> Lazy:
         """`function(batch, *args)`, or None for an empty partition."""
-        key = f"{function.__name__.strip('_')}-{uuid4().hex}"
-        return delayed(_call)(function, self.blocks[index], self.steps, *args, dask_key_name=key)
+        key = new_key(function.__name__)
+        return lazy(_call, function, self.blocks[index], self.steps, *args, key=key)
 
-    def tasks(self, function: Callable[..., Any], *args: Any) -> list[Delayed]:
+    def tasks(self, function: Callable[..., Any], *args: Any) -> list[Lazy]:
         return [self.task(index, function, *args) for index in range(len(self))]

@@ -1,19 +1,16 @@
 """Lazy predictions, partition by partition."""
 
-from copy import deepcopy
-from functools import partial
 from typing import Any
-from uuid import uuid4
 
 import dask.array as da
 import numpy as np
-from dask.delayed import delayed
-from dask.highlevelgraph import HighLevelGraph
+from dask.delayed import Delayed
 from sklearn.utils.validation import check_is_fitted
 
 from .._base.pipelines import steps_of
 from .._base.supervised import Supervised
-from ._partitions import ALIGN, as_input, blocks_of, chunked_like, shared
+from ._partitions import ALIGN, as_input, blocks_of, chunked_like, is_frame
+from ._tasks import graph_of, lazy, new_key, shared
 
 
 def predict(estimator: Any, X: Any, *, offset: Any = None) -> da.Array:
@@ -77,27 +74,30 @@ def predict_proba(estimator: Any, X: Any, *, offset: Any = None) -> da.Array:
 def _lazily(estimator: Any, method: str, X: Any, offset: Any) -> da.Array:
     check_is_fitted(estimator)
     getattr(estimator, method)  # a missing method fails now, and not on the workers
-    # A snapshot, since the estimator may be trained further before anything is computed.
-    blocks, model = blocks_of(X, "X", optimize=offset is None), shared(deepcopy(estimator))
+    blocks, model = blocks_of(_pruned(X) if offset is None else X, "X"), shared(estimator)
     inputs = [blocks] if offset is None else [blocks, blocks_of(chunked_like(X, offset), "offset")]
     if len(inputs[-1]) != len(blocks):
         raise ValueError(f"X has {len(blocks)} partitions, and offset {len(inputs[-1])}. {ALIGN}")
     empty = _known_form(estimator, method)
     if empty is None:
-        forms = (delayed(_form_of)(block, model, method).compute() for block in blocks)
+        trials = (lazy(_form_of, block, model, method) for block in blocks)
+        forms = (Delayed(t.key, graph_of([t], t.key)).compute() for t in trials)
         empty = next((form for form in forms if form is not None), np.empty(0))
     sizes = X.chunks[0] if isinstance(X, da.Array) else (np.nan,) * len(blocks)
-    name, corner = f"{method}-{uuid4().hex}", (0,) * (empty.ndim - 1)
-    tasks: dict[Any, Any] = {
-        (name, index, *corner): (
-            partial(_predict, method, empty),
-            model.key,
-            *(p.key for p in parts),
-        )
+    name, corner = new_key(method), (0,) * (empty.ndim - 1)
+    tasks = [
+        lazy(_predict, method, empty, model, *parts, key=(name, index, *corner))
         for index, parts in enumerate(zip(*inputs, strict=True))
-    }
-    graph = HighLevelGraph.from_collections(name, tasks, [model, *(own[0] for own in inputs)])
-    return da.Array(graph, name, (sizes, *((width,) for width in empty.shape[1:])), meta=empty)
+    ]
+    chunks = sizes, *((width,) for width in empty.shape[1:])
+    return da.Array(graph_of(tasks, name), name, chunks, meta=empty)
+
+
+def _pruned(X: Any) -> Any:
+    """So that only the columns in use are read. Dask's full optimization would join partitions."""
+    if is_frame(X) and (simple := X.simplify()).npartitions == X.npartitions:
+        return simple
+    return X
 
 
 def _known_form(estimator: Any, method: str) -> np.ndarray | None:

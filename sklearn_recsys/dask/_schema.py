@@ -1,22 +1,23 @@
 """The columns and categories of all partitions together."""
 
+from collections.abc import Sequence
 from copy import copy
 from typing import Any, NamedTuple
 
-from dask.delayed import delayed
 from distributed import Client
 
 from .._data.dataset import Dataset
 from .._data.values import Category
 from ..boosting._booster import Booster
 from ..tree._schema import Schema
-from ._partitions import Partitions, reduced, shared
+from ._partitions import Partitions
 from ._source import (
     Count,
     count,
     find_all_classes,
     unfitted_copy,
 )
+from ._tasks import compute, reduced, shared
 
 
 class Columns(NamedTuple):
@@ -26,14 +27,17 @@ class Columns(NamedTuple):
     times: set[int]
 
 
-def _look(batch: Dataset, booster: Booster, known: list[int] | None) -> tuple[Count, Columns]:
+Look = tuple[list[Count | None], Columns | None]  # at a run of partitions
+
+
+def _look(batch: Dataset, booster: Booster, known: list[int] | None) -> Look:
     """`known` lists the categorical columns, or is None to find them."""
     booster = copy(booster)
     table = booster._read(batch.X, reset=not hasattr(booster, "n_features_in_"))
     schema = booster._new_schema(table) if known is None else Schema({j: [] for j in known})
     categories = {j: set(values) for j, values in schema.extended(table).categories.items()}
     columns = Columns(_column_attributes(booster), categories, set(categories), set(schema.times))
-    return count(batch.replace(X=table), booster), columns
+    return [count(batch.replace(X=table), booster)], columns
 
 
 def _column_attributes(booster: Booster) -> dict[str, Any]:
@@ -41,11 +45,12 @@ def _column_attributes(booster: Booster) -> dict[str, Any]:
     return {name: getattr(booster, name) for name in names if hasattr(booster, name)}
 
 
-def _part(look: tuple[Count, Columns] | None, index: int) -> Any:
-    return look and look[index]
+def _joined(looks: list[Look | None]) -> Look:
+    counts, columns = zip(*(look or ([None], None) for look in looks), strict=True)
+    return [count for run in counts for count in run], _union(columns)
 
 
-def _union(parts: list[Columns | None]) -> Columns | None:
+def _union(parts: Sequence[Columns | None]) -> Columns | None:
     found = [part for part in parts if part]
     if not found:
         return None
@@ -68,8 +73,7 @@ def learn_schema(
     times: set[int] = set()
     while True:
         looks = partitions.tasks(_look, shared(blank), known)
-        counts, parts = ([delayed(_part)(look, index) for look in looks] for index in range(2))
-        columns, *counts = client.compute([reduced(_union, parts), *counts], sync=True)
+        ((counts, columns),) = compute(client, reduced(_joined, looks))
         find_all_classes(booster, counts)
         known = sorted(columns.categories)
         times |= columns.times

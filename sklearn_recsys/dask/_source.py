@@ -21,8 +21,9 @@ from .._data.targets import (
 )
 from ..tree._estimator import TreeEstimator
 from ..tree._sizes import lightest_of
-from ._partitions import Partitions, shared
+from ._partitions import Partitions
 from ._split import Share, shares_of
+from ._tasks import compute, shared
 
 
 class Count(NamedTuple):
@@ -60,7 +61,7 @@ def count(batch: Dataset, estimator: Supervised) -> Count:
 
 
 def count_all(estimator: Supervised, client: Client, partitions: Partitions) -> list[Count | None]:
-    return client.compute(partitions.tasks(count, shared(unfitted_copy(estimator))), sync=True)
+    return compute(client, *partitions.tasks(count, shared(unfitted_copy(estimator))))
 
 
 def find_all_classes(estimator: Supervised, counts: list[Count | None]) -> None:
@@ -143,6 +144,12 @@ class CountedPartitions:
             reader.class_weight = self.class_weight
         return reader
 
+    def vector_reader(self, estimator: Supervised) -> Any:
+        """One that reads all but X, and so needs no model."""
+        reader = self.reader(estimator)
+        vars(reader).pop("_model", None)
+        return reader
+
     @property
     def n_rows(self) -> int:
         return int(self.rows.sum())
@@ -155,8 +162,8 @@ class CountedPartitions:
     def shares(
         self, client: Client, estimator: Supervised, fraction: float | None, seed: int
     ) -> list[Share]:
-        reader = shared(self.reader(estimator))
-        return shares_of(client, self.partitions, self.rows.tolist(), reader, fraction, seed)
+        reader, sizes = shared(self.vector_reader(estimator)), self.rows.tolist()
+        return shares_of(client, self.partitions, sizes, reader, fraction, seed)
 
     def all_validation(self) -> list[Share]:
         return [Share(n_rows, n_rows) for n_rows in self.rows.tolist()]

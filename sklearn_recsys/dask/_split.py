@@ -4,13 +4,13 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import numpy as np
-from dask.delayed import Delayed, delayed
 from distributed import Client
 
 from .._data.dataset import Dataset
 from .._data.split import first_validation_time, strata_of, stratified_sample, validation_size
 from .._data.values import as_array, key_of
-from ._partitions import Partitions, reduced
+from ._partitions import Partitions
+from ._tasks import Lazy, compute, lazy, persist, reduced
 
 MOST_TIMES = 4096  # that a partition reports; past it, neighbouring times count as one
 
@@ -45,7 +45,7 @@ def shares_of(
     client: Client,
     partitions: Partitions,
     sizes: list[int],
-    reader: Delayed,
+    reader: Lazy,
     fraction: float | None,
     seed: int,
 ) -> list[Share]:
@@ -54,8 +54,8 @@ def shares_of(
     if partitions.has("groups") or partitions.has("time"):
         vectors = partitions.without_X()
         units = reduced(_joined, vectors.tasks(_units_of, reader))
-        rule = client.persist(delayed(_rule)(units, partitions.has("groups"), fraction, seed))
-        counts = client.compute(vectors.tasks(_count, reader, rule), sync=True)
+        (rule,) = persist(client, lazy(_rule, units, partitions.has("groups"), fraction, seed))
+        counts = compute(client, *vectors.tasks(_count, reader, rule))
         if any(counts):  # unless all rows have one time
             return [Share(size, n, rule=rule) for size, n in zip(sizes, counts, strict=True)]
     # Remainders carry over, so that tiny partitions count too.

@@ -30,6 +30,7 @@ cdef class Summer:
     cdef Partition partition
     cdef HistogramBuilder builder
     cdef const int64_t[::1] wide_features, wide_offsets
+    cdef const uint8_t[::1] allowed
     cdef int64_t[:, ::1] entry_sums
     cdef uint32_t[::1] entry_bins
 
@@ -52,8 +53,10 @@ cdef class Summer:
     def largest(self):
         return largest_sizes(self.derivatives.view(np.int64), self.partition.n_shards)
 
-    def start(self, scales, const uint8_t[::1] left_out):
-        """Put all rows in the root. This uses up `derivatives`."""
+    def start(self, scales, const uint8_t[::1] left_out, allowed):
+        """Put all rows in the root, to sum the `allowed` features. This uses up `derivatives`."""
+        self.allowed = allowed
+        self.builder.choose(allowed)
         to_fixed_point(self.derivatives.view(np.int64), *scales, self.partition.n_shards)
         add_counts(self.derivatives.view(np.int64), self.counts, self.counting.n_bits)
         with nogil:
@@ -72,6 +75,8 @@ cdef class Summer:
         with nogil:
             self.builder.build(node, histogram, NULL)
             for k in range(self.wide_features.shape[0]):
+                if not self.allowed[self.wide_features[k]]:
+                    continue
                 feature = &self.bins.features[self.wide_features[k]]
                 for i in range(self.builder.list_bins(node, feature, 0, sums, &self.entry_bins[0])):
                     histogram[self.wide_offsets[k] + self.entry_bins[i]] = sums[i]

@@ -7,7 +7,7 @@ on when it is made, so the result is the same.
 """
 
 import heapq
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,45 +18,31 @@ from ._sharded import Chooser
 
 BUDGET = 64 * 2**20  # bytes of histograms in a wave, and again kept for subtraction
 MOST_SPLITS_TRIED = 3  # for each one in the tree
-MIN_CELLS_TO_PACK = 2**14  # of one histogram
 
 
-class PackedCells(NamedTuple):
-    """The non-empty cells of some histograms."""
+class Histograms:
+    """Those of some nodes. Only the bins that have rows are pickled, beside a bit for each bin.
 
-    shape: tuple[int, ...]
-    positions: np.ndarray
-    sums: np.ndarray
+    Ids and sparse columns leave most bins of a deep node empty, and a tree sums only its columns.
+    """
 
+    def __init__(self, sums: np.ndarray) -> None:
+        self.sums = sums
 
-def packed(histograms: np.ndarray) -> np.ndarray | PackedCells:
-    """Ids and sparse columns leave most cells of a deep node empty."""
-    if histograms.shape[1] < MIN_CELLS_TO_PACK:
-        return histograms
-    cells = histograms.reshape(-1, 2)
-    positions = np.flatnonzero(cells[:, 1] != 0)
-    if 2 * len(positions) > len(cells):
-        return histograms
-    return PackedCells(histograms.shape, positions, cells.take(positions, axis=0))
+    def __getstate__(self) -> tuple[Any, ...]:
+        cells = self.sums.reshape(-1, 2)
+        has_rows = (cells[:, 0] | cells[:, 1]) != 0
+        return self.sums.shape, np.packbits(has_rows), cells.compress(has_rows, axis=0)
 
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        shape, bits, filled = state
+        self.sums = np.zeros(shape, np.int64)
+        cells = self.sums.view("V16").ravel()  # a pair moves faster as one item
+        cells[np.unpackbits(bits, count=len(cells)).view(bool)] = filled.view("V16").ravel()
 
-def _unpacked(histograms: np.ndarray | PackedCells) -> np.ndarray:
-    if isinstance(histograms, np.ndarray):
-        return histograms
-    return _add_to(np.zeros(histograms.shape, np.int64), histograms)
-
-
-def _add_to(total: np.ndarray, part: np.ndarray | PackedCells) -> np.ndarray:
-    if isinstance(part, np.ndarray):
-        total += part
-    else:
-        for side in range(2):
-            total.reshape(-1, 2)[:, side][part.positions] += part.sums[:, side]
-    return total
-
-
-def add_histograms(own: np.ndarray | PackedCells, other: np.ndarray | PackedCells) -> np.ndarray:
-    return _add_to(_unpacked(own), other)
+    def add(self, other: "Histograms") -> "Histograms":
+        self.sums += other.sums
+        return self
 
 
 def room_for(rules: GrowthRules, n_rows: int) -> int:
@@ -78,7 +64,7 @@ class Growth:
 
     def tree(self, scales: tuple[float, float], draw: Draw) -> tuple[Tree, np.ndarray]:
         """Return the tree, and the number by which the shards know each of its nodes."""
-        self.workers.broadcast("start_tree", scales)
+        self.workers.broadcast("start_tree", scales, draw.allowed)
         root = self._sum([0])[0]
         self.most_histograms = max(BUDGET // root.nbytes, 2)
         self.chooser.plant(scales, draw, root)
@@ -126,7 +112,8 @@ class Growth:
         for node in wave:
             left, feature, goes_right = chooser.split(node)
             self.lefts[node] = left
-            self.workers.broadcast("split", node, left, feature, goes_right)
+            bits = np.packbits(np.frombuffer(goes_right, np.uint8)).tobytes()
+            self.workers.broadcast("split", node, left, feature, bits)
             parent = self.histograms.pop(node, None)
             smaller, larger = sorted((left, left + 1), key=chooser.hessian)
             if node == last or not chooser.may_split(larger):
@@ -143,7 +130,7 @@ class Growth:
             self._consider(node, histogram)
 
     def _sum(self, nodes: list[int]) -> np.ndarray:
-        return _unpacked(self.workers.reduce("histograms", nodes, op=add_histograms))
+        return self.workers.reduce("histograms", nodes, op=Histograms.add).sums
 
     def _consider(self, node: int, histogram: np.ndarray) -> None:
         gain = self.chooser.gain(node, histogram) if self.chooser.may_split(node) else None

@@ -26,9 +26,9 @@ def test_a_booster_outlives_a_worker(client, cut, monkeypatch, victim):
     send, pids, clusters = _actors.ActorTree.call, client.run(os.getpid), set()
 
     def send_and_kill(actors, *call):
-        clusters.add(tuple(actors._addresses))
+        clusters.add(tuple(actors.places))
         if call == ("grow", 3) and len(clusters) == 1:
-            pid = pids[actors._addresses[victim]]
+            pid = pids[actors.places[victim].address]
             threading.Timer(0.005, os.kill, (pid, signal.SIGKILL)).start()
         return send(actors, *call)
 

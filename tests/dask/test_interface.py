@@ -73,7 +73,9 @@ def test_a_fit_prints_its_rounds_and_frees_the_workers(client, cut, capsys):
     assert "round 2: training loss" in capsys.readouterr().out
     assert_array_equal(model.predict(X), Y)
     deadline = time.monotonic() + 5
-    while any(client.run(lambda dask_worker: len(dask_worker.state.actors)).values()):
+    while any(client.run(lambda: len(_actors._ACTORS)).values()) or any(
+        client.processing().values()
+    ):
         assert time.monotonic() < deadline
 
 
