@@ -1,86 +1,37 @@
 """From raw columns to what trees split on: numbers, codes of categories and target encodings."""
 
-from functools import cache
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from .._data.values import Category
-from ..boosting._encoding.tables import EncodingTable, TargetEncoding
-from ..tree._schema import MISSING, UNSEEN, Schema
+from ..boosting._encoding.tables import EncodingTable
+from ..tree._schema import UNSEEN, Schema
+from ._categories import codes_of
 from ._graph import Tensor
-from ._rows import Block, DenseRows
+from ._rows import DenseRows, Rows
 
-MISSING_INTEGER = -(2**63)
 MAX_KEY = 2**63 - 1
-
-
-def can_hold(dtype: np.dtype, category: Category) -> bool:
-    """Whether an input of this type has a value that the model would take for the category."""
-    if isinstance(category, str):
-        return dtype.kind == "O"
-    if dtype.kind == "f":
-        return isinstance(category, float) or (
-            abs(category) < 2**127 and int(dtype.type(category)) == category
-        )
-    if isinstance(category, float) and not category.is_integer():
-        return False
-    return dtype.kind == "O" or int(category) in _integers(dtype)
-
-
-@cache
-def _integers(dtype: np.dtype) -> range:
-    """Those that the type shares with int64, without the one that marks a missing value."""
-    if dtype.kind == "b":
-        return range(2)
-    return range(max(np.iinfo(dtype).min, MISSING_INTEGER + 1), min(np.iinfo(dtype).max + 1, 2**63))
-
-
-def as_text(category: Category) -> str:
-    return category if isinstance(category, str) else str(int(category))
-
-
-def _codes(column: Block, categories: list[Any], name: Any) -> Tensor:
-    values, dtype, _ = column
-    for category in categories:
-        if not can_hold(dtype, category):
-            kind = "string" if dtype.kind == "O" else dtype
-            raise ValueError(
-                f"Column {name!r} would be a {kind} input, which cannot hold its category "
-                f"{category!r}. Give it an input of its own: string for text, int64 for ids or "
-                "float64 for fractions. If it mixes those, make it all strings and fit again."
-            )
-    codes = np.arange(MISSING, len(categories))
-    if dtype.kind == "O":
-        return values.look_up(np.array(["", *map(as_text, categories)], object), codes, UNSEEN)
-    if dtype.kind != "f":
-        keys = np.array([MISSING_INTEGER, *map(int, categories)])
-        return values.cast(np.int64).look_up(keys, codes, UNSEEN)
-    exact, rounded = values.cast(np.float64), values.cast(np.float32).cast(np.float64)
-    values = exact.equals(exact.apply("Floor")).where(exact, rounded)  # as `category_of` does
-    keys = np.array([np.nan, *categories], np.float64)
-    order = np.argsort(keys)
-    return values.search(keys[order]).rows_of(np.append(UNSEEN, codes[order]))
 
 
 class Features:
     """Columns are numbered as the trees number them: those of X, and then the target encodings."""
 
-    def __init__(self, rows: DenseRows, schema: Schema, encoding: TargetEncoding) -> None:
+    def __init__(self, rows: Rows, schema: Schema) -> None:
         self._rows = rows
         self._categories = schema.categories
-        self._tables = encoding.tables
         self._codes: dict[int, Tensor] = {}
 
-    def matrix(self, columns: np.ndarray) -> tuple[Tensor, list[int]]:
+    def matrix(
+        self, columns: np.ndarray, tables: Sequence[EncodingTable] = ()
+    ) -> tuple[Tensor, list[int]]:
         """The columns as float64, and the order in which they lie."""
-        start = len(self._rows.names)
+        start = self._rows.width
         coded = [j for j in columns.tolist() if j in self._categories]
         plain = np.setdiff1d(columns[columns < start], coded)
         parts = [self._rows.matrix(plain)] if len(plain) else []
         parts += [self._codes_of(j).cast(np.float64) for j in coded]
         derived = columns[columns >= start]
-        for table in self._tables:
+        for table in tables:
             stop = start + table.quantized.shape[1]
             if len(used := derived[(start <= derived) & (derived < stop)] - start):
                 quantized = np.pad(table.quantized[:, used], ((1, 0), (0, 0)))
@@ -92,7 +43,10 @@ class Features:
 
     def _codes_of(self, j: int) -> Tensor:
         if j not in self._codes:
-            self._codes[j] = _codes(self._rows.column(j), self._categories[j], self._rows.names[j])
+            assert isinstance(self._rows, DenseRows)
+            self._codes[j] = codes_of(
+                self._rows.column(j), self._categories[j], self._rows.names[j]
+            )
         return self._codes[j]
 
     def _digits(self, j: int, values: np.ndarray) -> tuple[Tensor, np.ndarray, int]:

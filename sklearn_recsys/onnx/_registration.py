@@ -8,9 +8,10 @@ from onnx import helper
 from skl2onnx import get_model_alias, update_registered_converter
 from skl2onnx.common import data_types as types
 
-from ._export import check_exportable, convert, labels_of, outputs_of, predictions
 from ._graph import ML, ML_VERSION, Graph, Tensor
+from ._outputs import labels_of, outputs_of, predictions
 from ._rows import Block, DenseRows
+from ._steps import MODELS, check_exportable, convert
 
 LOWEST_OPSET = 13
 OPTIONS = {"zipmap": [True, False], "raw_scores": [True, False]}
@@ -27,8 +28,17 @@ def register() -> None:
             )
 
 
+def _check(step: Any) -> None:
+    check_exportable(step)
+    if not isinstance(step, MODELS) or hasattr(step, "init_"):
+        raise TypeError(
+            f"{type(step).__name__} cannot be exported by skl2onnx. Pass the whole model or "
+            "Pipeline to sklearn_recsys.onnx.to_onnx."
+        )
+
+
 def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None) -> list[Any]:
-    check_exportable(model)
+    _check(model)
     outputs = {name: TYPES[dtype.kind](shape) for name, dtype, shape in outputs_of(model)}
     if "label" in outputs and scope.get_options(model, {"zipmap": True})["zipmap"]:
         label = outputs["label"]
@@ -43,7 +53,7 @@ def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
 
 def _set_shapes(operator: Any) -> None:
     """A meta-estimator declares the outputs itself, without `_parse`."""
-    check_exportable(operator.raw_operator)
+    _check(operator.raw_operator)
     for variable, output in zip(operator.outputs, outputs_of(operator.raw_operator), strict=True):
         if variable.type is None or output.name == "label":
             variable.type = TYPES[output.dtype.kind](output.shape)
@@ -85,7 +95,8 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         name = scope.get_unique_operator_name(kind)
         container.add_node(kind, inputs, outputs, domain, version, name, **attributes)
 
-    rows = _rows(Graph(write, scope.get_unique_variable_name), estimator, operator.inputs)
+    graph = Graph(write, scope.get_unique_variable_name, container.target_opset)
+    rows = _rows(graph, estimator, operator.inputs)
     raw_scores = container.get_options(estimator, {"raw_scores": False})["raw_scores"]
     results = predictions(estimator, convert(estimator, rows), raw_scores)
     for variable, result in zip(operator.outputs, results, strict=True):

@@ -12,19 +12,25 @@ from ._graph import Tensor
 
 
 class Block(NamedTuple):
-    """Some columns of one type. Strings have the dtype `object`."""
+    """Some columns of one type. Strings have the dtype `object`.
+
+    A block of lists is one column, whose tensor has each row's items, and `weights` theirs.
+    """
 
     tensor: Tensor
     dtype: np.dtype
     width: int
+    has_lists: bool = False
+    weights: Tensor | None = None
 
 
 class DenseRows:
-    """Blocks side by side. `names` are those of the columns, for messages."""
+    """Blocks side by side. `names` are those of the columns."""
 
     def __init__(self, blocks: list[Block], names: Any) -> None:
         self.graph = blocks[0].tensor.graph
         self.names = names
+        self.width = len(names)
         self._blocks = blocks
         self._starts = np.cumsum([0, *(block.width for block in blocks)])
 
@@ -32,11 +38,11 @@ class DenseRows:
         """The columns rise."""
         parts, cuts = [], np.searchsorted(columns, self._starts)
         for i in np.flatnonzero(np.diff(cuts)):
-            tensor, dtype, width = self._blocks[i]
+            block = self._blocks[i]
             own = columns[cuts[i] : cuts[i + 1]] - self._starts[i]
-            parts.append(
-                Block(tensor.columns(own) if len(own) < width else tensor, dtype, len(own))
-            )
+            if len(own) < block.width:
+                block = Block(block.tensor.columns(own), block.dtype, len(own))
+            parts.append(block)
         return parts
 
     def column(self, position: int) -> Block:
@@ -56,27 +62,30 @@ class DenseRows:
     def entries(self, columns: np.ndarray) -> tuple[Tensor, Tensor]:
         # Without its zeros, a one-hot row gathers a few vectors of factors instead of all.
         matrix = self.matrix(columns)
-        counts = matrix.equals(0.0).apply("Not").cast(np.int64)
+        counts = (~matrix.equals(0.0)).cast(np.int64)
         longest = counts.sum(1).apply("ReduceMax").apply("Max", 1)
-        positions = self.graph.positions_of_largest(counts, longest)
+        positions = counts.top_k(longest)[1]
         return positions + 1, matrix.apply("GatherElements", positions, axis=1)
 
 
 class SparseRows:
-    def __init__(self, indices: Tensor, values: Tensor) -> None:
+    """A row lists each of its columns once, and is padded with the value 0."""
+
+    def __init__(self, indices: Tensor, values: Tensor, width: int) -> None:
         self.graph = indices.graph
-        self._indices = indices
-        self._values = values
+        self.indices = indices
+        self.values = values
+        self.width = width
 
     def matrix(self, columns: np.ndarray) -> Tensor:
         places, values = self.entries(columns)
-        n_rows = values.apply("Shape", end=1)
+        n_rows = values.length(0)
         zeros = self.graph.add("Expand", 0.0, n_rows.apply("Concat", [len(columns) + 1], axis=0))
         filled = zeros.apply("ScatterElements", places, values, axis=1, reduction="add")
         return filled.apply("Slice", [1], [len(columns) + 1], [1])
 
     def entries(self, columns: np.ndarray) -> tuple[Tensor, Tensor]:
-        return self._indices.place_among(columns), self._values
+        return self.indices.place_among(columns), self.values
 
 
 Rows = DenseRows | SparseRows

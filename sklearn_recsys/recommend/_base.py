@@ -51,6 +51,23 @@ def _is_nested(lists: Any) -> bool:
     return isinstance(first, Collection) and not isinstance(first, str | bytes)
 
 
+def query_columns(users: Any, names: list[Any], user: Any, item: Any) -> dict[Any, Column]:
+    """The users and any context, by the `names` of X, from a list of ids or a table."""
+    if not _is_table(users):
+        return {user: as_column(users, "users")}
+    table = as_table(users)
+    given = table.names
+    if given == list(range(len(names) - 1)):
+        given = [name for name in names if name != item]
+    elif given == list(range(len(names))):
+        given = names
+    columns = by_name(given, table.columns, "users")
+    columns.pop(item, None)
+    if user not in columns:
+        raise ValueError(f"users is a table without the column {user!r}. Add it.")
+    return columns
+
+
 class BaseRecommender(Estimator):
     """A subclass has the parameters `user` and `item`, and fits a `Retriever` as its `_model`."""
 
@@ -116,23 +133,10 @@ class BaseRecommender(Estimator):
     def _queries(self, users: Any) -> tuple[np.ndarray, Any]:
         """The codes and the context of a list of ids, or of a table with columns of X."""
         model = self._fitted_model
-        columns: dict[Any, Column] = {}
-        if not _is_table(users):
-            column = as_column(users, "users")
-        else:
-            names, table = self._names(), as_table(users)
-            user, item = (names[position] for position in model.id_columns)
-            given = table.names
-            if given == list(range(len(names) - 1)):
-                given = [name for name in names if name != item]
-            elif given == list(range(len(names))):
-                given = names
-            columns = by_name(given, table.columns, "users")
-            columns.pop(item, None)
-            if user not in columns:
-                raise ValueError(f"users is a table without the column {user!r}. Add it.")
-            column = columns.pop(user)
-        codes = model.user_ids.encode(column, "users")
+        names = self._names()
+        user, item = (names[position] for position in model.id_columns)
+        columns = query_columns(users, names, user, item)
+        codes = model.user_ids.encode(columns.pop(user), "users")
         return codes, model.encode_context(columns, len(codes))
 
     def _known_items(self, items: Any, parameter: str) -> np.ndarray:

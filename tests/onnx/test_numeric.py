@@ -141,3 +141,34 @@ def test_rates_and_amounts(model, loss, check):
     model.set_params(loss=loss).fit(X, y.clip(0, 1))
     assert np.corrcoef(model.predict(X), y)[0, 1] > 0.4
     check(pickle.loads(pickle.dumps(model)), X)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+@pytest.mark.parametrize("family", ["FTRL", "FM", "SecondOrderBoosting"])
+def test_offsets(family, n_classes, run):
+    X, amounts = problem(sr.FTRLRegressor())
+    offset = np.random.default_rng(0).normal(size=(len(X), 3) if n_classes == 3 else len(X))
+    if n_classes:
+        model, y = (
+            getattr(sr, f"{family}Classifier")(),
+            np.digitize(amounts, [0, 1][: n_classes - 1]),
+        )
+    else:
+        model, y = getattr(sr, f"{family}Regressor")(loss="poisson"), np.abs(amounts)
+    model.set_params(**{"max_iter" if hasattr(model, "max_iter") else "n_estimators": 5})
+    if family == "FM":
+        model.set_params(solver="adagrad")
+    exported = to_onnx(model.fit(X, y, offset=offset), X, offset=True)
+    expected = (model.predict_proba if n_classes else model.predict)(X, offset=offset)
+    found = run(exported, to_inputs(exported, X, offset=offset))[-1]
+    assert_allclose(found.reshape(expected.shape), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", 2, 3])
+def test_a_booster_that_corrects_another_model(loss, check):
+    X, y = problem(sr.FTRLRegressor())
+    if isinstance(loss, str):
+        model, y = sr.SecondOrderBoosting(loss=loss, init=sr.FTRLRegressor()), y.clip(0)
+    else:  # a tree's probabilities of 0 and 1 are clipped
+        model, y = sr.GBDT(init=sr.CARTTree(max_depth=3)), np.digitize(y, [0, 1][: loss - 1])
+    check(model.set_params(n_estimators=3).fit(X, y), X)

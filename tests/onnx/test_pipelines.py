@@ -77,6 +77,13 @@ def test_raw_columns_in_any_order(target_opset, check):
     check(pipeline, log, exported, by_column(log))
 
 
+def test_other_spellings_of_a_category(check):
+    X = pd.DataFrame({"size": ["7", "8", "x", "2024-03-01"] * 3})
+    model = make_pipeline(sr.CARTRegressor()).fit(X, [0, 1, 2, 3] * 3)
+    new = pd.DataFrame({"size": ["7.0", "8.00", "9.0", "x", "2024-03-01"]})
+    check(model, new, skl2onnx.to_onnx(model, X, target_opset=20), by_column(new))
+
+
 @each([sr.CARTRegressor(), sr.FMRegressor(max_iter=5)])
 def test_float32_input(model, check):
     X, y = problem(model)

@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse as sp
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 
 import sklearn_recsys as sr
@@ -23,32 +23,69 @@ def through_skl2onnx(*arguments):
 
 
 @pytest.mark.parametrize("export", [to_onnx, through_skl2onnx])
+def test_c45_is_refused_with_the_cure(export):
+    with pytest.raises(TypeError, match=r"C45Classifier cannot.*Fit CARTClassifier"):
+        export(sr.C45Classifier().fit(X, y), X)
+
+
+@pytest.mark.parametrize("encoder", [sr.FieldHasher(), sr.LeafEncoder(sr.GBDT(n_estimators=2))])
+def test_skl2onnx_sends_encoders_to_our_own_export(encoder):
+    with pytest.raises(TypeError, match=f"{type(encoder).__name__} cannot.*sklearn_recsys.onnx.to"):
+        through_skl2onnx(make_pipeline(encoder, sr.FTRLClassifier()).fit(X, y), X)
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (sr.C45Classifier(), "C45Classifier cannot.*Fit CARTClassifier"),
-        (sr.FieldHasher(), "FieldHasher cannot.*Run it before"),
-        (make_pipeline(sr.FieldHasher(), sr.FTRLClassifier()), "FieldHasher cannot.*Run it before"),
-        (
-            make_pipeline(sr.LeafEncoder(sr.GBDT(n_estimators=2)), sr.FTRLClassifier()),
-            "LeafEncoder cannot.*Run it before",
-        ),
+        (sr.EASE(), "EASE cannot.*ImplicitALS"),
+        (sr.ItemNeighbors(), "ItemNeighbors cannot.*ImplicitALS"),
+        (sr.TwoStageRecommender(), "TwoStageRecommender cannot.*ImplicitALS"),
+        (type("Unknown", (), {})(), "Unknown cannot.*export that"),
+        (make_pipeline(sr.FieldHasher(), sr.FieldHasher()), "FieldHasher cannot.*Put it first"),
+        (make_pipeline(sr.FieldHasher(), LogisticRegression()), "LogisticRegression cannot"),
+        (make_union(sr.FieldHasher(), "passthrough"), "'passthrough' cannot"),
     ],
 )
-def test_refused_by_name_with_the_cure(export, model, message):
+def test_refused_by_name(model, message):
     with pytest.raises(TypeError, match=message):
-        export(model.fit(X, y), X)
+        to_onnx(model, X)
 
 
-@pytest.mark.parametrize("name", ["Recommender", "Unknown"])
-def test_any_other_class_is_refused_by_name(name):
-    with pytest.raises(TypeError, match=f"{name} cannot be exported.*export that"):
-        to_onnx(type(name, (), {})(), X)
+def test_free_text_is_refused():
+    with pytest.raises(ValueError, match=r"text_features \['title'\].*lists of words"):
+        to_onnx(sr.FieldHasher(text_features=["title"]), [{"title": "Red shoes"}])
+
+
+def test_a_foreign_init_is_refused():
+    with pytest.raises(ValueError, match=r"init is a LogisticRegression.*offset"):
+        to_onnx(sr.GBDT(n_estimators=2, init=LogisticRegression()).fit(X, y), X)
+
+
+def test_options_that_do_not_apply():
+    tree, linear = sr.CARTTree().fit(X, y), sr.FTRLClassifier().fit(X, y)
+    with pytest.raises(ValueError, match="CARTTree takes no offset"):
+        to_onnx(tree, X, offset=True)
+    with pytest.raises(TypeError, match=r"no \['k'\] for CARTTree"):
+        to_onnx(tree, X, k=3)
+    with pytest.raises(ValueError, match="offset=True"):
+        to_inputs(to_onnx(linear, X), X, offset=y)
+    with pytest.raises(ValueError, match="offset=True"):
+        to_inputs(to_onnx(linear, X, offset=True), X)
+
+
+def test_steps_that_do_not_fit_each_other():
+    model = make_pipeline(sr.FieldHasher(n_features=8), sr.FTRLClassifier()).fit(FRAME, [0, 1])
+    with pytest.raises(ValueError, match="fitted on 8 columns, but the step before it gives 9"):
+        to_onnx(model.set_params(fieldhasher__n_features=9), FRAME)
+    tree = sr.GBDT(n_estimators=1, categorical_features=["id"])
+    union = make_union(sr.FieldHasher(binned_features=["id"]), sr.LeafEncoder(tree))
+    with pytest.raises(ValueError, match="Column 'id' is read in two ways"):
+        to_onnx(union.fit(pd.concat([FRAME] * 30), [0, 1] * 30), FRAME)
 
 
 def test_what_is_for_skl2onnx():
     for model in (make_pipeline(StandardScaler(), sr.FTRLClassifier()), LogisticRegression()):
-        with pytest.raises(TypeError, match=f"{type(model).__name__} cannot.*skl2onnx.to_onnx"):
+        with pytest.raises(TypeError, match=r"(Scaler|Regression) cannot.*skl2onnx.to_onnx"):
             to_onnx(model.fit(X, y), X)
 
 

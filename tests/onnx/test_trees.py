@@ -173,6 +173,38 @@ def test_large_sums_are_not_rounded_to_float32(check):
     check(model, X, atol=1e-6)
 
 
+def tree_of(categories):
+    rows = [{"a": category} for category in categories]
+    return sr.CARTRegressor(categorical_features=["a"]).fit(rows * 3, [*range(len(rows))] * 3), rows
+
+
+@pytest.mark.parametrize("known", [["7", "1", "0", "-3"], ["7.0", "True", "-0.0", "-3.00", "1.0"]])
+def test_other_spellings_of_a_category(known, check):
+    model, rows = tree_of([*known, "1.5", "x", "y", "z"])
+    texts = "7 7.0 7.00 07 07.0 1 TRUE true 0 false -0.0 -0 -3 -3.0 8.0 1.5 1.50 2.5e-3 7. x"
+    check(model, [{"a": text} for text in [*texts.split(), None]], to_onnx(model, rows))
+
+
+@pytest.mark.parametrize(
+    ("known", "unseen", "unsure", "message"),
+    [
+        (["1000", "x"], "1.5e-3", "1e+3", "a whole number that is not written in plain digits"),
+        (["2024-03-01", "2024-03-02"], "2024-03-03", "2024-03-02T00:00", "a time in a new form"),
+    ],
+)
+def test_a_spelling_that_the_graph_cannot_match_fails(known, unseen, unsure, message, check):
+    model, rows = tree_of(known)
+    exported = check(model, [*rows, {"a": unseen}])
+    with pytest.raises(Exception, match=f"Column 'a' holds {message}"):
+        check(model, [{"a": unsure}], exported)
+
+
+def test_times_as_text(check):
+    X = pd.DataFrame({"at": pd.date_range("2024-03-01", periods=20, freq="h")})
+    model = sr.CARTRegressor().fit(X, np.arange(20))
+    check(model, [{"at": "2024-03-01T09:30:00+02:00"}, {"at": None}], check(model, X))
+
+
 def test_real_ids_at_the_defaults(real_data, check):
     X = pd.read_csv(real_data / "amazon" / "train.csv.gz")
     y = X.pop(X.columns[0])

@@ -1,0 +1,151 @@
+"""From an input of categories or ids to their codes, as `Vocabulary` finds them."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from .._data.column import Column
+from .._data.spelling import spelled_by
+from .._data.values import Category, Vocabulary, category_of
+from ..tree._schema import MISSING, UNSEEN
+from ._bits import as_float32
+from ._graph import INTEGER, NUMBER, STRING, TEXT_OPSET, Tensor, text
+from ._rows import Block
+
+MISSING_INTEGER = -(2**63)
+# The texts that `spelled_by` reads.
+DIGITS = "-?(0|[1-9][0-9]*)"
+WHOLE, FRACTION = rf"{DIGITS}\.0+", rf"{DIGITS}(\.[0-9]+([eE][-+]?[0-9]+)?|[eE][-+][0-9]+)"
+TRUE, FALSE = "[tT][rR][uU][eE]", "[fF][aA][lL][sS][eE]"
+TIME = "[0-9]{4}-[0-9]{2}-[0-9]{2}([tT ].*)?"
+
+
+def can_hold(dtype: np.dtype, category: Category) -> bool:
+    """Whether an input of this type has a value that the model would take for the category."""
+    if isinstance(category, str):
+        return dtype.kind == "O"
+    if dtype.kind == "f":
+        return isinstance(category, float) or (
+            abs(category) < 2**127 and int(dtype.type(category)) == category
+        )
+    if isinstance(category, float) and not category.is_integer():
+        return False
+    return dtype.kind == "O" or int(category) in _integers(dtype)
+
+
+@cache
+def _integers(dtype: np.dtype) -> range:
+    """Those that the type shares with int64, without the one that marks a missing value."""
+    if dtype.kind == "b":
+        return range(2)
+    return range(max(np.iinfo(dtype).min, MISSING_INTEGER + 1), min(np.iinfo(dtype).max + 1, 2**63))
+
+
+def as_text(category: Category) -> str:
+    return category if isinstance(category, str) else str(int(category))
+
+
+def holds_text(column: Column) -> bool:
+    return column.array is None and any(isinstance(value, str) for value in column.cells.values)
+
+
+def type_for(categories: list[Any], example: Column | None = None) -> np.dtype:
+    """A model has forgotten whether its ids came as digits in strings, but an example can tell."""
+    if example is not None and holds_text(example):
+        return STRING
+    if all(can_hold(INTEGER, category) for category in categories):
+        return INTEGER
+    return STRING if all(can_hold(STRING, category) for category in categories) else NUMBER
+
+
+def codes_of(column: Block, categories: list[Any], name: Any) -> Tensor:
+    """Each value's position among the categories, or else MISSING or UNSEEN."""
+    values, dtype = column.tensor, column.dtype
+    for category in categories:
+        if not can_hold(dtype, category):
+            kind = "string" if dtype.kind == "O" else dtype
+            raise ValueError(
+                f"Column {name!r} would be a {kind} input, which cannot hold its category "
+                f"{category!r}. Give it an input of its own: string for text, int64 for ids or "
+                "float64 for fractions. If it mixes those, make it all strings and fit again."
+            )
+    if dtype.kind == "O":
+        return _codes_of_texts(values, categories, name)
+    codes = np.arange(MISSING, len(categories))
+    if dtype.kind != "f":
+        keys = np.array([MISSING_INTEGER, *map(int, categories)])
+        return values.cast(np.int64).look_up(keys, codes, UNSEEN)
+    exact = values.cast(np.float64)
+    values = _is_whole(exact).where(exact, as_float32(values))  # as `category_of` does
+    keys = np.array([np.nan, *categories], np.float64)
+    order = np.argsort(keys)
+    return values.search(keys[order]).rows_of(np.append(UNSEEN, codes[order]))
+
+
+def _is_whole(numbers: Tensor) -> Tensor:
+    return numbers.equals(numbers.apply("Floor"))
+
+
+def _look_up(texts: Tensor, codes: dict[str, int]) -> Tensor:
+    return texts.look_up(np.array(list(codes), object), np.array(list(codes.values())), UNSEEN)
+
+
+def _codes_of_texts(texts: Tensor, categories: list[Any], name: Any) -> Tensor:
+    """A text that is no category falls back on one of the same meaning, such as "7.0" on 7."""
+    meanings = {c: spelled_by(c) if isinstance(c, str) else c for c in categories}
+    times = [text for text, meaning in meanings.items() if isinstance(meaning, np.datetime64)]
+    wholes = _codes_by_digits(categories, meanings.values())
+    exact = {"": MISSING} | {as_text(category): code for code, category in enumerate(categories)}
+    codes = _look_up(texts, wholes | exact)
+    if texts.graph.opset < TEXT_OPSET:
+        return codes
+    if wholes:
+        codes = _with_other_spellings(codes, texts, wholes, name)
+    if times:
+        is_unsure = codes.equals(UNSEEN) & texts.matches(TIME)
+        if len(forms := set(map(_form_of_time, times))) == 1:
+            is_unsure &= ~texts.matches(forms.pop())
+        codes = codes.unless(is_unsure, f"Column {name!r} holds a time in a new form")
+    return codes
+
+
+def _codes_by_digits(categories: list[Any], meanings: Iterable[Any]) -> dict[str, int]:
+    numbers = [m for m in meanings if isinstance(m, int | float) and abs(m) < 1e38]
+    rounded: list[Any] = list(map(category_of, numbers))
+    wholes = [int(number) for number in rounded if can_hold(STRING, number)]
+    vocabulary = Vocabulary(categories if wholes else ())
+    return {str(number): vocabulary.look_up(number, MISSING, UNSEEN) for number in wholes}
+
+
+def _with_other_spellings(
+    codes: Tensor, texts: Tensor, wholes: dict[str, int], name: Any
+) -> Tensor:
+    is_spelled = codes.equals(UNSEEN) & texts.matches(f"{FRACTION}|{TRUE}|{FALSE}")
+
+    def match() -> Tensor:
+        is_whole = texts.matches(WHOLE)
+        is_fraction = is_spelled & texts.matches(FRACTION) & ~is_whole
+        fractions = is_fraction.where(texts, text("0.5")).cast(np.float64)
+        truths = texts.matches(TRUE).where(text("1"), text("0"))
+        spelled = is_whole.where(texts, is_fraction.where(text("?"), truths))
+        parts = texts.graph.add_with_outputs(2, "StringSplit", spelled, delimiter=".")[0]
+        found = _look_up(
+            parts.apply("Gather", 0, axis=-1), wholes | {"-0": wholes.get("0", UNSEEN)}
+        )
+        message = f"Column {name!r} holds a whole number that is not written in plain digits"
+        return is_spelled.where(found, codes).unless(_is_whole(as_float32(fractions)), message)
+
+    return texts.graph.if_any(is_spelled, match, codes)
+
+
+def _form_of_time(time: str) -> str:
+    """A pattern for texts that differ in the digits before the zone, and so are other times."""
+    head = re.match(r".{10}(.[0-9:]*(\.[0-9]{0,6})?)?", time, re.DOTALL)
+    assert head
+    return "".join(
+        "[0-9]" if char.isdigit() and i < head.end() else rf"\x{{{ord(char):x}}}"
+        for i, char in enumerate(time)
+    )
