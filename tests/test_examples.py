@@ -3,9 +3,12 @@ import gzip
 import re
 import runpy
 import sys
+import warnings
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
+import joblib
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -13,6 +16,7 @@ import pytest
 import sklearn
 
 from sklearn_recsys.datasets import make_clicks
+from sklearn_recsys.metrics import calibration_ratio, normalized_entropy
 
 from support import SKLEARN
 
@@ -23,6 +27,8 @@ BLOCKS = {
     for page in [ROOT / "README.md", *sorted(ROOT.glob("doc/*.md"))]
     if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
 }
+# The others have tests of their own, those of switching.md in test_recipes.py.
+GUIDES = [page for page in BLOCKS if not page.startswith(("tutorial-", "switching.", "dask."))]
 
 
 @pytest.fixture
@@ -120,9 +126,53 @@ def run_page(blocks, names):
 
 @pytest.mark.filterwarnings("error::sklearn.exceptions.FitFailedWarning")
 @pytest.mark.filterwarnings("error:Scoring failed")
-@pytest.mark.parametrize("page", [page for page in BLOCKS if page != "dask.md"])
+@pytest.mark.parametrize("page", GUIDES)
 def test_the_code_of_a_page_runs(page, readers_files):
     run_page(BLOCKS[page], {})
+
+
+@pytest.fixture
+def follow(tmp_path, monkeypatch):
+    """Run a tutorial in an empty folder, where it must not warn, and return its names."""
+
+    def run(topic, picture):
+        monkeypatch.chdir(tmp_path)
+        names = {}
+        with warnings.catch_warnings(action="error", category=UserWarning):
+            run_page(BLOCKS[f"tutorial-{topic}.md"], names)
+        assert plt.imread(picture).shape == plt.imread(ROOT / "doc/pictures" / picture).shape
+        return SimpleNamespace(**names)
+
+    return run
+
+
+def test_the_click_tutorial_calibrates_and_serves(follow):
+    made = follow("clicks", "calibration.png")
+    whole, sampled, repaired = (
+        calibration_ratio(made.y_test, model.predict_proba(made.X_test)[:, 1])
+        for model in (made.model, made.sampled, made.repaired)
+    )
+    assert normalized_entropy(made.y_test, made.chances) < 0.88
+    assert (whole, repaired) == pytest.approx((1, 1), abs=0.08)
+    assert sampled > 1.8
+    assert made.probabilities == pytest.approx(made.served.predict_proba(made.request), abs=1e-6)
+
+
+def test_the_purchase_tutorial_beats_the_best_sellers(follow):
+    made = follow("purchases", "lists.png")
+    recall = made.report.loc["recall"]
+    assert 5 * recall["best sellers"] < recall["neighbors"] < recall["two stages"]
+    assert set(made.aisle[made.items]) <= set(made.aisle[made.bought].value_counts().index[:2])
+
+
+def test_the_stream_tutorial_forgets_and_resumes(follow):
+    made = follow("stream", "forgetting.png")
+    never_forgets, forgets = made.losses[24:].mean()
+    assert forgets < 0.98 * never_forgets
+    Path("state.joblib").unlink()
+    made.run(last_hour=48)
+    unbroken = joblib.load("served.joblib")
+    assert np.array_equal(unbroken[-1].coef_, made.served[-1].coef_)
 
 
 def test_the_dask_page_runs_on_a_local_cluster(readers_files, log):
