@@ -1,6 +1,7 @@
 """One raw column from pandas, polars, Arrow, NumPy or a list, converted only when it is asked."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import compress
 from numbers import Number
 from typing import Any, Literal, NamedTuple
 
@@ -13,6 +14,7 @@ from .spelling import are_mostly_amounts, seconds_of, warn_if_amounts
 from .values import LISTS, as_builtin, factorize, key_of, number_of
 
 SAMPLE_SIZE = 128
+MOST_CELLS_TO_LIST = 1_000  # past it, polars and Arrow find the distinct ones faster
 
 # What the dtype says. The cells of an "object" column may be anything. "other" is for the dtypes
 # that no estimator reads, such as complex numbers and durations. A "time" is a date or timestamp.
@@ -61,6 +63,7 @@ class Column:
         self.name, self.source = name, source
         self.dtype: Any = getattr(source, "dtype", None)
         self._cells: Cells | None = None
+        self._factorized: tuple[list[Any], np.ndarray] | None = None
 
     def __len__(self) -> int:
         return len(self.source)
@@ -147,6 +150,12 @@ class Column:
 
     def factorize(self) -> tuple[list[Any], np.ndarray]:
         """Some values, and for each row the position of its value among them, or -1."""
+        if self._factorized is None:
+            values, codes = self._factorize()
+            self._factorized = values, _narrowed(codes, len(values))
+        return self._factorized
+
+    def _factorize(self) -> tuple[list[Any], np.ndarray]:
         if (array := self.array) is not None:
             distinct, positions = np.unique(array, return_inverse=True)
             return distinct.tolist(), positions
@@ -161,13 +170,20 @@ class Column:
             return _as_list(np.take(values, np.maximum(codes, 0))), positions
         return _as_list(values), codes
 
+    def occurring(self) -> list[Any]:
+        """The distinct values of the cells, perhaps with some that stand for a gap."""
+        values, codes = self.factorize()
+        occurs = np.zeros(len(values) + 1, bool)
+        occurs[codes] = True
+        return list(compress(values, occurs.tolist()))
+
     def entries(self, name: Any) -> Entries:
         """As `factorize`, but a cell may be a list, and every value occurs.
 
         Errors call the column `name`.
         """
         if self.array is not None:
-            return Entries(*self.factorize(), np.arange(len(self)))
+            return Entries(*self._factorize(), np.arange(len(self)))
         values, codes = self.cells
         if codes is not None:
             rows = np.flatnonzero(codes >= 0)
@@ -246,7 +262,7 @@ class PandasColumn(Column):
             if dtype.kind not in "iu" or not (np.abs(numbers) >= 2**53).any():
                 return Cells(numbers)
         codes, values = series.factorize()
-        return Cells(values, codes)
+        return Cells(values, _narrowed(codes, len(values)))
 
 
 class NarwhalsColumn(Column):
@@ -286,9 +302,9 @@ class NarwhalsColumn(Column):
         return self.dtype.is_integer() and self.dtype not in (nw.Int128, nw.UInt128)
 
     def buffers(self) -> Buffers:
-        series, dtype, native = self.source, self.dtype, self.source.to_native()
+        series, dtype = self.source, self.dtype
         if dtype == nw.String:
-            return Buffers(TextStream(native))
+            return Buffers(TextStream(series.to_native()))
         if dtype.is_float():
             return Buffers(series.to_numpy())
         if dtype == nw.Boolean or self._is_numpy_integer():
@@ -296,20 +312,38 @@ class NarwhalsColumn(Column):
             return Buffers(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
         if dtype not in (nw.Categorical, nw.Enum):
             return Buffers(np.fromiter(series.to_list(), object, len(series)))
-        if series.implementation.is_pyarrow():  # its dictionaries may hold any type
-            plain = nw.from_native(native.cast(native.type.value_type), series_only=True)
-        else:
-            plain = series.cast(nw.String)
-        return NarwhalsColumn(self.name, plain).buffers()
+        return NarwhalsColumn(self.name, self._plain()).buffers()
 
     def _convert(self) -> Cells:
         series = self.source
         if self.dtype.is_float() or self.kind == "time":
             return Cells(series.to_numpy())
+        if self.is_categorical and len(series) > MOST_CELLS_TO_LIST:
+            plain = self._plain()
+            if plain.dtype == nw.String and plain.null_count() < len(plain):
+                return _coded(plain)
         is_whole = self._is_numpy_integer() or self.dtype == nw.Boolean
         return Cells(
             series.to_numpy() if is_whole and not series.null_count() else series.to_list()
         )
+
+    def _plain(self) -> Any:
+        """The series without its dictionary, which in Arrow may hold any type."""
+        series, native = self.source, self.source.to_native()
+        if self.kind == "category" and series.implementation.is_pyarrow():
+            return nw.from_native(native.cast(native.type.value_type), series_only=True)
+        return series.cast(nw.String)
+
+
+def _coded(texts: Any) -> Cells:
+    """Only the distinct texts of a series become Python objects."""
+    values = texts.drop_nulls().unique(maintain_order=True).to_list()
+    codes = texts.replace_strict(values, list(range(len(values))), return_dtype=nw.Int32)
+    return Cells(np.array(values, object), _narrowed(codes.fill_null(-1).to_numpy(), len(values)))
+
+
+def _narrowed(codes: np.ndarray, n_values: int) -> np.ndarray:
+    return codes.astype(np.min_scalar_type(-1 - n_values), copy=False)
 
 
 def _arrow_column(name: Any, series: Any) -> Column:

@@ -160,23 +160,20 @@ def split_off(X: Any, names: list[Any]) -> tuple[Any, list[Any]]:
     return frame.drop(names).to_native(), [frame[name].to_numpy() for name in names]
 
 
-def single_row(X: Any, names: Sequence[str] | None) -> list[Any] | None:
-    """The values of one dict, or of a pandas frame of one row, if they can be had cheaply."""
+def as_records(X: Any, names: list[str]) -> Sequence[Any] | None:
+    """X if it is a list of dicts, or the one row of a pandas frame that has just these columns."""
     if is_records(X):
-        if len(X) > 1 or names is None or X[0].keys().isdisjoint(names):
-            return None
-        record = X[0]
-        if list(record) != names and not (known := set(names)).issuperset(record):
-            warn_if_renamed(record.keys(), known, known)
-        return list(map(record.get, names))
+        return X
     if not (hasattr(type(X), "iloc") and is_pandas_dataframe(X) and len(X) == 1):
+        return None
+    if X.columns.tolist() != names:
         return None
     try:  # pandas finds one dtype for all, which may fail on large ids, or round them
         row = np.asarray(X.iloc[0].array)
     except (NotImplementedError, TypeError, ValueError):
         return None
     is_exact = row.dtype.kind in "Obiu" or (row.dtype.kind == "f" and not (abs(row) >= 2**53).any())
-    return row.tolist() if is_exact else None
+    return [dict(zip(names, row.tolist(), strict=True))] if is_exact else None
 
 
 def read_for(estimator: Any, X: Any, read: Callable[..., Any], *, reset: bool) -> Any:

@@ -76,7 +76,7 @@ class Booster(BoosterParameters):
         return CustomLoss(self.loss, *arguments) if callable(self.loss) else BoundLoss(*arguments)
 
     def _check_X(self, X: Any) -> Any:
-        return self._model.encoding.extend(self._encode(X))
+        return self._model.encoding.extend(self._encode(X), self.n_jobs)
 
     def _upgrade(self, state: dict[str, Any]) -> dict[str, Any]:
         if state["format_version"] > 1:

@@ -42,8 +42,9 @@ class LocalSource:
     def read(self, known: Schema | None) -> Schema:
         booster = self.booster
         table = booster._read(self.data.X, reset=not known)
-        schema = (known or booster._new_schema(table)).extended(table)
-        self.unweighted = booster._check_data(self.data.replace(X=schema.encode(table)))
+        schema = (known or booster._new_schema(table)).extended(table, booster.n_jobs)
+        X = schema.encode(table, booster.n_jobs)
+        self.unweighted = booster._check_data(self.data.replace(X=X))
         self.data = booster._weigh_classes(self.unweighted, self.unweighted)
         require_weight(self.data.weights)
         self.lightest = lightest_of(self.unweighted.weights)

@@ -8,7 +8,8 @@ import numpy as np
 from .._core.stored import require
 from .._core.warn import warn
 from .._data.column import Column, Entries
-from .._data.values import Vocabulary, category_of
+from .._data.values import category_of
+from .._data.vocabulary import Vocabulary
 
 
 def id_entries(column: Column, name: Any) -> Entries:
@@ -75,7 +76,7 @@ class Ids:
         return self.codes_of(entries.values).astype(np.int32)[entries.codes]
 
     def codes_of(self, values: list[Any]) -> np.ndarray:
-        return np.array(self._vocabulary.encode(values, missing=-1, unknown=-1), np.int64)
+        return self._vocabulary.encode(list(values), missing=-1, unknown=-1).astype(np.int64)
 
     def encode(self, column: Column, name: Any) -> np.ndarray:
         entries = id_entries(column, name)
@@ -112,6 +113,6 @@ class Ids:
             require(0 <= code < len(values), "a UUID is out of range")
             values[code] = UUID(values[code])
         ids = cls(values)
-        codes = ids._vocabulary.codes
-        require(len(codes) == len(ids) and None not in codes, "ids repeat or are missing")
+        known = ids._vocabulary
+        require(len(known) == len(ids) and None not in known, "ids repeat or are missing")
         return ids

@@ -13,7 +13,7 @@ from .._core import parameters as accepts
 from .._core.limits import check_height
 from .._data.dataset import Dataset
 from .._data.split import validation_rows
-from .._data.table import check_columns, is_records, names_of, read_for, single_row
+from .._data.table import as_records, read_for
 from ._schema import Schema, read_for_trees
 
 MAX_BINS = 65_535
@@ -65,12 +65,10 @@ class TreeEstimator(Trainable):
 
     def _encode(self, X: Any) -> Any:
         schema, names = self._model.schema, getattr(self, "feature_names_in_", None)
-        values = single_row(X, None if names is None else names.tolist())
-        if values and (row := schema.encode_row(values)) is not None:
-            if not is_records(X):
-                check_columns(self, names_of(X), len(values), reset=False)
-            return row
-        return schema.encode(self._read(X, reset=False))
+        records = names is not None and as_records(X, names := names.tolist())
+        if records and (matrix := schema.encode_records(records, names)) is not None:
+            return matrix
+        return schema.encode(self._read(X, reset=False), self.n_jobs)
 
     def _validation_rows(self, data: Dataset, fraction: float, seed: int) -> np.ndarray | None:
         return validation_rows(data, fraction, seed, self._classifies())

@@ -1,25 +1,28 @@
 """Which columns are categories or times, and the code of each category."""
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._core.stored import require
+from .._core.threads import count_threads, map_in_threads
 from .._data.column import Column, Kind, unsupported
 from .._data.encoded import ColumnTable
-from .._data.spelling import TIMES, is_gap, seconds_of
+from .._data.spelling import TIMES, is_gap
 from .._data.table import Table, read_table
-from .._data.values import Category, Vocabulary, as_builtin, key_of
+from .._data.values import Category, as_builtin, key_of
+from .._data.vocabulary import Vocabulary
+from ._records import encode_records
+
+T = TypeVar("T")
 
 KINDS: tuple[Kind, ...] = "number", "text", "category", "time", "object"
 MISSING, UNSEEN = -1, -2  # as codes
-_USUAL = {str, int, float, bool, type(None)}
-_NO_NUMBERS = str, np.timedelta64
+MIN_ROWS_FOR_THREADS = 20_000
 
 
 def read_for_trees(X: Any, names: Sequence[str] | None) -> Any:
@@ -58,12 +61,14 @@ def kind_for_trees(column: Column) -> Kind:
         return "time"
     if column.array is not None:
         return "number"
-    values = [value for value in column.factorize()[0] if key_of(value) is not None]
+    distinct = column.factorize()[0]
+    values = [v for v in distinct if type(v) is not str and key_of(v) is not None]
     words = [as_builtin(v) for v in values if not isinstance(v, Real | Decimal | np.bool_)]
     if any(isinstance(word, TIMES) for word in words):
         return "time"
     if others := [word for word in words if not isinstance(word, str | bytes)]:
         raise unsupported(column.name, f"holds a {type(others[0]).__name__}")
+    words += [v for v in distinct if type(v) is str and v]
     if not (words and any(isinstance(key_of(value), float) for value in values)):
         return "category" if words else "number"
     if strays := [word for word in words if not (isinstance(word, str) and is_gap(word))]:
@@ -82,9 +87,11 @@ def _by_columns(table: Any) -> Table:
     return table if isinstance(table, Table) else Table.of_array(table)
 
 
-def _occurring(column: Column) -> list[Any]:
-    values, codes = column.factorize()
-    return [values[i] for i in np.flatnonzero(np.bincount(codes[codes >= 0])).tolist()]
+def _map_columns(
+    function: Callable[[int], T], positions: Iterable[int], table: Table, n_jobs: int | None
+) -> list[T]:
+    n_threads = count_threads(n_jobs) if table.n_rows >= MIN_ROWS_FOR_THREADS else 1
+    return map_in_threads(function, list(positions), n_threads)
 
 
 class Schema:
@@ -115,58 +122,48 @@ class Schema:
     def sizes(self) -> dict[int, int]:
         return {j: len(values) for j, values in self.categories.items()}
 
-    def extended(self, table: Any) -> "Schema":
+    def extended(self, table: Any, n_jobs: int | None = 1) -> "Schema":
         """With the table's new categories added."""
-        columns = _by_columns(table).columns if self.categories else []
-        return self.including({j: _occurring(columns[j]) for j in self.categories})
+        if not self.categories:
+            return self
+        table = _by_columns(table)
+
+        def extend(j: int) -> list[Category]:
+            return self._including(j, table.columns[j].occurring())
+
+        lists = _map_columns(extend, self.categories, table, n_jobs)
+        return Schema(dict(zip(self.categories, lists, strict=True)), self.times)
 
     def including(self, values: Mapping[int, Iterable[Any]]) -> "Schema":
         """With the new ones among each categorical column's `values` added, in sorted order."""
-        new = {j: known.new_among(values[j]) for j, known in self._vocabularies.items()}
-        return Schema({j: [*known, *new[j]] for j, known in self.categories.items()}, self.times)
+        return Schema({j: self._including(j, values[j]) for j in self.categories}, self.times)
 
-    def encode(self, table: Any) -> Any:
+    def _including(self, j: int, values: Iterable[Any]) -> list[Category]:
+        return self.categories[j] + self._vocabularies[j].new_categories(values)
+
+    def encode(self, table: Any, n_jobs: int | None = 1) -> Any:
         """Categories become codes, negative for missing and unseen ones, and the rest numbers."""
         if not (self.categories or self.times or isinstance(table, Table)):
             return table
         table = _by_columns(table)
-        columns = [self._encode_column(j, column) for j, column in enumerate(table.columns)]
+        columns = _map_columns(
+            lambda j: self._encode_column(j, table.columns[j]), range(table.shape[1]), table, n_jobs
+        )
+        for j, vocabulary in self._vocabularies.items():
+            if columns[j].max() < 0:
+                vocabulary.warn_if_foreign(table.columns[j].name, table.columns[j].factorize()[0])
         return ColumnTable(columns, table.names, table.shape)
 
-    def encode_row(self, values: list[Any]) -> np.ndarray | None:
-        """As `encode`, without an array for each column. None leaves anything unusual to that."""
-        encoded: list[Any] = []
-        if self.times:
-            values = values.copy()
-            for j in self.times:
-                try:
-                    values[j] = None if key_of(values[j]) is None else seconds_of(values[j])
-                except ValueError:
-                    return None
-        for j, value in enumerate(values):
-            known = self._vocabularies.get(j)
-            if not (type(value) in _USUAL or isinstance(value, np.floating | np.signedinteger)):
-                return None
-            if known is not None:
-                if (code := MISSING if value is None else known.codes.get(value)) is None:
-                    code = known.look_up(value, MISSING, UNSEEN)
-                    if code == UNSEEN and known.is_foreign(value):
-                        return None
-                encoded.append(code)
-            elif isinstance(value, _NO_NUMBERS):
-                return None
-            else:
-                encoded.append(math.nan if value is None else value)
-        return np.array([encoded], np.float64)
+    def encode_records(self, records: Sequence[Any], names: list[str]) -> np.ndarray | None:
+        """As `encode`, but straight from dicts. None leaves anything unusual to that."""
+        return encode_records(records, names, self._vocabularies, self.times, MISSING, UNSEEN)
 
     def _encode_column(self, j: int, column: Column) -> np.ndarray:
-        if j not in self._vocabularies:
+        if (vocabulary := self._vocabularies.get(j)) is None:
             return seconds_in(column) if j in self.times else numbers_of(column)
         values, codes = column.factorize()
-        found = self._vocabularies[j].encode(values, MISSING, UNSEEN)
-        if max(found, default=0) < 0:
-            self._vocabularies[j].warn_if_foreign(column.name, values)
-        return np.array([*found, MISSING], np.int32)[codes]
+        found = np.append(vocabulary.encode(values, MISSING, UNSEEN), MISSING)
+        return found.astype(np.int16 if len(vocabulary) < 2**15 else np.int32).take(codes)
 
     def to_state(self) -> list[list[Any]]:
         entries: list[list[Any]] = [[j, values] for j, values in self.categories.items()]

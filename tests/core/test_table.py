@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 from sklearn_recsys._data.table import read_columns, read_table
-from sklearn_recsys._data.values import Vocabulary
+from sklearn_recsys._data.vocabulary import Vocabulary
 
 ARROW = pa.table(
     {
@@ -49,6 +49,7 @@ def test_dicts_give_the_columns_that_are_asked_for():
 
 def test_a_vocabulary_matches_by_value_and_sorts_what_is_new():
     known = Vocabulary([3, "a"])
-    assert known.encode([3.0, "3", b"a", None, "z"], missing=-1, unknown=-2) == [0, 0, 1, -1, -2]
+    codes = known.encode([3.0, "3", b"a", None, "z"], missing=-1, unknown=-2)
+    assert_array_equal(codes, [0, 0, 1, -1, -2])
     new = known.new_among(["z", "10", 10, "3", "", 9, "b"])
     assert list(new.items()) == [(9, 9), (10, "10"), ("b", "b"), ("z", "z")]

@@ -1,8 +1,7 @@
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
+def renumbered(column: np.ndarray) -> tuple[np.ndarray, int]: ...
+def tally(codes: np.ndarray, n_codes: int) -> np.ndarray: ...
 def cross(
     first: np.ndarray, second: np.ndarray, n_first: int, n_second: int
 ) -> tuple[np.ndarray, int]: ...
@@ -12,13 +11,11 @@ def means_of_others(
 def means_outside_runs(
     codes: np.ndarray,
     n_codes: int,
-    pairs: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
     prior_weight: float,
     order: np.ndarray,
     starts: np.ndarray,
+    n_informing: int,
     only_earlier: bool,
-) -> np.ndarray: ...
-
-class CombinationIndex:
-    def __init__(self, tables: Sequence[Any]) -> None: ...
-    def look_up(self, X: np.ndarray, out: np.ndarray) -> None: ...
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...

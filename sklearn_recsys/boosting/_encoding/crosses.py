@@ -38,9 +38,8 @@ class Others:
     def means(self, codes: Codes, pairs: np.ndarray) -> np.ndarray:
         if self._runs is None:
             return means_of_others(*codes, pairs, PRIOR_ROWS)
-        return means_outside_runs(
-            *codes, pairs, PRIOR_ROWS, self._order, self._starts, self.only_earlier
-        )
+        runs = self._order, self._starts, len(self._starts) - 1, self.only_earlier
+        return means_outside_runs(*codes, pairs[:, 0], pairs[:, 1], PRIOR_ROWS, *runs)[0]
 
 
 def is_informative(codes: Codes, outcomes: np.ndarray, others: Others) -> bool:

@@ -123,7 +123,7 @@ class TargetEncoder:
                 pilot = trial
             fitted = crossed
         for fewer in others:
-            if (trial := self._run_pilot(fitted, fewer, rows)).beats(pilot):
+            if (trial := self._run_pilot(fitted, fewer, rows, rival=pilot)).beats(pilot):
                 pilot, hidden = trial, fewer
         return self._finish(fitted, hidden)
 
@@ -137,18 +137,21 @@ class TargetEncoder:
 
     def _choose_columns(self) -> tuple[list[ColumnSet], dict[int, float]]:
         """Of the columns with many categories: those that inform, and the rows per category."""
-        pairs, rows_per_category = _with_unit_weights(self._probes), {}
-        column_sets: list[ColumnSet] = []
-        others = self._others(slice(None))
-        for j in self.n_categories:
-            codes = self._encoder.count((j,))[0]
+        pairs, others = _with_unit_weights(self._probes), self._others(slice(None))
+        informative, rows_per_category = set(), {}
+
+        def examine(j: int) -> None:
+            codes = self._encoder.codes_of((j,))
             if codes.n > FEW_CATEGORIES:
-                rows_per_category[j] = self._X.shape[0] / codes.n
-                if rows_per_category[j] >= ENOUGH and self._is_shared_in_queries(codes):
-                    del rows_per_category[j]  # it acts only in interactions, so it keeps its sets
+                n_rows = self._X.shape[0] / codes.n
+                # One that is shared acts only in interactions, so it keeps its sets.
+                if not (n_rows >= ENOUGH and self._is_shared_in_queries(codes)):
+                    rows_per_category[j] = n_rows
                 if is_informative(codes, pairs, others):
-                    column_sets.append((j,))
-        return column_sets, rows_per_category
+                    informative.add(j)
+
+        map_in_threads(examine, list(self.n_categories), self.n_threads)
+        return [(j,) for j in sorted(informative)], dict(sorted(rows_per_category.items()))
 
     def _is_shared_in_queries(self, codes: Codes) -> bool:
         return self._queries is not None and is_same_within(self._queries, codes.of_row)
@@ -159,7 +162,9 @@ class TargetEncoder:
             return rows
         return np.sort(self._rng.choice(rows, MOST_ROWS_TO_SEARCH, replace=False))
 
-    def _run_pilot(self, fitted: Fitted, hidden: tuple[int, ...], rows: np.ndarray) -> Pilot:
+    def _run_pilot(
+        self, fitted: Fitted, hidden: tuple[int, ...], rows: np.ndarray, rival: Pilot | None = None
+    ) -> Pilot:
         X = self._X.with_columns([c for _, columns in fitted for c in columns]).take(rows)
         return Pilot.fit(
             *TargetEncoding((), hidden).hide(X, self.n_categories),
@@ -168,6 +173,7 @@ class TargetEncoder:
             self._probes_classify,
             self._folds[rows] == self._tested,
             self.n_threads,
+            rival,
         )
 
     def _cross_search(

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from ..._data.encoded import ColumnTable
 from ..._loss.objective import Objective
-from .combinations import cross
+from .combinations import cross, means_outside_runs, renumbered, tally
 from .tables import ColumnSet, EncodingTable, TargetEncoding
 
 N_FOLDS = 8
@@ -32,10 +32,10 @@ class Codes(NamedTuple):
     @classmethod
     def of(cls, column: np.ndarray) -> "Codes":
         """Values count as the float64 that a table keeps, which can join huge integers."""
-        if column.dtype == np.int32 and -2 <= column.min() <= column.max() < len(column):
-            places = column + np.intp(2)  # codes need no sort
-            numbers = np.cumsum(np.bincount(places) > 0, dtype=np.int32) - 1
-            return cls(numbers[places], int(numbers[-1]) + 1)
+        if column.dtype in (np.int16, np.int32) and -2 <= column.min() <= column.max() < len(
+            column
+        ):
+            return cls(*renumbered(column))  # codes need no sort
         values, places = np.unique(column.astype(np.float64, copy=False), return_inverse=True)
         return cls(places.astype(np.int32), len(values))
 
@@ -95,47 +95,50 @@ class OutOfFoldEncoder:
         # The floor keeps the ratios and their squares finite, however far apart weights lie.
         self.weights = weights / max(np.median(weights), 1e-50 * weights.max())
         self.weighted = outcomes * self.weights
-        self.folds = [np.flatnonzero(folds == fold) for fold in range(N_FOLDS + 1)]
+        self._order = np.argsort(folds, kind="stable")
+        self._starts = np.append(0, np.bincount(folds, minlength=N_FOLDS + 1).cumsum())
+        self._folds = np.split(self._order, self._starts[1:-1])
+        self._sample = np.concatenate(
+            [rows[:: 1 + len(rows) // 2**13] for rows in self._folds[:-1]]
+        )
         self._varieties: dict[ColumnSet, Variety] = {}
 
-    def count(self, column_set: ColumnSet) -> tuple[Codes, np.ndarray]:
-        """The combinations that the columns take, and the number of rows of each."""
-        codes = Codes.crossing([Codes.of(self.X.columns[j]) for j in column_set])
-        counts = np.bincount(codes.of_row)
+    def codes_of(self, column_set: ColumnSet) -> Codes:
+        return Codes.crossing([Codes.of(self.X.columns[j]) for j in column_set])
+
+    def _tally(self, column_set: ColumnSet, codes: Codes) -> tuple[np.ndarray, np.ndarray]:
+        """The number of rows of each code, and one of them."""
+        counts, examples = tally(*codes)
         self._varieties[column_set] = Variety(codes.n, np.count_nonzero(counts == 1) / counts.sum())
-        return codes, counts
+        return counts, examples
 
     def variety(self, column_set: ColumnSet) -> Variety:
         if column_set not in self._varieties:
-            self.count(column_set)
+            self._tally(column_set, self.codes_of(column_set))
         return self._varieties[column_set]
 
     def fit(
         self, column_set: ColumnSet, steps: np.ndarray | None = None
     ) -> tuple[EncodingTable, list[np.ndarray]]:
         """The table for new rows, and the training rows' own columns, made from other folds."""
-        codes, counts = self.count(column_set)
-        n_others = self._count_others(codes, counts)
-        of_codes, of_rows = [_quantize_counts(counts)], [_quantize_counts(n_others)]
-        totals = np.bincount(codes.of_row, self.weights, codes.n)
-        others = self._without_own_fold(codes, self.weights, totals)
+        codes = self.codes_of(column_set)
+        counts, examples = self._tally(column_set, codes)
+        of_codes, of_rows = [_quantize_counts(counts)], [self._count_others(codes, counts)]
         widths = np.empty(len(self.weighted)) if steps is None else steps
         for k, weighted in enumerate(self.weighted):
-            sums = np.bincount(codes.of_row, weighted, codes.n)
-            outside = self._without_own_fold(codes, weighted, sums)
-            prior = self._best_prior(outside, others, weighted)
-            means = outside / (others + prior)
+            means, others, sums, totals = self._outside_own_fold(codes, weighted, self.weights)
+            prior = self._best_prior(means, others, weighted)
+            means *= (others + PRIOR_ROWS) / (others + np.float32(prior))
             if steps is None:
-                widths[k] = np.sqrt(np.mean(means**2)) / STEPS_PER_DEVIATION + 1e-9
+                variance = np.einsum("i,i", means, means, dtype=np.float64) / len(means)
+                widths[k] = np.sqrt(variance) / STEPS_PER_DEVIATION + 1e-9
             of_codes.append(_quantize(sums / (totals + prior) / widths[k]))
-            of_rows.append(_quantize(means / widths[k]))
+            of_rows.append(_quantize(np.divide(means, widths[k], out=means)))
         too_rare = _too_rare(counts, of_codes[1:])
         kept = counts > too_rare
         # A row is known if a new one would be, without this row and its fold.
-        known = (counts - 1 > too_rare)[codes.of_row] & (others > 1e-9)
-        example = np.empty(codes.n, np.intp)
-        example[codes.of_row] = np.arange(len(codes.of_row))
-        values = np.array([self.X.columns[j][example[kept]] for j in column_set], np.float64).T
+        known = (counts - 1 > too_rare).take(codes.of_row) & (others > 1e-9)
+        values = np.array([self.X.columns[j][examples[kept]] for j in column_set], np.float64).T
         table = EncodingTable(column_set, values, np.column_stack(of_codes)[kept], widths)
         return table, [column * known for column in of_rows]
 
@@ -155,42 +158,32 @@ class OutOfFoldEncoder:
         quantized = np.vstack([new.quantized, old.quantized[is_kept]])
         return old._replace(values=values, quantized=quantized), columns
 
-    def _best_prior(self, sums: np.ndarray, totals: np.ndarray, weighted: np.ndarray) -> float:
+    def _best_prior(self, means: np.ndarray, others: np.ndarray, weighted: np.ndarray) -> float:
         """The shrinkage under which the other folds' means best predict the training rows."""
-        rows = np.concatenate([rows[:: 1 + len(rows) // 2**13] for rows in self.folds[:N_FOLDS]])
-        sums, totals, weighted, weights = (v[rows] for v in (sums, totals, weighted, self.weights))
-        means = sums / (totals + PRIORS[:, None])
+        means, others, weighted, weights = (
+            vector[self._sample].astype(float) for vector in (means, others, weighted, self.weights)
+        )
+        means = means * (others + PRIOR_ROWS) / (others + PRIORS[:, None])
         return PRIORS[(means * (weights * means - 2 * weighted)).sum(axis=1).argmin()]
 
     def _count_others(self, codes: Codes, counts: np.ndarray) -> np.ndarray:
-        """How often each row's code occurs without the row and its group."""
+        """How often each row's code occurs without the row and its group, quantized."""
         if self.in_time:  # as a rate, or the count would be one more clock
-            earlier = self._without_own_fold(codes, np.ones(len(codes.of_row)), counts)
-            n_before = 0
-            for rows in self.folds:
+            ones = np.broadcast_to(1.0, len(codes.of_row))
+            earlier = self._outside_own_fold(codes, ones, ones)[1]
+            for rows, n_before in zip(self._folds, self._starts, strict=False):
                 earlier[rows] *= len(earlier) / max(n_before, 1)
-                n_before += len(rows)
-            return earlier
+            return _quantize_counts(earlier)
         if self.groups is None:
-            return (counts - 1)[codes.of_row]
-        in_group = Codes.crossing([codes, self.groups]).of_row
-        return counts[codes.of_row] - np.bincount(in_group)[in_group]
+            return _quantize_counts(counts - 1).take(codes.of_row)
+        in_group = Codes.crossing([codes, self.groups])
+        return _quantize_counts(counts[codes.of_row] - tally(*in_group)[0][in_group.of_row])
 
-    def _without_own_fold(self, codes: Codes, values: np.ndarray, sums: np.ndarray) -> np.ndarray:
-        result = np.empty(len(values))
-        if self.in_time:
-            sums = np.zeros(codes.n)
-            for rows in self.folds:
-                result[rows] = sums[own := codes.of_row[rows]]
-                sums += np.bincount(own, values[rows], codes.n)
-            return result
-        validation, own = self.folds[N_FOLDS], codes.of_row[self.folds[N_FOLDS]]
-        sums = sums - np.bincount(own, values[validation], codes.n)
-        result[validation] = sums[own]
-        for rows in self.folds[:N_FOLDS]:
-            own = codes.of_row[rows]
-            result[rows] = sums[own] - np.bincount(own, values[rows], codes.n)[own]
-        return result
+    def _outside_own_fold(
+        self, codes: Codes, values: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        folds = self._order, self._starts, N_FOLDS, self.in_time
+        return means_outside_runs(*codes, values, weights, PRIOR_ROWS, *folds)
 
 
 def _too_rare(counts: np.ndarray, means: list[np.ndarray]) -> int:

@@ -7,8 +7,9 @@ import numpy as np
 
 from ..._core.blocks import blocks
 from ..._core.stored import require, stored_array
+from ..._core.threads import count_threads, map_in_threads
 from ..._data.encoded import ColumnTable
-from .combinations import CombinationIndex
+from .look_up import CombinationIndex
 
 ColumnSet = tuple[int, ...]
 
@@ -63,21 +64,22 @@ class TargetEncoding:
         self.sources = sources_of(tables)
         self._index = CombinationIndex(tables) if tables else None
 
-    def extend(self, X: Any) -> Any:
+    def extend(self, X: Any, n_jobs: int | None = 1) -> Any:
         """Add the derived columns to an encoded table or float array."""
-        if self._index is None:
+        if (index := self._index) is None:
             return X
         n_rows, n_columns = X.shape
         if not isinstance(X, ColumnTable):
-            extended = np.empty((n_rows, n_columns + len(self.sources)))
-            extended[:, :n_columns] = X
-            self._index.look_up(extended, extended[:, n_columns:])
-            return extended
+            extended = np.empty((n_columns + len(self.sources), n_rows))
+            extended[:n_columns] = X.T
+            index.look_up(extended.T, extended[n_columns:])
+            return extended.T
         derived = np.empty((len(self.sources), n_rows), np.int8)
-        for block in blocks(n_rows, 8 * (n_columns + len(derived))):
-            quantized = np.empty(derived[:, block].shape)
-            self._index.look_up(X.matrix(block), quantized.T)
-            derived[:, block] = quantized
+        parts = list(blocks(n_rows, 8 * (n_columns + len(derived))))
+        n_threads = count_threads(n_jobs) if len(parts) > 1 else 1
+        map_in_threads(
+            lambda rows: index.look_up(X.matrix(rows), derived[:, rows]), parts, n_threads
+        )
         return X.with_columns(list(derived))
 
     def hide(self, X: Any, n_categories: Mapping[int, int]) -> tuple[Any, dict[int, int]]:

@@ -1,0 +1,16 @@
+from libc.stdint cimport int32_t, uint64_t
+
+from sklearn_recsys._data.slots cimport Slots
+
+
+cdef uint64_t key_for(category) except? 0
+
+
+cdef class CodeTable:
+    cdef readonly list categories
+    cdef Slots table
+    cdef Py_ssize_t n_distinct
+    cdef bint has_spellings
+
+    cdef int reserve(self, Py_ssize_t n_keys) except -1
+    cdef int32_t code_of(self, value, int32_t missing, int32_t unknown) except? -9
