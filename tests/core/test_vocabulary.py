@@ -17,7 +17,7 @@ from sklearn_recsys.tree._schema import Schema
 
 TEXTS = ["", "-", "0", "-0", "00", "07", "7", "-7", "7.0", "7.00", "7.5", "1e+3", "1e3", "1000"]
 TEXTS += ["true", "False", "tree", "2024-03-01", "2024-03-01 00:00", "é", "\ud800", "a\0", "a"]
-TEXTS += [str(2**63), str(10**20), "٧", "-1", "-2"]
+TEXTS += [str(2**63), str(10**20), "\u0667", "-1", "-2"]
 NUMBERS = [0, 1, -1, -2, 7, 7.0, 7.5, 0.1, 1000, 2**63, -(2**63), 10**20, 2**24 + 1.5, 2**24 + 2]
 NUMBERS += [np.inf, np.nan, None, True, np.float32(0.1), np.int64(7)]
 VALUES = [*TEXTS, *NUMBERS, b"7", np.str_("a"), Decimal(7), pd.NA]
