@@ -5,12 +5,14 @@ the model depends on what it will be asked, which only the caller knows. So this
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._core.warn import warn
+from .dataset import Dataset
 from .encoded import ColumnTable
 from .fields import attached_fields
 
@@ -30,7 +32,12 @@ Correlation = Callable[[Any, Any], float]
 
 
 def warn_of_dependent_rows(
-    X: Any, y: np.ndarray, classifies: bool, names: Sequence[Any] | None, rows: np.ndarray
+    X: Any,
+    y: np.ndarray,
+    classifies: bool,
+    names: Sequence[Any] | None,
+    rows: np.ndarray,
+    warn: Callable[[str], None] = warn,
 ) -> list[int]:
     """`rows` are distinct, and in order. Return the columns that count up along the rows."""
     if len(rows) < FEWEST_ROWS or _is_sorted(y := y[rows], classifies):
@@ -49,6 +56,21 @@ def warn_of_dependent_rows(
     if signs:
         warn(f"{'. '.join(signs[:3])}, {CURE}")
     return list(clocks)
+
+
+def clocks_in_order(
+    data: Dataset,
+    times: Sequence[int],
+    classifies: bool,
+    names: Sequence[Any] | None,
+    warn: Callable[[str], None] = warn,
+) -> list[int]:
+    """Check the rows as they came. They may be out of order, so go by a column of `times` too."""
+    check = partial(warn_of_dependent_rows, data.X, data.y, classifies, names, warn=warn)
+    clocks = check(rows := np.flatnonzero(data.has_weight()))
+    if not clocks and times:
+        check(rows[np.argsort(data.X.columns[min(times)][rows], kind="stable")])
+    return clocks
 
 
 def _is_sorted(y: np.ndarray, classifies: bool) -> bool:

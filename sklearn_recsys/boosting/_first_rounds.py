@@ -1,6 +1,7 @@
 """What the first rounds of a default fit do differently."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from ..tree._forest import Tree
 from ..tree._rules import Draw
 from ._linear_start import Term
 from ._round import Rounds
-from ._shard import LocalShard
 
 TIMELESS_ROUNDS = 3  # over the learning rate, which shrinks what trees can learn to a twentieth
 
@@ -22,7 +22,7 @@ class DefaultRounds(Rounds):
     """
 
     def __init__(
-        self, shard: LocalShard, objective: Objective, terms: list[Term], clocks: Sequence[int]
+        self, shard: Any, objective: Objective, terms: list[Term], clocks: Sequence[int]
     ) -> None:
         super().__init__(shard, objective, shard.params)
         self.shard, self.terms = shard, terms

@@ -5,7 +5,7 @@ The model is written as a tree for each encoded column, so that it is stored, ex
 as the other rounds are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from .._data.dataset import Dataset
 from .._loss.base import ratios
 from .._loss.objective import Objective
 from ._encoding.crosses import FEW_CATEGORIES
-from ._encoding.tables import EncodingTable, mean_columns
+from ._encoding.tables import EncodingTable, mean_columns, sources_of
 
 MOST_ROWS = 2**17
 N_STEPS = 4
@@ -87,12 +87,18 @@ def terms_of(objective: Objective, positions: list[int], data: Dataset, rows: An
     return sorted((term for term in terms if term.slope), key=lambda term: -term.slope)
 
 
-def linear_start(model: Any, data: Dataset, rows: Any) -> list[Term]:
+def linear_start(
+    objective: Objective,
+    tables: Sequence[EncodingTable],
+    n_categories: Mapping[int, int],
+    data: Dataset,
+    rows: Any,
+) -> list[Term]:
     """The encoded columns, and then those with so few categories that they need no encoding."""
-    tables, n_columns = model.encoding.tables, data.X.shape[1] - len(model.encoding.sources)
-    terms = terms_of(model.objective, linear_columns(tables, n_columns), data, rows)
+    n_columns = data.X.shape[1] - len(sources_of(tables))
+    terms = terms_of(objective, linear_columns(tables, n_columns), data, rows)
     return terms and terms + [
         Term(j)
-        for j, size in model.schema.sizes.items()
+        for j, size in n_categories.items()
         if 1 < size <= min(FEW_CATEGORIES, len(data.y) / ROWS_PER_CATEGORY)
     ]

@@ -10,7 +10,7 @@ import numpy as np
 from .._base.stopping import validation_scorer
 from .._core.threads import count_threads
 from .._data.dataset import Dataset, Summary
-from .._data.dependence import warn_of_dependent_rows
+from .._data.dependence import clocks_in_order
 from .._data.observations import as_observations, class_units, sampling_offset
 from .._data.split import Split
 from .._data.targets import require_weight
@@ -19,10 +19,10 @@ from ..tree._schema import Schema
 from ..tree._sizes import Sizes, lightest_of
 from ._clocks import CLOCK_BINS, find_clocks, with_ends_joined
 from ._custom_loss import CustomRounds
-from ._encoding.encoder import TargetEncoder
+from ._encoding.encoder import TargetEncoder, encoding_choices
 from ._first_rounds import DefaultRounds
 from ._linear_start import linear_start
-from ._resolved import SMALL, holds_out, most_crosses
+from ._resolved import SMALL, holds_out
 from ._round import RoundParams, Rounds
 from ._shard import LocalShard
 
@@ -59,14 +59,8 @@ class LocalSource:
         if (encodes or may_split) and data.groups is None and data.time is None:
             self.data, self.origins = as_observations(data)
             seen = data if self.origins is not None else self.data  # in the order that they came
-            names, rows = (
-                getattr(booster, "feature_names_in_", None),
-                np.flatnonzero(seen.has_weight()),
-            )
-            check = partial(warn_of_dependent_rows, seen.X, seen.y, booster._classifies(), names)
-            self.clocks = check(rows)
-            if not self.clocks and (times := booster._model.schema.times):  # rows out of order
-                check(rows[np.argsort(seen.X.columns[min(times)][rows], kind="stable")])
+            names, times = getattr(booster, "feature_names_in_", None), booster._model.schema.times
+            self.clocks = clocks_in_order(seen, times, booster._classifies(), names)
         elif data.time is not None and booster._finds_rounds:
             self.clocks = find_clocks(data.X, data.time, booster._model.schema.categories)
         data, n_classes = self.data, booster._model.objective.n_classes
@@ -97,12 +91,8 @@ class LocalSource:
             if is_resumed:
                 model.encoding, X = encoder.relearn(model.encoding)
             else:
-                most = most_crosses(booster._max_crosses, data.count(), model.objective.n_outputs)
-                if self.clocks and not self.has_time and booster.max_crosses == "auto":
-                    most = 0  # random folds cannot tell which crosses outlast the drift
-                constrained = {*booster._directions(model), *self.clocks}
-                hidden = {*self.clocks} & sizes.keys() if self.has_time else set()
-                model.encoding, X = encoder.learn(most, constrained, hidden)
+                choices = encoding_choices(booster, data.count(), self.clocks, self.has_time)
+                model.encoding, X = encoder.learn(*choices)
             data = data.replace(X=X)
         validation = booster._check_validation_data(self.validation, self.unweighted)
         validation = validation and booster._with_init(self.validation.X, validation)
@@ -137,7 +127,8 @@ class LocalSource:
         shard = LocalShard(params, bins, bound, parts, scores)
         if not callable(booster.loss):
             is_new = booster._finds_rounds and not model.n_rounds
-            terms = linear_start(model, data, chosen) if is_new else []
+            known = model.objective, model.encoding.tables, model.schema.sizes
+            terms = linear_start(*known, data, chosen) if is_new else []
             return DefaultRounds(shard, model.objective, terms, self.clocks if is_new else ())
         stages = [(stage[chosen] for stage in model.staged_scores(data.X, n_threads))]
         held_out = [model.staged_scores(validation.X, n_threads)] if validation else []

@@ -15,7 +15,7 @@ from .._core.warn import warn
 from .._data.dataset import Dataset
 from .._data.metadata import check_position
 from .._loss.objective import Objective
-from ._queries import RankingLoss, checked_queries, is_same_within
+from ._queries import RankingLoss, checked_queries
 from ._second_order import SecondOrderBoosting
 
 MIN_QUERIES_TO_HOLD_OUT = 500  # NDCG on fewer than a tenth of that is too noisy to stop on
@@ -164,26 +164,32 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
             )
             query_id = np.zeros(len(data.y), int)
         queries = checked_queries(data, query_id)
-        if data.groups is not None and not is_same_within(queries, data.groups):
-            raise ValueError("groups differ within a query. Give all its rows one group.")
         position = None if given.position is None else check_position(given.position, len(queries))
         groups = queries if data.groups is None else data.groups
         return data.replace(queries=queries, groups=groups, position=position)
 
     def _bind_loss(self, data: Dataset, hessian_factor: float, n_threads: int) -> RankingLoss:
-        bias = None
-        if data.position is not None:  # it goes on from that of any earlier trees
-            known = getattr(self, "position_bias_", np.zeros(0))
-            bias = np.pad(known, (0, max(data.position.max() + 1 - len(known), 0)))
-            self.position_bias_ = bias
+        bias = None if data.position is None else self._start_bias(data.position.max() + 1)
         return RankingLoss(data, self.ndcg_at, self.truncation_level, n_threads, bias)
 
+    def _start_bias(self, n_positions: int) -> np.ndarray:
+        """It goes on from that of any earlier trees."""
+        known = getattr(self, "position_bias_", np.zeros(0))
+        self.position_bias_ = np.pad(known, (0, max(n_positions - len(known), 0)))
+        return self.position_bias_
+
     def _validation_rows(self, data: Dataset, fraction: float, seed: int) -> np.ndarray | None:
-        has_relevant = np.bincount(data.queries, data.y * data.has_weight()) > 0
-        if self.early_stopping == "auto" and has_relevant.sum() < MIN_QUERIES_TO_HOLD_OUT:
-            return None
-        if has_relevant.sum() < 2:
+        n_relevant = np.count_nonzero(np.bincount(data.queries, data.y * data.has_weight()))
+        return (
+            super()._validation_rows(data, fraction, seed) if self._holds_out(n_relevant) else None
+        )
+
+    def _holds_out(self, n_relevant: int) -> bool:
+        """Whether to, when so many queries have a relevant row."""
+        if self.early_stopping == "auto" and n_relevant < MIN_QUERIES_TO_HOLD_OUT:
+            return False
+        if n_relevant < 2:
             raise ValueError(
                 "Early stopping needs two queries with a relevant row. Set early_stopping=False."
             )
-        return super()._validation_rows(data, fraction, seed)
+        return True

@@ -16,7 +16,15 @@ from .._linear_start import linear_columns
 from .._queries import is_same_within
 from .._resolved import most_crosses
 from .crosses import FEW_CATEGORIES, CrossSearch, Others, Regression, is_informative
-from .out_of_fold import MAX_CLASSES, N_FOLDS, Codes, OutOfFoldEncoder, outcomes_of, standardized
+from .out_of_fold import (
+    MAX_CLASSES,
+    N_FOLDS,
+    Codes,
+    OutOfFoldEncoder,
+    Variety,
+    outcomes_of,
+    standardized,
+)
 from .pilot import Pilot
 from .tables import ColumnSet, EncodingTable, TargetEncoding, by_source, sources_of
 
@@ -55,17 +63,17 @@ class TargetEncoder:
             is_held[self.held_out] = True
         is_held, times = is_held[rows], None if data.time is None else latest_times(data)
         # Training rows of a single time have no past, and would all look unseen.
-        self._in_time = times is not None and bool((times[~is_held] > times.min()).any())
-        if times is not None and self._in_time:
+        self.in_time = times is not None and bool((times[~is_held] > times.min()).any())
+        if times is not None and self.in_time:
             self._folds = np.zeros(len(times), np.uint8)
             self._folds[~is_held] = period_numbers(N_FOLDS, times[~is_held])
         else:
             self._folds = fold_numbers(N_FOLDS, self._rng, self._probes[0] > 0, data.groups)
         # The pilot is tested on one fold: in time, the last.
-        self._tested = self._folds.max() if self._in_time else 0
+        self._tested = self._folds.max() if self.in_time else 0
         self._folds[is_held] = N_FOLDS
         self._encoder = OutOfFoldEncoder(
-            self._X, outcomes, weights, self._folds, data.groups, self._in_time
+            self._X, outcomes, weights, self._folds, data.groups, self.in_time
         )
 
     def _find_outcomes(self, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
@@ -85,7 +93,7 @@ class TargetEncoder:
 
     def _others(self, rows: np.ndarray | slice) -> Others:
         groups = None if self._groups is None else self._groups[rows]
-        return Others(groups, self._folds[rows] if self._in_time else None)
+        return Others(groups, self._folds[rows] if self.in_time else None)
 
     def learn(
         self, max_crosses: int, constrained: set[int], unused: set[int]
@@ -115,7 +123,7 @@ class TargetEncoder:
             crossed = fitted + self._fit([*crosses, *sorted(parts - {*column_sets, *crosses})])
             # Effects drift, and trees combine numbers unaided: there crosses must prove themselves.
             has_numbers = any(j not in self.n_categories for cross in crosses for j in cross)
-            needs_proof = self._in_time or has_numbers
+            needs_proof = self.in_time or has_numbers
             if crosses and (others or needs_proof):
                 trial = self._run_pilot(crossed, hidden, rows)
                 if needs_proof and not trial.beats(pilot):
@@ -183,7 +191,7 @@ class TargetEncoder:
         usable = [
             j for j, column in enumerate(columns) if j not in constrained and _is_whole(column)
         ]
-        if self._in_time:  # the past means of a calendar field lag behind what trees learn of it
+        if self.in_time:  # the past means of a calendar field lag behind what trees learn of it
             usable = [j for j in usable if j in self.n_categories]
         usable.sort(key=lambda j: (j not in self.n_categories, -gains[j]))
         codes = {j: Codes.of(columns[j]) for j in sorted(usable[:MOST_COLUMNS_TO_CROSS])}
@@ -207,16 +215,8 @@ class TargetEncoder:
         return encoding, self.data.X.with_columns(derived)
 
     def _rows_to_mask_as_unseen(self, column_set: ColumnSet) -> np.ndarray:
-        """Pick training rows to encode as unseen ids.
-
-        If every id recurs, trees would otherwise never learn what to predict for a new one.
-        """
-        n_codes, lone_share = self._encoder.variety(column_set)
-        if n_codes <= FEW_CATEGORIES or lone_share >= LEAST_UNSEEN:
-            return np.empty(0, np.intp)
-        rng = np.random.default_rng([self.seed, 2**33, *column_set])
-        chances = rng.random(len(self._folds), np.float32)
-        return np.flatnonzero((chances < LEAST_UNSEEN - lone_share) & (self._folds < N_FOLDS))
+        variety = self._encoder.variety(column_set)
+        return rows_to_mask_as_unseen(column_set, variety, self._folds, self.seed)
 
     def _padded(self, column: np.ndarray) -> np.ndarray:
         if self._has_all_rows:
@@ -224,6 +224,19 @@ class TargetEncoder:
         padded = np.zeros(self.data.X.shape[0], np.int8)
         padded[self._rows] = column
         return padded
+
+
+def rows_to_mask_as_unseen(
+    column_set: ColumnSet, variety: Variety, folds: np.ndarray, *seed: int
+) -> np.ndarray:
+    """Pick training rows to encode as unseen ids.
+
+    If every id recurs, trees would otherwise never learn what to predict for a new one.
+    """
+    if variety.n_codes <= FEW_CATEGORIES or variety.lone_share >= LEAST_UNSEEN:
+        return np.empty(0, np.intp)
+    chances = np.random.default_rng([*seed, 2**33, *column_set]).random(len(folds), np.float32)
+    return np.flatnonzero((chances < LEAST_UNSEEN - variety.lone_share) & (folds < N_FOLDS))
 
 
 def _with_unit_weights(outcomes: np.ndarray) -> np.ndarray:
@@ -235,6 +248,18 @@ def _with_unit_weights(outcomes: np.ndarray) -> np.ndarray:
 def _is_whole(column: np.ndarray) -> bool:
     """Whole numbers may be ids or calendar fields. Other numbers never repeat for a reason."""
     return column.dtype.kind != "f" or not (np.floor(column) < column).any()
+
+
+def encoding_choices(
+    booster: Any, n_rows: int, clocks: list[int], has_time: bool
+) -> tuple[int, set[int], set[int]]:
+    """The arguments of `TargetEncoder.learn`."""
+    model = booster._model
+    most = most_crosses(booster._max_crosses, n_rows, model.objective.n_outputs)
+    if clocks and not has_time and booster.max_crosses == "auto":
+        most = 0  # random folds cannot tell which crosses outlast the drift
+    unused = {*clocks} & model.schema.sizes.keys() if has_time else set()
+    return most, {*booster._directions(model), *clocks}, unused
 
 
 def would_encode(booster: Any, n_rows: int) -> bool:

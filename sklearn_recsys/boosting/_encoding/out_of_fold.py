@@ -73,6 +73,11 @@ def standardized(outcomes: np.ndarray, weights: np.ndarray | None) -> np.ndarray
     return outcomes / np.where(deviations > 0, deviations, 1)
 
 
+def usual_weight(weights: np.ndarray) -> float:
+    """The floor keeps the ratios and their squares finite, however far apart weights lie."""
+    return max(np.median(weights), 1e-50 * weights.max())
+
+
 class OutOfFoldEncoder:
     """Works on rows of positive weight. `folds` gives each a fold below `N_FOLDS`.
 
@@ -92,8 +97,7 @@ class OutOfFoldEncoder:
     ) -> None:
         self.X, self.in_time = X, in_time
         self.groups = None if groups is None or in_time else Codes.of(groups.astype(np.int32))
-        # The floor keeps the ratios and their squares finite, however far apart weights lie.
-        self.weights = weights / max(np.median(weights), 1e-50 * weights.max())
+        self.weights = weights / usual_weight(weights)
         self.weighted = outcomes * self.weights
         self._order = np.argsort(folds, kind="stable")
         self._starts = np.append(0, np.bincount(folds, minlength=N_FOLDS + 1).cumsum())
@@ -123,7 +127,7 @@ class OutOfFoldEncoder:
         """The table for new rows, and the training rows' own columns, made from other folds."""
         codes = self.codes_of(column_set)
         counts, examples = self._tally(column_set, codes)
-        of_codes, of_rows = [_quantize_counts(counts)], [self._count_others(codes, counts)]
+        of_codes, of_rows = [quantize_counts(counts)], [self._count_others(codes, counts)]
         widths = np.empty(len(self.weighted)) if steps is None else steps
         for k, weighted in enumerate(self.weighted):
             means, others, sums, totals = self._outside_own_fold(codes, weighted, self.weights)
@@ -132,9 +136,9 @@ class OutOfFoldEncoder:
             if steps is None:
                 variance = np.einsum("i,i", means, means, dtype=np.float64) / len(means)
                 widths[k] = np.sqrt(variance) / STEPS_PER_DEVIATION + 1e-9
-            of_codes.append(_quantize(sums / (totals + prior) / widths[k]))
-            of_rows.append(_quantize(np.divide(means, widths[k], out=means)))
-        too_rare = _too_rare(counts, of_codes[1:])
+            of_codes.append(quantize(sums / (totals + prior) / widths[k]))
+            of_rows.append(quantize(np.divide(means, widths[k], out=means)))
+        too_rare = too_rare_count(counts, of_codes[1:])
         kept = counts > too_rare
         # A row is known if a new one would be, without this row and its fold.
         known = (counts - 1 > too_rare).take(codes.of_row) & (others > 1e-9)
@@ -173,11 +177,11 @@ class OutOfFoldEncoder:
             earlier = self._outside_own_fold(codes, ones, ones)[1]
             for rows, n_before in zip(self._folds, self._starts, strict=False):
                 earlier[rows] *= len(earlier) / max(n_before, 1)
-            return _quantize_counts(earlier)
+            return quantize_counts(earlier)
         if self.groups is None:
-            return _quantize_counts(counts - 1).take(codes.of_row)
+            return quantize_counts(counts - 1).take(codes.of_row)
         in_group = Codes.crossing([codes, self.groups])
-        return _quantize_counts(counts[codes.of_row] - tally(*in_group)[0][in_group.of_row])
+        return quantize_counts(counts[codes.of_row] - tally(*in_group)[0][in_group.of_row])
 
     def _outside_own_fold(
         self, codes: Codes, values: np.ndarray, weights: np.ndarray
@@ -186,7 +190,7 @@ class OutOfFoldEncoder:
         return means_outside_runs(*codes, values, weights, PRIOR_ROWS, *folds)
 
 
-def _too_rare(counts: np.ndarray, means: list[np.ndarray]) -> int:
+def too_rare_count(counts: np.ndarray, means: list[np.ndarray]) -> int:
     """The largest count that a large table leaves out, since such entries say next to nothing."""
     if len(counts) <= min(SMALL_TABLE, MAX_ENTRIES):
         return 0
@@ -200,12 +204,12 @@ def _too_rare(counts: np.ndarray, means: list[np.ndarray]) -> int:
     return int(max(min(negligible, counts.max() - 1), crowded_out))
 
 
-def _quantize(values: np.ndarray) -> np.ndarray:
+def quantize(values: np.ndarray) -> np.ndarray:
     return np.rint(values).clip(-127, 127).astype(np.int8)
 
 
-def _quantize_counts(counts: np.ndarray) -> np.ndarray:
-    return _quantize(STEPS_PER_DOUBLING * np.log2(1 + np.maximum(counts, 0), dtype=np.float32))
+def quantize_counts(counts: np.ndarray) -> np.ndarray:
+    return quantize(STEPS_PER_DOUBLING * np.log2(1 + np.maximum(counts, 0), dtype=np.float32))
 
 
 def _look_up(table: EncodingTable, values: np.ndarray) -> np.ndarray:
