@@ -9,7 +9,8 @@ import numpy as np
 
 from .._data.column import Column
 from .._data.spelling import spelled_by
-from .._data.values import Category, Vocabulary, category_of
+from .._data.values import Category, category_of
+from .._data.vocabulary import Vocabulary
 from ..tree._schema import MISSING, UNSEEN
 from ._bits import as_float32
 from ._graph import INTEGER, NUMBER, STRING, TEXT_OPSET, Tensor, text
@@ -99,12 +100,11 @@ def _codes_of_texts(texts: Tensor, categories: list[Any], name: Any) -> Tensor:
     times = [text for text, meaning in meanings.items() if isinstance(meaning, np.datetime64)]
     wholes = _codes_by_digits(categories, meanings.values())
     exact = {"": MISSING} | {as_text(category): code for code, category in enumerate(categories)}
+    can_parse = texts.graph.opset >= TEXT_OPSET
+    if wholes and can_parse:
+        texts = _in_plain_digits(texts, {c: 0 for c in exact if spelled_by(c) is not None}, name)
     codes = _look_up(texts, wholes | exact)
-    if texts.graph.opset < TEXT_OPSET:
-        return codes
-    if wholes:
-        codes = _with_other_spellings(codes, texts, wholes, name)
-    if times:
+    if times and can_parse:
         is_unsure = codes.equals(UNSEEN) & texts.matches(TIME)
         if len(forms := set(map(_form_of_time, times))) == 1:
             is_unsure &= ~texts.matches(forms.pop())
@@ -116,29 +116,27 @@ def _codes_by_digits(categories: list[Any], meanings: Iterable[Any]) -> dict[str
     numbers = [m for m in meanings if isinstance(m, int | float) and abs(m) < 1e38]
     rounded: list[Any] = list(map(category_of, numbers))
     wholes = [int(number) for number in rounded if can_hold(STRING, number)]
-    vocabulary = Vocabulary(categories if wholes else ())
-    return {str(number): vocabulary.look_up(number, MISSING, UNSEEN) for number in wholes}
+    codes = Vocabulary(categories).encode(wholes, MISSING, UNSEEN).tolist() if wholes else []
+    return dict(zip(map(str, wholes), codes, strict=True))
 
 
-def _with_other_spellings(
-    codes: Tensor, texts: Tensor, wholes: dict[str, int], name: Any
-) -> Tensor:
-    is_spelled = codes.equals(UNSEEN) & texts.matches(f"{FRACTION}|{TRUE}|{FALSE}")
+def _in_plain_digits(texts: Tensor, kept: dict[str, int], name: Any) -> Tensor:
+    """Texts such as "7.0" and "true" become "7" and "1", unless they are to be kept."""
+    is_spelled = texts.matches(f"{FRACTION}|{TRUE}|{FALSE}")
 
-    def match() -> Tensor:
-        is_whole = texts.matches(WHOLE)
-        is_fraction = is_spelled & texts.matches(FRACTION) & ~is_whole
-        fractions = is_fraction.where(texts, text("0.5")).cast(np.float64)
-        truths = texts.matches(TRUE).where(text("1"), text("0"))
-        spelled = is_whole.where(texts, is_fraction.where(text("?"), truths))
-        parts = texts.graph.add_with_outputs(2, "StringSplit", spelled, delimiter=".")[0]
-        found = _look_up(
-            parts.apply("Gather", 0, axis=-1), wholes | {"-0": wholes.get("0", UNSEEN)}
-        )
+    def rewrite() -> Tensor:
+        others = (is_spelled & _look_up(texts, kept).equals(UNSEEN)).where(texts, text(""))
+        is_whole = others.matches(WHOLE)
+        fractions = (others.matches(FRACTION) & ~is_whole).where(texts, text("0.5"))
+        stems = is_whole.where(texts, text("0"))
+        parts = texts.graph.add_with_outputs(2, "StringSplit", stems, delimiter=".")[0]
+        plain = is_whole.where(parts.apply("Gather", 0, axis=-1), texts)
+        plain = others.matches(rf"{FALSE}|-0\.0+").where(text("0"), plain)
+        plain = others.matches(TRUE).where(text("1"), plain)
         message = f"Column {name!r} holds a whole number that is not written in plain digits"
-        return is_spelled.where(found, codes).unless(_is_whole(as_float32(fractions)), message)
+        return plain.unless(_is_whole(as_float32(fractions.cast(np.float64))), message)
 
-    return texts.graph.if_any(is_spelled, match, codes)
+    return texts.graph.if_any(is_spelled, rewrite, texts)
 
 
 def _form_of_time(time: str) -> str:

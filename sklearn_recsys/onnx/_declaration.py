@@ -108,10 +108,12 @@ def _declare_hashed(
         for hasher, declared in zip(hashers, fields, strict=True):
             known = hasher._profile.names.union(declared, *hasher._crosses(names))
             names += sorted(known - set(names))
+    if not names:
+        raise ValueError("X has no columns, so the graph would have no inputs. Pass a whole row.")
     inputs = {}
     for name in names:
         wishes = [
-            _hashed_input(own[name], examples.get(name), hasher._profile.forms.get(name))
+            _hashed_input(name, own[name], examples.get(name), hasher._profile.forms.get(name))
             for hasher, own in zip(hashers, fields, strict=True)
         ]
         inputs[name] = _agreed(name, wishes, settled.get(name))
@@ -135,7 +137,7 @@ def _declare_columns(writer: Writer, inputs: dict[str, Input], titles: list[str]
     return DenseRows(list(blocks.values()), list(blocks))
 
 
-def _hashed_input(field: Field, example: Column | None, form: int | None) -> Input:
+def _hashed_input(name: str, field: Field, example: Column | None, form: int | None) -> Input:
     if field.layout == Layout.TIME:
         return Input(NUMBER, "time")
     if field.layout == Layout.VECTORS:
@@ -150,6 +152,11 @@ def _hashed_input(field: Field, example: Column | None, form: int | None) -> Inp
     values = [as_builtin(item) for item in items if key_of(item) is not None]
     dtype = str(getattr(example, "dtype", "")).lower()
     if any(isinstance(value, str | bytes) for value in values) or dtype.startswith("uint64"):
+        if odd := [value for value in values if isinstance(key_of(value), float)]:
+            raise ValueError(
+                f"Column {name!r} mixes text with fractions such as {odd[0]}, and no ONNX input "
+                "holds both. Make it all strings or all numbers, and fit again."
+            )
         return Input(STRING, "id", has_lists)
     if "int" not in dtype and any(isinstance(value, float) for value in values):
         return Input(NUMBER, "id", has_lists)

@@ -182,7 +182,7 @@ class Tensor:
         ONNX has no assertion, so this reads out of range, in a node whose name is the message.
         """
         index, name = mask.any().cast(np.int64), self.graph._new_name(message)
-        return self.with_axes(0).apply("Gather", index, outputs=[name])
+        return self.reshape(self.apply("Shape").with_axes(0).apply("Gather", index, outputs=[name]))
 
     def with_axes(self, *axes: int) -> "Tensor":
         return self.apply("Unsqueeze", axes)

@@ -187,7 +187,7 @@ def _vector(column: Column, dtype: np.dtype, reading: Reading) -> np.ndarray:
     is_id = reading in ("id", "tags")
     if reading == "time":
         return np.array(seconds_in(column), dtype)
-    is_exact = column.array is not None and column.array.dtype == dtype
+    is_exact = column.array is not None and column.array.dtype.char in "fd"
     if dtype.kind == "f" and (is_exact or reading in ("number", "weights")):
         return np.array(_numbers(column), dtype)
     values, codes = column.factorize()
@@ -198,8 +198,8 @@ def _vector(column: Column, dtype: np.dtype, reading: Reading) -> np.ndarray:
         if not (_keeps_its_hash(values[i], key, dtype) if is_id else can_hold(dtype, key)):
             raise ValueError(
                 f"Column {column.name!r} holds {values[i]!r}, which its input cannot take. Export "
-                "the model with an example that has such a value, or make the column strings, both "
-                "in to_onnx and here."
+                "the model with an example that has such a value. If no one type holds all values, "
+                "make the column strings, and fit again."
             )
         cells[i] = as_text(key) if dtype.kind == "O" else key
     return cells[codes]

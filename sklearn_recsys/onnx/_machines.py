@@ -81,11 +81,12 @@ def _field_pairs(factors: np.ndarray, fields: np.ndarray, places: Tensor, values
         places.rows_of(fields).with_axes(1).equals(np.arange(n_fields, dtype="i4")[:, None])
     )
     sums = (is_in_field.cast(np.float64) * values.with_axes(1)) @ vectors
-    sums = sums.reshape([0, n_fields, n_fields, n_outputs, n_factors])
-    products = sums * sums.apply("Transpose", perm=[0, 2, 1, 3, 4])
+    sums = sums.reshape([0, n_fields**2, n_outputs * n_factors])
+    swapped = np.arange(n_fields**2).reshape(n_fields, n_fields).T.ravel()
+    products = (sums * sums.columns(swapped)).sum(1).reshape([0, n_outputs, n_factors])
     own = factors[np.arange(n_slots), :, fields].astype(np.float64)
     with_themselves = _weighted_sum(places, values * values, (own**2).sum(axis=2))
-    return (products.sum(1, 2).sum(2) - with_themselves) * 0.5
+    return (products.sum(2) - with_themselves) * 0.5
 
 
 def _log_ndtr(z: Tensor) -> tuple[Tensor, Tensor]:

@@ -223,6 +223,10 @@ def test_columns_that_do_not_fit_are_refused():
         to_inputs(exported, [{"a": 1, "c": 2}])
     with pytest.raises(ValueError, match=r"lacks the columns \['b'\]"):
         to_inputs(exported, pd.DataFrame({"a": [1]}))
+    with pytest.raises(ValueError, match="'a' mixes text with fractions"):
+        to_onnx(FieldHasher(), rows_of(["x", 2.5]))
+    with pytest.raises(ValueError, match="no columns"):
+        to_onnx(FieldHasher(), [{}])
 
 
 @pytest.mark.parametrize("value", [1e39, -math.inf])
