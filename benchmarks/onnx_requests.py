@@ -21,17 +21,17 @@ from threadpoolctl import threadpool_limits
 import sklearn_recsys as sr
 from sklearn_recsys.onnx import to_inputs, to_onnx
 
-N_FITTED, N_REQUESTS, BATCH = 9000, 200, 1000
+N_FITTED, N_REQUESTS, N_PASSES, BATCH = 9000, 200, 5, 1000
 
 
 def microseconds(answer: Callable[[Any], Any], requests: Sequence[Any]) -> float:
-    """The median."""
-    times = []
-    for request in requests:
+    """The median over the requests, each at its best of several passes."""
+    times = np.empty((N_PASSES, len(requests)))
+    for repeat, i in np.ndindex(times.shape):
         start = time.perf_counter()
-        answer(request)
-        times.append(time.perf_counter() - start)
-    return 1e6 * float(np.median(times))
+        answer(requests[i])
+        times[repeat, i] = time.perf_counter() - start
+    return 1e6 * float(np.median(times.min(axis=0)))
 
 
 def report(name: str, model: Any, answer: Callable[[Any], Any], rows: list[Any]) -> None:
@@ -40,7 +40,7 @@ def report(name: str, model: Any, answer: Callable[[Any], Any], rows: list[Any])
     run = partial(InferenceSession(exported.SerializeToString(), options).run, None)
     requests = [[row] for row in rows[:N_REQUESTS]]
     alone = microseconds(run, [to_inputs(exported, request) for request in requests])
-    together = microseconds(run, [to_inputs(exported, rows)] * 3) / len(rows)
+    together = microseconds(run, [to_inputs(exported, rows)]) / len(rows)
     in_python = microseconds(answer, requests)
     print(f"{name:34}{alone:10,.0f}{together:10,.1f}{in_python:10,.0f}")
 

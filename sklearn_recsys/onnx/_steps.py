@@ -99,17 +99,14 @@ def readers_of(estimator: Any) -> Iterator[Any]:
 def convert(estimator: Any, rows: Rows) -> Any:
     """Write it into the graph. A model gives its raw scores, and an encoder sparse rows."""
     for step in steps_of(estimator, thaw=True):
-        if (
-            isinstance(rows, SparseRows)
-            and getattr(step, "n_features_in_", rows.width) != rows.width
-        ):
+        width = getattr(step, "n_features_in_", rows.width)
+        if isinstance(rows, SparseRows) and width != rows.width:
             raise ValueError(
-                f"{type(step).__name__} was fitted on {step.n_features_in_} columns, but the step "
+                f"{type(step).__name__} was fitted on {width} columns, but the step "
                 f"before it gives {rows.width}. Fit the whole Pipeline again."
             )
-        rows = next(CONVERTERS[kind] for kind in type(step).__mro__ if kind in CONVERTERS)(
-            step, rows
-        )
+        kind = next(base for base in type(step).__mro__ if base in CONVERTERS)
+        rows = CONVERTERS[kind](step, rows)
     return rows
 
 
