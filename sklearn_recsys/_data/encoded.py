@@ -15,6 +15,12 @@ class ColumnTable(NamedTuple):
     def matrix(self, rows: slice | np.ndarray) -> np.ndarray:
         return np.array([column[rows] for column in self.columns], np.float64).T
 
+    def narrow_matrix(self, rows: slice | np.ndarray) -> np.ndarray:
+        """Of float32, if that holds every column's dtype exactly."""
+        is_narrow = all(np.can_cast(column.dtype, np.float32) for column in self.columns)
+        dtype = np.float32 if is_narrow else np.float64
+        return np.array([column[rows] for column in self.columns], dtype).T
+
     def take(self, rows: np.ndarray) -> "ColumnTable":
         columns = [column[rows] for column in self.columns]
         return ColumnTable(columns, self.names, (len(columns[0]), len(columns)))

@@ -39,10 +39,11 @@ def observations_of(merged: WeightedRows, hashes: np.ndarray) -> Observations:
     return Observations(merged if events is None else _divided(merged, events), None)
 
 
-def as_observations(data: Dataset) -> tuple[Dataset, np.ndarray | None]:
+def as_observations(data: Dataset, n_threads: int = 1) -> tuple[Dataset, np.ndarray | None]:
     """For an encoded table. If X has to change, also return the old row of each new one."""
     given = in_arrival_order(data)
-    all_hashes = with_offsets(row_keys_of(data.X, rounds=False), data.offset)[given.rows]
+    keys = row_keys_of(data.X, rounds=False, n_threads=n_threads)
+    all_hashes = with_offsets(keys, data.offset)[given.rows]
     if np.diff(np.sort(all_hashes)).all():
         return data, None
     merged, hashes = merge_duplicates(given, all_hashes)

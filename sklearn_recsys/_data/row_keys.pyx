@@ -14,13 +14,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.blocks import blocks
+from .._core.threads import map_in_threads
 from .encoded import as_matrix
 
 
-def row_keys_of(X, *, rounds):
+def row_keys_of(X, *, rounds, n_threads=1):
     """Of an encoded table. If it `rounds`, float32 and float64 give the same keys."""
-    parts = blocks(X.shape[0], X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1])
-    return np.concatenate([row_keys(Rows(as_matrix(X, block)), rounds) for block in parts])
+    def keys_in(block):
+        return row_keys(Rows(as_matrix(X, block)), rounds)
+
+    n_cells = X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1]
+    parts = list(blocks(X.shape[0], 16 * n_cells))
+    return np.concatenate(map_in_threads(keys_in, parts, min(n_threads, len(parts))))
 
 
 cdef row_keys(Rows rows, bint rounds):

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.warn import warn
 from .dataset import Dataset
-from .encoded import as_matrix
+from .encoded import ColumnTable, as_matrix
 
 FEWEST_GROUPS = 10  # with a rarer target; on fewer, the validation loss is mostly chance
 
@@ -129,6 +129,9 @@ class Split:
     def validation(self) -> Dataset | None:
         """Its X is an array or a CSR matrix of these rows alone."""
         data = self._validation
+        if data and isinstance(data.X, ColumnTable):
+            rows = slice(None) if self.held_out is None else self.held_out
+            return data.replace(X=data.X.narrow_matrix(rows))
         return data and data.replace(X=as_matrix(data.X, self.held_out))
 
     def rejoin(self) -> None:

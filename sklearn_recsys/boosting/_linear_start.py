@@ -18,6 +18,7 @@ from ._encoding.crosses import FEW_CATEGORIES
 from ._encoding.tables import EncodingTable, mean_columns, sources_of
 
 MOST_ROWS = 2**17
+ROWS_AT_ONCE = 2**11  # as floats, they stay in the cache
 N_STEPS = 4
 ROWS_PER_CATEGORY = 5000  # with fewer, a whole step on each category would be too noisy
 
@@ -45,25 +46,34 @@ def fit_slopes(objective: Objective, columns: Sequence[np.ndarray], data: Datase
     data, loss = data.take(rows), objective.loss()
     y = np.ascontiguousarray(data.y)
     weights = np.ones(len(y)) if data.weights is None else data.weights / data.weights.mean()
-    design = np.array([np.ones(len(y)), *(column[rows] for column in columns)])
+    design = np.array([np.ones(len(y), np.int8), *(column[rows] for column in columns)])
     if data.offset is None:
         base = np.full(len(y), objective.constant_scores(y, weights)[0])
     else:
         sums_at = partial(objective.sums_at, y, weights, data.offset)
         base = data.offset[:, 0] + objective.constant_beside(sums_at)[0]
+
+    def sums_in(block: slice, slopes: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        part, own = design[:, block].astype(float), weights[block]
+        losses, gradients, hessians = loss.newton_terms(base[block] + slopes @ part, y[block])
+        return own @ losses, part @ (own * gradients), (part * (own * hessians)) @ part.T
+
+    def measure(slopes: np.ndarray) -> list[Any]:
+        """The loss, its gradient and its Hessian."""
+        parts = [slice(start, start + ROWS_AT_ONCE) for start in range(0, len(y), ROWS_AT_ONCE)]
+        return list(map(sum, zip(*(sums_in(block, slopes) for block in parts), strict=True)))
+
     slopes, is_free = np.zeros(len(design)), np.ones(len(design), bool)
+    total, gradient, hessian = measure(slopes)
     for _ in range(N_STEPS):
-        losses, gradients, hessians = loss.newton_terms(base + slopes @ design, y)
-        free = design[is_free]
-        curvature = (free * (weights * hessians)) @ free.T
+        curvature, step = hessian[np.ix_(is_free, is_free)], np.zeros(len(design))
         curvature += np.diag(1e-3 * np.diag(curvature) + 1e-12)
-        step = np.zeros(len(design))
-        step[is_free] = np.linalg.solve(curvature, free @ (weights * gradients))
+        step[is_free] = np.linalg.solve(curvature, gradient[is_free])
         for length in 1, 0.5, 0.2, 0.05:
             trial = slopes - length * step
             trial[1:] = np.maximum(trial[1:], 0)
-            if weights @ loss.newton_terms(base + trial @ design, y)[0] < weights @ losses:
-                slopes, is_free[1:] = trial, trial[1:] > 0
+            if (measured := measure(trial))[0] < total:
+                slopes, is_free[1:], (total, gradient, hessian) = trial, trial[1:] > 0, measured
                 break
     # The last digits depend on the threads of the BLAS.
     return np.array([float(f"{slope:.3g}") for slope in slopes])

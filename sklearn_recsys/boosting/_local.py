@@ -57,7 +57,7 @@ class LocalSource:
         encodes = booster.target_statistics and booster._model.schema.categories
         may_split = not self.has_validation and holds_out(booster, data.summary().total_weight)
         if (encodes or may_split) and data.groups is None and data.time is None:
-            self.data, self.origins = as_observations(data)
+            self.data, self.origins = as_observations(data, self._count_threads(data))
             seen = data if self.origins is not None else self.data  # in the order that they came
             names, times = getattr(booster, "feature_names_in_", None), booster._model.schema.times
             self.clocks = clocks_in_order(seen, times, booster._classifies(), names)
@@ -93,7 +93,7 @@ class LocalSource:
             else:
                 choices = encoding_choices(booster, data.count(), self.clocks, self.has_time)
                 model.encoding, X = encoder.learn(*choices)
-            data = data.replace(X=X)
+            data = data.replace(X=model.encoding.hide(X, sizes)[0])  # which frees their codes
         validation = booster._check_validation_data(self.validation, self.unweighted)
         validation = validation and booster._with_init(self.validation.X, validation)
         self.sides = Split(data, self.held_out, validation)
