@@ -7,9 +7,8 @@ cdef uint64_t key_for(category) except? 0
 
 
 cdef class CodeTable:
-    cdef readonly list categories
     cdef Slots table
-    cdef Py_ssize_t n_distinct
+    cdef Py_ssize_t n_codes, n_distinct
     cdef bint has_spellings
 
     cdef int reserve(self, Py_ssize_t n_keys) except -1

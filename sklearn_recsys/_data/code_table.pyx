@@ -7,7 +7,7 @@ million of them a new value is taken for a known one with a chance of 1 in 10**1
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyObject_Hash
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
@@ -75,17 +75,13 @@ cdef quick_category_of(value):
 
 
 cdef class CodeTable:
-    """A category's code is its position in `categories`."""
+    """Its methods take a list or, far more quickly and without the GIL, a buffer of int64."""
 
     def __cinit__(self):
-        self.categories = []
         self.reserve(0)
 
     def __dealloc__(self):
         free(self.table.slots)
-
-    def __reduce__(self):
-        return type(self), (self.categories,)
 
     def __len__(self):
         return self.n_distinct
@@ -110,19 +106,20 @@ cdef class CodeTable:
         free(old.slots)
         return 0
 
-    def _append(self, list categories):
-        cdef Py_ssize_t i, first = len(self.categories)
-        cdef uint64_t key
-        cdef Slot* slot
-        self.reserve(first + len(categories))
-        self.categories += categories
+    def _append(self, categories):
+        cdef const int64_t[:] integers
+        cdef Py_ssize_t i, n = len(categories)
+        self.reserve(self.n_codes + n)
+        if type(categories) is not list:
+            integers = categories
+            with nogil:
+                for i in range(n):
+                    prefetch(home_of(self.table, mix(integers[min(i + AHEAD, n - 1)])))
+                    insert(self, mix(integers[i]))
+            return
         for i, category in enumerate(categories):
-            if i + AHEAD < len(categories):
-                prefetch(home_of(self.table, key_for(categories[i + AHEAD])))
-            key = key_for(category)
-            slot = probe(self.table, key)
-            self.n_distinct += slot.position < 0
-            slot[0] = Slot(key, first + i)
+            prefetch(home_of(self.table, key_for(categories[min(i + AHEAD, n - 1)])))
+            insert(self, key_for(category))
             self.has_spellings |= type(category) is str and form_of(category) == SPELLING
 
     def _absent_among(self, values):
@@ -146,14 +143,31 @@ cdef class CodeTable:
             return self._fall_back(category, unknown)
         return unknown
 
-    def encode(self, list values, int32_t missing, int32_t unknown):
+    def encode(self, values, int32_t missing, int32_t unknown):
         """The code of each value, whatever its form."""
         codes = np.empty(len(values), np.int32)
         cdef int32_t[::1] out = codes
+        cdef const int64_t[:] integers
         cdef Py_ssize_t i, n = out.shape[0]
-        for i, value in zip(range(n), values):
-            coming = values[i + AHEAD] if i + AHEAD < len(values) else None
+        if type(values) is not list and not self.has_spellings:
+            integers = values
+            with nogil:
+                for i in range(n):
+                    prefetch(home_of(self.table, mix(integers[min(i + AHEAD, n - 1)])))
+                    out[i] = probe(self.table, mix(integers[i])).position
+                    out[i] = unknown if out[i] < 0 else out[i]
+            return codes
+        cdef tuple cells = tuple(values if type(values) is list else values.tolist())
+        for i in range(n):
+            coming = cells[min(i + AHEAD, n - 1)]
             if type(coming) is str or type(coming) is int:
                 prefetch(home_of(self.table, key_for(coming)))
-            out[i] = self.code_of(value, missing, unknown)
+            out[i] = self.code_of(cells[i], missing, unknown)
         return codes
+
+
+cdef inline void insert(CodeTable self, uint64_t key) noexcept nogil:
+    cdef Slot* slot = probe(self.table, key)
+    self.n_distinct += slot.position < 0
+    slot[0] = Slot(key, self.n_codes)
+    self.n_codes += 1

@@ -63,7 +63,7 @@ class Column:
         self.name, self.source = name, source
         self.dtype: Any = getattr(source, "dtype", None)
         self._cells: Cells | None = None
-        self._factorized: tuple[list[Any], np.ndarray] | None = None
+        self._coded: tuple[Any, np.ndarray] | None = None
 
     def __len__(self) -> int:
         return len(self.source)
@@ -150,32 +150,40 @@ class Column:
 
     def factorize(self) -> tuple[list[Any], np.ndarray]:
         """Some values, and for each row the position of its value among them, or -1."""
-        if self._factorized is None:
-            values, codes = self._factorize()
-            self._factorized = values, _narrowed(codes, len(values))
-        return self._factorized
+        values, codes = self.coded()
+        return _as_list(values), codes
 
-    def _factorize(self) -> tuple[list[Any], np.ndarray]:
+    def coded(self) -> tuple[Any, np.ndarray]:
+        """As `factorize`, but values that are all integers stay an array of int64."""
+        if self._coded is None:
+            values, codes = self._factorize()
+            dtype = getattr(values, "dtype", None)
+            are_integers = isinstance(dtype, np.dtype) and dtype.kind in "iu" and dtype != np.uint64
+            values = np.asarray(values, np.int64) if are_integers else _as_list(values)
+            self._coded = values, _narrowed(codes, len(values))
+        return self._coded
+
+    def _factorize(self) -> tuple[Any, np.ndarray]:
         if (array := self.array) is not None:
-            distinct, positions = np.unique(array, return_inverse=True)
-            return distinct.tolist(), positions
+            return np.unique(array, return_inverse=True)
         values, codes = self.cells
         if self.kind == "time":  # `tolist` would make integers of nanoseconds
-            distinct, positions = np.unique(values.astype("M8[us]"), return_inverse=True)
-            return distinct.tolist(), positions
+            return np.unique(values.astype("M8[us]"), return_inverse=True)
         if codes is None:
             return factorize(_as_list(values), self.name)
         if len(values) > len(codes):  # a few rows of a large category dtype
             positions = np.where(codes < 0, -1, np.arange(len(codes)))
-            return _as_list(np.take(values, np.maximum(codes, 0))), positions
-        return _as_list(values), codes
+            return np.take(values, np.maximum(codes, 0)), positions
+        return values, codes
 
-    def occurring(self) -> list[Any]:
-        """The distinct values of the cells, perhaps with some that stand for a gap."""
-        values, codes = self.factorize()
+    def occurring(self) -> Any:
+        """The values of `coded` that some cell has."""
+        values, codes = self.coded()
         occurs = np.zeros(len(values) + 1, bool)
         occurs[codes] = True
-        return list(compress(values, occurs.tolist()))
+        return (
+            list(compress(values, occurs.tolist())) if type(values) is list else values[occurs[:-1]]
+        )
 
     def entries(self, name: Any) -> Entries:
         """As `factorize`, but a cell may be a list, and every value occurs.
@@ -183,7 +191,8 @@ class Column:
         Errors call the column `name`.
         """
         if self.array is not None:
-            return Entries(*self._factorize(), np.arange(len(self)))
+            distinct, positions = self._factorize()
+            return Entries(distinct.tolist(), positions, np.arange(len(self)))
         values, codes = self.cells
         if codes is not None:
             rows = np.flatnonzero(codes >= 0)

@@ -1,6 +1,7 @@
 """The categories of a column, and the code that any form of a value finds."""
 
-from collections.abc import Iterable
+from array import array
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from .code_table import CodeTable
 from .spelling import spelled_by
 from .values import Category, category_of
 
+MIN_INTEGERS_TO_PACK = 1_000
 _FORMS = {int: "numbers", float: "numbers", str: "words", tuple: "dates"}
 
 
@@ -26,7 +28,7 @@ def _form(category: Category) -> str:
     return _FORMS[type(_meaning(category))]
 
 
-def _by_meaning(categories: list[Category], first_code: int) -> dict[Any, int]:
+def _by_meaning(categories: Sequence[Category], first_code: int) -> dict[Any, int]:
     """Of several texts that spell one value, the first has it."""
     coded = reversed(list(enumerate(categories, first_code)))
     return {meaning: code for code, text in coded if (meaning := _meaning(text)) is not text}
@@ -47,24 +49,36 @@ class Vocabulary(CodeTable):
     falls back on a category of the same meaning.
     """
 
-    def __init__(self, categories: Iterable[Any] = ()) -> None:
+    def __init__(self, categories: Sequence[Any] = ()) -> None:
+        """Many integers may come as an `array`, which takes a fifth of a list's memory."""
+        self.categories = categories if isinstance(categories, array) else list(categories)
+        self._append(self.categories)
         self._by_meaning: dict[Any, int] | None = None  # of the texts; made when first needed
-        self.add(categories)
+        self._has_form: dict[str, bool] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vocabulary, (self.categories,)
 
     def add(self, categories: Iterable[Any]) -> None:
         """The categories are new ones, in the form that `category_of` gives."""
-        new, first_code = list(categories), len(self.categories)
+        new = list(categories)
         self._append(new)
-        self._has_form: dict[str, bool] = {}
+        self._has_form = {}
         if self._by_meaning is not None:
-            self._by_meaning = _by_meaning(new, first_code) | self._by_meaning
+            self._by_meaning = _by_meaning(new, len(self.categories)) | self._by_meaning
+        self.categories.extend(new)
 
-    def new_categories(self, values: Iterable[Any]) -> list[Category]:
-        """Those that have no code."""
-        return _in_order(self._without_code(values))
+    def including(self, values: Iterable[Any]) -> Sequence[Category]:
+        """The categories, followed by those that have no code among a list or an array of int64."""
+        if not isinstance(values, np.ndarray):
+            return [*self.categories, *_in_order(self._without_code(values))]
+        if self or len(values) < MIN_INTEGERS_TO_PACK:
+            return self.including(values.tolist())
+        integers = np.sort(values)
+        return array("q", integers[np.append(True, integers[1:] != integers[:-1])].tobytes())
 
     def new_among(self, values: Iterable[Any]) -> dict[Category, Any]:
-        """The `new_categories`, each with the first value that spells it."""
+        """The categories that have no code, each with the first value that spells it."""
         found = self._without_code(values)
         return {category: found[category] for category in _in_order(found)}
 

@@ -18,14 +18,20 @@ class DefaultRounds(Rounds):
     """They add the terms of the linear start. Then they grow some trees without the clocks.
 
     A season can be told by the date or by the weather, but only the weather comes again. So a
-    clock is left what the other columns cannot explain.
+    clock is left what the other columns cannot explain. `rows` marks the training rows among the
+    terms' values, unless all are.
     """
 
     def __init__(
-        self, shard: Any, objective: Objective, terms: list[Term], clocks: Sequence[int]
+        self,
+        shard: Any,
+        objective: Objective,
+        terms: list[Term],
+        clocks: Sequence[int],
+        rows: np.ndarray | None = None,
     ) -> None:
         super().__init__(shard, objective, shard.params)
-        self.shard, self.terms = shard, terms
+        self.shard, self.terms, self.rows = shard, terms, rows
         self.is_timeless = ~np.isin(shard.columns, clocks)
         self.n_timeless = len(terms) + TIMELESS_ROUNDS / self.params.learning_rate
         if self.is_timeless.all() or not self.is_timeless.any():
@@ -35,7 +41,10 @@ class DefaultRounds(Rounds):
         self.index = index
         if index >= len(self.terms):
             return super().grow(index)
-        trees = [self.shard.add_term(self.terms[index])]
+        term = self.terms[index]
+        if term.values is not None and self.rows is not None:
+            term = term._replace(values=term.values[self.rows])
+        trees = [self.shard.add_term(term)]
         return trees, self._losses(trees)
 
     def _grow_tree(self, output: int, draw: Draw) -> Tree:

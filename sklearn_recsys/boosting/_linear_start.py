@@ -5,7 +5,7 @@ The model is written as a tree for each encoded column, so that it is stored, ex
 as the other rounds are.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ ROWS_PER_CATEGORY = 5000  # with fewer, a whole step on each category would be t
 
 
 class Term(NamedTuple):
-    """One column's part of each training row's score. Without values, it is Newton's step."""
+    """One column's part of each row's score. Without values, it is Newton's step."""
 
     column: int
     values: Any = None
@@ -40,13 +40,13 @@ def suits(objective: Objective) -> bool:
     return objective.n_outputs == 1 and bool(loss.families) and not loss.center
 
 
-def fit_slopes(objective: Objective, columns: Sequence[np.ndarray], data: Dataset) -> np.ndarray:
+def fit_slopes(objective: Objective, columns: Iterable[np.ndarray], data: Dataset) -> np.ndarray:
     """The intercept and the slopes, none of them negative, by Newton's method on a sample."""
     rows = slice(None, None, 1 + len(data.y) // MOST_ROWS)
     data, loss = data.take(rows), objective.loss()
     y = np.ascontiguousarray(data.y)
     weights = np.ones(len(y)) if data.weights is None else data.weights / data.weights.mean()
-    design = np.array([np.ones(len(y), np.int8), *(column[rows] for column in columns)])
+    design = np.array([np.ones(len(y), np.int8), *(column[rows].copy() for column in columns)])
     if data.offset is None:
         base = np.full(len(y), objective.constant_scores(y, weights)[0])
     else:
@@ -89,8 +89,8 @@ def terms_of(objective: Objective, positions: list[int], data: Dataset, rows: An
     """For the encodings at these positions of the table, whose training rows `rows` selects."""
     if not (positions and suits(objective)):
         return []
-    columns = [data.X.columns[j][rows] for j in positions]
-    intercept, *slopes = fit_slopes(objective, columns, data).tolist()
+    columns = [data.X.columns[j] for j in positions]
+    intercept, *slopes = fit_slopes(objective, (c[rows] for c in columns), data).tolist()
     # The terms share the intercept, so that the model is about calibrated after each.
     shares = ratios(np.square(slopes), np.square(slopes).sum())
     terms = map(Term, positions, columns, slopes, intercept * shares)

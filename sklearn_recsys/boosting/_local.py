@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._base.stopping import validation_scorer
+from .._core.heap import release_freed_memory
 from .._core.threads import count_threads
 from .._data.dataset import Dataset, Summary
 from .._data.dependence import clocks_in_order
@@ -27,6 +28,7 @@ from ._round import RoundParams, Rounds
 from ._shard import LocalShard
 
 MIN_CELLS_FOR_THREADS = 10_000
+MIN_ROWS_TO_RELEASE = 100_000  # fewer leave too little behind to be worth a walk through the heap
 
 
 class LocalSource:
@@ -103,6 +105,8 @@ class LocalSource:
         booster, model, sides = self.booster, self.booster._model, self.sides
         if not validates:
             sides.rejoin()
+        if len(sides.training.y) >= MIN_ROWS_TO_RELEASE:
+            release_freed_memory()
         data, rows, n_threads = sides.training, sides.rows(), self._count_threads(sides.training)
         visible, sizes = model.encoding.hide(data.X, model.schema.sizes)
         fewer_bins = dict.fromkeys(self.clocks, CLOCK_BINS) if self.has_time else None
@@ -129,7 +133,7 @@ class LocalSource:
             is_new = booster._finds_rounds and not model.n_rounds
             known = model.objective, model.encoding.tables, model.schema.sizes
             terms = linear_start(*known, data, chosen) if is_new else []
-            return DefaultRounds(shard, model.objective, terms, self.clocks if is_new else ())
+            return DefaultRounds(shard, model.objective, terms, self.clocks if is_new else (), rows)
         stages = [(stage[chosen] for stage in model.staged_scores(data.X, n_threads))]
         held_out = [model.staged_scores(validation.X, n_threads)] if validation else []
         return CustomRounds(shard, model, [*stages, *held_out])

@@ -177,7 +177,7 @@ class DecisionTree(FlexibleTask, TreeEstimator):
         require_weight(data.weights)
         sizes = Sizes.of(data, given.weights)
         schema = self._restated(found, table, data)
-        if schema.categories != found.categories:
+        if schema.to_state() != found.to_state():
             data = data.replace(X=schema.encode(table))
         self._model = Bunch(schema=schema)  # all that reading X_val needs
         validation = self._check_validation_data(validation_given, given)

@@ -1,6 +1,6 @@
 """Reads one tree of any estimator into the form that the exports share."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +28,7 @@ class Derived(NamedTuple):
         self,
         threshold: float,
         names: dict[int, str],
-        categories: dict[int, list[Category]],
+        categories: Mapping[int, Sequence[Category]],
         max_categories: int | None,
     ) -> Iterator[str]:
         """What the table lacks is encoded as 0, so only the other side can be listed."""
@@ -52,7 +52,7 @@ class Derived(NamedTuple):
             yield f"{subject} {test} [{size} {self.measure}]"
 
 
-def _values(encoded: np.ndarray, categories: list[Category] | None) -> list[Any]:
+def _values(encoded: np.ndarray, categories: Sequence[Category] | None) -> list[Any]:
     """None is a missing value. Training never meets an unseen one, so no table holds that."""
     if categories is not None:
         return [None if code == MISSING else categories[int(code)] for code in encoded.tolist()]
@@ -71,7 +71,7 @@ class NamedTree(NamedTuple):
 
     tree: SingleTree
     names: dict[int, str]  # of the columns that it splits on
-    categories: dict[int, list[Category]]
+    categories: Mapping[int, Sequence[Category]]
     derived: dict[int, Derived]  # the target encodings that it splits on
     classes: list[str]  # empty if a node's value is a number
     spreads: bool  # a missing value goes down every branch

@@ -100,7 +100,9 @@ class Schema:
     `times` holds the positions of the dates and timestamps, which become seconds since 1970.
     """
 
-    def __init__(self, categories: dict[int, list[Category]], times: Iterable[int] = ()) -> None:
+    def __init__(
+        self, categories: Mapping[int, Sequence[Category]], times: Iterable[int] = ()
+    ) -> None:
         self.categories = categories
         self.times = tuple(sorted(times))
         self._vocabularies = {j: Vocabulary(values) for j, values in categories.items()}
@@ -128,18 +130,16 @@ class Schema:
             return self
         table = _by_columns(table)
 
-        def extend(j: int) -> list[Category]:
-            return self._including(j, table.columns[j].occurring())
+        def extend(j: int) -> Sequence[Category]:
+            return self._vocabularies[j].including(table.columns[j].occurring())
 
         lists = _map_columns(extend, self.categories, table, n_jobs)
         return Schema(dict(zip(self.categories, lists, strict=True)), self.times)
 
     def including(self, values: Mapping[int, Iterable[Any]]) -> "Schema":
         """With the new ones among each categorical column's `values` added, in sorted order."""
-        return Schema({j: self._including(j, values[j]) for j in self.categories}, self.times)
-
-    def _including(self, j: int, values: Iterable[Any]) -> list[Category]:
-        return self.categories[j] + self._vocabularies[j].new_categories(values)
+        vocabularies = self._vocabularies.items()
+        return Schema({j: known.including(values[j]) for j, known in vocabularies}, self.times)
 
     def encode(self, table: Any, n_jobs: int | None = 1) -> Any:
         """Categories become codes, negative for missing and unseen ones, and the rest numbers."""
@@ -161,12 +161,12 @@ class Schema:
     def _encode_column(self, j: int, column: Column) -> np.ndarray:
         if (vocabulary := self._vocabularies.get(j)) is None:
             return seconds_in(column) if j in self.times else numbers_of(column)
-        values, codes = column.factorize()
+        values, codes = column.coded()
         found = np.append(vocabulary.encode(values, MISSING, UNSEEN), MISSING)
         return found.astype(np.int16 if len(vocabulary) < 2**15 else np.int32).take(codes)
 
     def to_state(self) -> list[list[Any]]:
-        entries: list[list[Any]] = [[j, values] for j, values in self.categories.items()]
+        entries: list[list[Any]] = [[j, list(values)] for j, values in self.categories.items()]
         return entries + [[j, "time"] for j in self.times]
 
     @classmethod

@@ -44,9 +44,12 @@ def slow_code(categories, value):
 def test_a_vocabulary_equals_a_search_of_its_list(seed):
     rng, vocabulary = np.random.default_rng(seed), Vocabulary()
     for size in 12, 5, 30:
-        vocabulary.add(vocabulary.new_categories(pick(rng, VALUES, size)))
+        vocabulary.add(vocabulary.new_among(pick(rng, VALUES, size)))
         expected = [slow_code(vocabulary.categories, value) for value in VALUES]
         assert_array_equal(vocabulary.encode(VALUES, -1, -2), expected)
+        integers = [value for value in VALUES if type(value) is int and value < 2**63]
+        found = vocabulary.encode(np.array(integers), -1, -2)
+        assert_array_equal(found, [slow_code(vocabulary.categories, value) for value in integers])
         assert len(vocabulary) == len(vocabulary.categories)
     assert_array_equal(pickle.loads(pickle.dumps(vocabulary)).encode(VALUES, -1, -2), expected)
 
@@ -92,3 +95,15 @@ def test_long_columns_of_text_give_the_codes_of_a_list(library):
     assert schema.categories == {0: [7, "a", "a\0", "b", "é"]}
     expected = [slow_code(schema.categories[0], cell) for cell in cells]
     assert_array_equal(schema.encode(table, 2).columns[0], expected)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint64", "category", "Int64", "object"])
+def test_many_integers_are_coded_by_rank_whatever_their_dtype(dtype):
+    ids = np.random.default_rng(0).integers(2**30, size=3000).repeat(2)
+    table = read_columns(pd.DataFrame({"user": ids}).astype(dtype))
+    schema = Schema({0: []}).extended(table)
+    distinct, ranks = np.unique(ids, return_inverse=True)
+    assert schema.to_state() == [[0, distinct.tolist()]]
+    assert_array_equal(schema.encode(table).columns[0], ranks)
+    longer = schema.including({0: [str(ids[0]), "new", -5]})
+    assert longer.categories[0][-3:] == [distinct[-1], -5, "new"]
