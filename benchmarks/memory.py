@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from races import id_frame
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import SGDClassifier
 from sklearn.preprocessing import OneHotEncoder
@@ -71,6 +72,13 @@ def boost_dense() -> None:
         print(f"{model}: 2 bytes a cell + {per_row:.1f} a row; {seconds:.2f} s")
 
 
+def boost_ids() -> None:
+    peak, seconds = peak_of_fit(
+        sr.SecondOrderBoosting(), *id_frame(10**6, np.random.default_rng(0))
+    )
+    print(f"a default fit on a million rows of 39 ids: {peak / 1e6:.0f} MB; {seconds:.1f} s")
+
+
 def boost_sparse() -> None:
     for n_rows, n_features in [(100_000, 2**20), (100_000, 2**30), (1_000_000, 2**30)]:
         log, y = sr.datasets.make_clicks(n_rows, as_frame=True, random_state=0)
@@ -94,6 +102,7 @@ CASES = {
     "ftrl-stream": ftrl_stream,
     "fm": fm,
     "boost-dense": boost_dense,
+    "boost-ids": boost_ids,
     "boost-sparse": boost_sparse,
 }
 

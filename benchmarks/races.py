@@ -1,5 +1,6 @@
 """The jobs that compare.py times: for each, what we run and what the peers run."""
 
+import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
+import vowpalwabbit
 from lightgbm import LGBMClassifier
 from scipy.special import expit
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
@@ -96,8 +99,10 @@ def boosters(depth: int | None = None, leaves: int = 31, rounds: int = 100) -> d
     }
 
 
-def one_pass(make: Callable[[], Any], n_rows: int, rng: np.random.Generator) -> Race:
-    X, y = hashed_ids(n_rows * 11 // 10, rng)
+def one_pass(
+    make: Callable[[], Any], n_rows: int, rng: np.random.Generator, bits: int = 22
+) -> Race:
+    X, y = hashed_ids(n_rows * 11 // 10, rng, bits)
     X_train, y_train = X[:n_rows], y[:n_rows]
 
     def stream(make: Callable[[], Any]) -> Any:
@@ -105,6 +110,32 @@ def one_pass(make: Callable[[], Any], n_rows: int, rng: np.random.Generator) -> 
 
     runners = {"ours": partial(stream, make), "SGDClassifier": partial(stream, sgd)}
     return Race(runners, lambda model: log_loss(y[n_rows:], model.predict_proba(X[n_rows:])))
+
+
+def default_fit(n_rows: int, rng: np.random.Generator) -> Race:
+    """Our `fit`, which finds its own number of epochs, against one epoch of the peer."""
+    models = {"ours": sr.FTRLClassifier(), "SGDClassifier": sgd().set_params(max_iter=1, tol=None)}
+    return fitting(models, *hashed_ids(n_rows * 11 // 10, rng))
+
+
+def from_file(n_rows: int, rng: np.random.Generator) -> Race:
+    """Each reads raw ids from its usual text format, and learns them with FTRL."""
+    frame, y = id_frame(n_rows // 2, rng)
+    table, text = Path(SCRATCH.name, "log.csv"), Path(SCRATCH.name, "log.vw")
+    frame.assign(clicked=y.astype(int)).to_csv(table, index=False)
+    named = {name: frame[name].cat.rename_categories(f"{name}={{}}".format) for name in frame}
+    lines = pd.DataFrame({"label": 2 * y - 1, "bar": "|", **named})
+    lines.to_csv(text, sep=" ", header=False, index=False)
+
+    def ours() -> None:
+        model = make_pipeline(sr.FieldHasher(n_features=2**22), sr.FTRLClassifier())
+        sr.fit_stream(model, pyarrow.csv.open_csv(table), target="clicked", classes=[0, 1])
+
+    def peer() -> None:
+        options = ["--ftrl", "--l1", "1", "--l2", "1", "-b", "22", "--loss_function", "logistic", "--quiet"]
+        vowpalwabbit.Workspace(arg_list=["-d", str(text), *options]).finish()
+
+    return Race({"ours": ours, "Vowpal Wabbit": peer})
 
 
 def hashing(n_rows: int, rng: np.random.Generator) -> Race:
@@ -149,7 +180,7 @@ def boost_sparse(n_rows: int, rng: np.random.Generator) -> Race:
 
 def boost_ids(n_rows: int, rng: np.random.Generator) -> Race:
     models = {"ours": sr.SecondOrderBoosting(), "LightGBM": LGBMClassifier(verbose=-1)}
-    return fitting(models, *id_frame(n_rows // 10, rng))
+    return fitting(models, *id_frame(n_rows * 33 // 100, rng))
 
 
 def boost_predict(n_rows: int, rng: np.random.Generator) -> Race:
@@ -167,13 +198,26 @@ def boost_request(n_rows: int, rng: np.random.Generator) -> Race:
     )
 
 
+def candidates(n_rows: int, rng: np.random.Generator) -> Race:
+    """We get 500 dicts of text, and the peer gets the codes of its categories."""
+    frame, y = id_frame(20_000, rng)
+    ours = sr.SecondOrderBoosting(n_jobs=1).fit(frame, y)
+    peer = LGBMClassifier(n_jobs=1, verbose=-1).fit(frame, y).booster_
+    codes = frame[:500].apply(lambda column: column.cat.codes).to_numpy(float)
+    calls = {"ours": ours.predict_proba, "LightGBM": lambda _: peer.predict(codes, num_threads=1)}
+    return calling(50, calls, json.loads(frame[:500].to_json(orient="records")))
+
+
 # Each takes the number of rows of a large job, and a generator.
 RACES: dict[str, Callable[[int, np.random.Generator], Race]] = {
     "ftrl": partial(one_pass, sr.FTRLClassifier),
     "fobos": partial(one_pass, sr.FOBOSClassifier),
     "rda": partial(one_pass, sr.RDAClassifier),
     "fm": partial(one_pass, partial(sr.FMClassifier, n_factors=16)),
+    "ffm": lambda n, rng: one_pass(partial(sr.FFMClassifier, n_factors=4), n // 5, rng, 18),
+    "default-fit": default_fit,
     "hashing": hashing,
+    "from-file": from_file,
     "request": request,
     "reading": reading,
     "cart": cart,
@@ -186,4 +230,5 @@ RACES: dict[str, Callable[[int, np.random.Generator], Race]] = {
     "boost-ids": boost_ids,
     "boost-predict": boost_predict,
     "boost-request": boost_request,
+    "candidates": candidates,
 }

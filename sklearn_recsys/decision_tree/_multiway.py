@@ -24,7 +24,7 @@ class MultiwayTree(ClassifierMixin, DecisionTree):
         for j, values in schema.categories.items():
             codes = data.X.columns[j]
             codes = codes if data.weights is None else codes[data.weights > 0]
-            present = [values[code] for code in np.flatnonzero(np.bincount(codes + 1)[1:])]
+            present = [values[code] for code in np.flatnonzero(np.bincount(codes + 1)[1:]).tolist()]
             listed = map(category_of, table.columns[j].listed_categories if is_raw else ())
             categories[j] = [v for v in dict.fromkeys([*present, *listed]) if v is not None]
         return Schema(categories, schema.times)

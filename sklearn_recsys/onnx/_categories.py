@@ -1,7 +1,7 @@
 """From an input of categories or ids to their codes, as `Vocabulary` finds them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -62,7 +62,7 @@ def type_for(categories: list[Any], example: Column | None = None) -> np.dtype:
     return STRING if all(can_hold(STRING, category) for category in categories) else NUMBER
 
 
-def codes_of(column: Block, categories: list[Any], name: Any) -> Tensor:
+def codes_of(column: Block, categories: Sequence[Any], name: Any) -> Tensor:
     """Each value's position among the categories, or else MISSING or UNSEEN."""
     values, dtype = column.tensor, column.dtype
     for category in categories:
@@ -94,7 +94,7 @@ def _look_up(texts: Tensor, codes: dict[str, int]) -> Tensor:
     return texts.look_up(np.array(list(codes), object), np.array(list(codes.values())), UNSEEN)
 
 
-def _codes_of_texts(texts: Tensor, categories: list[Any], name: Any) -> Tensor:
+def _codes_of_texts(texts: Tensor, categories: Sequence[Any], name: Any) -> Tensor:
     """A text that is no category falls back on one of the same meaning, such as "7.0" on 7."""
     meanings = {c: spelled_by(c) if isinstance(c, str) else c for c in categories}
     times = [text for text, meaning in meanings.items() if isinstance(meaning, np.datetime64)]
@@ -112,7 +112,7 @@ def _codes_of_texts(texts: Tensor, categories: list[Any], name: Any) -> Tensor:
     return codes
 
 
-def _codes_by_digits(categories: list[Any], meanings: Iterable[Any]) -> dict[str, int]:
+def _codes_by_digits(categories: Sequence[Any], meanings: Iterable[Any]) -> dict[str, int]:
     numbers = [m for m in meanings if isinstance(m, int | float) and abs(m) < 1e38]
     rounded: list[Any] = list(map(category_of, numbers))
     wholes = [int(number) for number in rounded if can_hold(STRING, number)]
