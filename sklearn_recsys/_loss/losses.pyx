@@ -3,6 +3,7 @@
 from libc.math cimport INFINITY, exp, fabs, log, log1p, pow
 
 from sklearn_recsys._core.simd cimport vector_exp, vector_log1p, vectorized_void
+from sklearn_recsys._core.simd512 cimport widely_vectorized_void
 from sklearn_recsys._core.views cimport address_of
 from sklearn_recsys._loss.base cimport BLOCK, Block, Loss, sum_weighted
 
@@ -47,7 +48,7 @@ def chances_of(const double[::1] log_odds):
     return result
 
 
-cdef vectorized_void sum_log_loss(const Block* block, double* total) noexcept nogil:
+cdef widely_vectorized_void sum_log_loss(const Block* block, double* total) noexcept nogil:
     """log(1 + a) + log(1 + b) = log(1 + (a + b + a b)), so eight rows need one logarithm."""
     cdef double[BLOCK] tails
     cdef double[BLOCK] losses
@@ -104,7 +105,7 @@ cdef class LogLoss(Loss):
         else:
             Loss.sum_block(self, block, weights, total)
 
-    cdef vectorized_void evaluate(self, const Block* block, double* losses) noexcept nogil:
+    cdef widely_vectorized_void evaluate(self, const Block* block, double* losses) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(block.size):  # two loops, as each has a long chain of dependencies
             losses[i] = vector_exp(-fabs(block.scores[i]))
@@ -113,8 +114,8 @@ cdef class LogLoss(Loss):
                 max(block.scores[i], 0.0) - block.targets[i] * block.scores[i]
             )
 
-    cdef vectorized_void differentiate(self, const Block* block, double* gradients,
-                                       double* hessians) noexcept nogil:
+    cdef widely_vectorized_void differentiate(self, const Block* block, double* gradients,
+                                              double* hessians) noexcept nogil:
         cdef Py_ssize_t i
         cdef double likely, unlikely, target
         for i in range(block.size):
@@ -161,7 +162,7 @@ cdef class MultinomialLogLoss(LogLoss):
     cdef void sum_block(self, Block block, const double* weights, double* total) noexcept nogil:
         Loss.sum_block(self, block, weights, total)
 
-    cdef vectorized_void evaluate(self, const Block* block, double* losses) noexcept nogil:
+    cdef widely_vectorized_void evaluate(self, const Block* block, double* losses) noexcept nogil:
         cdef double* normalizers = &self.normalizers[block.start]
         cdef const double* scores = block.scores
         cdef Py_ssize_t i, k, stride = block.stride
@@ -177,8 +178,8 @@ cdef class MultinomialLogLoss(LogLoss):
             normalizers[i] += vector_log1p(losses[i] - 1)
             losses[i] = normalizers[i] - scores[<Py_ssize_t>block.targets[i] * stride + i]
 
-    cdef vectorized_void differentiate(self, const Block* block, double* gradients,
-                                       double* hessians) noexcept nogil:
+    cdef widely_vectorized_void differentiate(self, const Block* block, double* gradients,
+                                              double* hessians) noexcept nogil:
         cdef const double* normalizers = &self.normalizers[block.start]
         cdef const double* scores = block.scores + block.output * block.stride
         cdef double p, output = block.output, factor = self.hessian_factor

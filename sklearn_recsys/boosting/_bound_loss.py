@@ -8,10 +8,13 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._loss.losses import MultinomialLogLoss
 from .._loss.objective import Objective
+from ..tree._fixed_point import RowSums
 
 
 class BoundLoss:
     """Scores have a row per output."""
+
+    has_own_derivatives = False  # that its `loss` does not know
 
     def __init__(
         self, objective: Objective, data: Dataset, hessian_factor: float = 1, n_threads: int = 1
@@ -48,3 +51,10 @@ class BoundLoss:
         self.loss.derivatives(
             scores, self.y, self.weights, output, with_hessians, pairs, self.n_threads
         )
+
+    def offer(self, scores: np.ndarray, output: int, with_hessians: bool, rows: RowSums) -> None:
+        """Give a tree its derivatives, if possible without writing them out as doubles."""
+        if self.has_own_derivatives:
+            self.derivatives(scores, output, with_hessians, rows.derivatives)
+        else:
+            rows.follow(self.loss, scores, self.y, self.weights, output, with_hessians)

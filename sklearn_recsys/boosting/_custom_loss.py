@@ -26,6 +26,8 @@ NOT_FINITE = (
 class CustomLoss(BoundLoss):
     """`total` is the change since the first scores: the gradient, integrated round by round."""
 
+    has_own_derivatives = True
+
     def __init__(self, function: Callable[..., Any], *args: Any) -> None:
         super().__init__(*args)
         self.function = function

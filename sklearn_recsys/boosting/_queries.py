@@ -73,6 +73,8 @@ class RankingLoss(BoundLoss):
     `bias` is added to the scores by position. It takes a Newton step in each round, in place.
     """
 
+    has_own_derivatives = True
+
     def __init__(
         self, data: Dataset, k: int, depth: int, n_threads: int, bias: np.ndarray | None = None
     ) -> None:

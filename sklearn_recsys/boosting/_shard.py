@@ -194,7 +194,7 @@ class LocalShard(Shard):
     def add_term(self, term: Term) -> Tree:
         """Grow a tree on one column that follows the term, and add it to the scores."""
         grower = self._idle[0]
-        pairs, allowed = grower.derivatives, (self.columns == term.column).view(np.uint8)
+        pairs, allowed = grower.row_sums.derivatives, (self.columns == term.column).view(np.uint8)
         self.bound.derivatives(self.scores, 0, self.params.uses_hessians, pairs)
         if term.values is not None:
             pairs[:, 0] = -term.scores() * pairs[:, 1]
@@ -204,12 +204,12 @@ class LocalShard(Shard):
 
     def grow_tree(self, output: int, draw: Draw) -> Tree:
         grower = self._busy[output]
-        self.bound.derivatives(self.scores, output, self.params.uses_hessians, grower.derivatives)
+        self.bound.offer(self.scores, output, self.params.uses_hessians, grower.row_sums)
         tree, leaf_of_row = grower.grow(self.left_out, draw), grower.leaf_of_row
         if self.params.prunes_below:
             tree, new_index = tree.collapsed(_weak_splits(tree.nodes, self.params.prunes_below))
             leaf_of_row = new_index.astype(np.int32)[leaf_of_row]
-        self.leaves[output] = leaf_of_row, grower.derivatives
+        self.leaves[output] = leaf_of_row, grower.row_sums.derivatives
         return tree
 
 

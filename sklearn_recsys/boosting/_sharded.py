@@ -9,10 +9,10 @@ from .._core.limits import MAX_ROWS
 from .._core.sharded_quantiles import Candidates, Workers, find_quantiles
 from .._data.dataset import Dataset, joined
 from .._loss.objective import Objective
-from ..tree._fixed_point import scales_for
 from ..tree._forest import Tree
 from ..tree._layout import Layout
 from ..tree._rules import Draw
+from ..tree._scales import Magnitudes, Scales
 from ..tree._sharded import Chooser, Summer
 from ..tree._waves import Growth, Histograms, room_for
 from ._bound_loss import BoundLoss
@@ -58,13 +58,11 @@ class WorkerShard(Shard):
         room = room_for(params.rules, n_rows)
         self.summer = Summer(bins, room, params.rules.counting, data.weights, n_threads)
 
-    def differentiate(self, output: int) -> np.ndarray:
-        """Return the largest gradient and Hessian."""
-        pairs = self.summer.derivatives
-        self.bound.derivatives(self.scores, output, self.params.uses_hessians, pairs)
-        return np.array(self.summer.largest())
+    def differentiate(self, output: int) -> Magnitudes:
+        self.bound.offer(self.scores, output, self.params.uses_hessians, self.summer.row_sums)
+        return self.summer.row_sums.measure()
 
-    def start_tree(self, scales: tuple[float, float], allowed: np.ndarray) -> None:
+    def start_tree(self, scales: Scales, allowed: np.ndarray) -> None:
         self.summer.start(scales, self.left_out, allowed)
 
     def split(self, node: int, left: int, feature: int, goes_right: bytes) -> None:
@@ -79,7 +77,7 @@ class WorkerShard(Shard):
 
     def label_rows(self, output: int, leaves: np.ndarray, labels: np.ndarray) -> None:
         self.summer.label_rows(leaves, labels)
-        self.leaves[output] = self.summer.leaf_of_row, self.summer.derivatives
+        self.leaves[output] = self.summer.leaf_of_row, self.summer.row_sums.derivatives
 
     def offer(self, *which: Any) -> None:
         self.candidates = Candidates(*self.residuals(*which))
@@ -116,7 +114,7 @@ class Coordinator:
         return [function(output) for output in range(self.n_outputs)]
 
     def grow_tree(self, output: int, draw: Draw) -> Tree:
-        scales = scales_for(self.reduce("differentiate", output, op=np.maximum), self.n_rows)
+        scales = self.reduce("differentiate", output, op=Magnitudes.joined).scales(self.n_rows)
         growth = Growth(self.workers, self.chooser, self.rules, self.n_rows)
         tree, known_as = growth.tree(scales, draw)
         leaves = np.flatnonzero(tree.nodes["left"] == 0).astype(np.int32)

@@ -1,63 +1,45 @@
 """The inner loops of histograms."""
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
 
-from sklearn_recsys._core.simd cimport prefetch, prefetch_far, prefetch_span, vectorized_void
-from sklearn_recsys.tree._sums cimport WORDS_PER_PASS, Sums, SumsVector, add_row, add_to, load_sums
-
-
-cdef enum:
-    FAR_AHEAD = 96  # rows. Fetching in two stages nearly halves the time of a deep node.
-    NEAR_AHEAD = 4
+from sklearn_recsys._core.simd cimport prefetch, prefetch_span, vectorized_void
+from sklearn_recsys.tree._sums cimport Sums, SumsVector, add_to, load_sums
 
 
-cdef struct Rows:
-    const uint32_t* order
-    Py_ssize_t size
-    const Sums* sums  # of all rows
+cdef extern from "adding.h" nogil:
+    enum:
+        SPACING
+        WORDS_PER_PASS
+        MOST_PACKED_ROWS
+
+    ctypedef struct Rows:
+        const uint32_t* order
+        Py_ssize_t size
+        const uint8_t* bins
+        Py_ssize_t stride
+        const Sums* sums
+        const int32_t* packed
+
+    void add_rows(Rows rows, int n_words, void* tally)
 
 
-cdef struct Span:  # a narrow feature's byte in a row, and its cells in a histogram
-    int64_t slot, start, stop
-
-
-cdef inline vectorized_void add_narrow(Rows rows, const uint8_t* table, Py_ssize_t stride,
-                                       const Span* spans, Py_ssize_t n_words,
-                                       bint is_evenly_spaced, Sums* histogram) noexcept nogil:
-    cdef Sums* starts[4 * WORDS_PER_PASS]
-    cdef Py_ssize_t[4 * WORDS_PER_PASS] slots
-    cdef const uint8_t* bins
-    cdef SumsVector sums
-    cdef Py_ssize_t i, j, k, coming, last = spans[4 * n_words - 1].slot - spans[0].slot
-    cdef bint are_neighbours = last == 4 * n_words - 1
-    table += spans[0].slot
-    for i in range(min(FAR_AHEAD, rows.size)):
-        prefetch_far(table + rows.order[i] * stride)
-        prefetch_far(rows.sums + rows.order[i])
-    for j in range(4 * n_words):
-        starts[j], slots[j] = histogram + spans[j].start, spans[j].slot - spans[0].slot
-    for i in range(rows.size):
-        coming = rows.order[min(i + FAR_AHEAD, rows.size - 1)]
-        prefetch_far(table + coming * stride)
-        if stride != 32:
-            for j in range(last, 0, -64):
-                prefetch_far(table + coming * stride + j)
-        prefetch_far(rows.sums + coming)
-        coming = rows.order[min(i + NEAR_AHEAD, rows.size - 1)]
-        prefetch(table + coming * stride)
-        prefetch(rows.sums + coming)
-        sums = load_sums(rows.sums + rows.order[i])
-        bins = table + rows.order[i] * stride
-        if not are_neighbours:
-            for j in range(n_words):
-                for k in range(4):
-                    add_to(starts[4 * j + k] + bins[slots[4 * j + k]], sums)
-        elif is_evenly_spaced:
-            add_row(starts[0], bins, n_words, sums)
-        else:
-            for j in range(n_words):
-                for k in range(4):
-                    add_to(starts[4 * j + k] + bins[4 * j + k], sums)
+cdef inline vectorized_void empty_tally(void* tally, Py_ssize_t feature, bint is_packed,
+                                        Sums* cells, Py_ssize_t n, bint adds) noexcept nogil:
+    """Write a feature's `n` cells, or add to them, and leave its tally zero."""
+    cdef uint64_t* packed = <uint64_t*>tally + SPACING * feature
+    cdef Sums* wide = <Sums*>tally + SPACING * feature
+    cdef int64_t kept = -<int64_t>adds
+    cdef Py_ssize_t i
+    if is_packed:
+        for i in range(n):
+            cells[i].gradient = (cells[i].gradient & kept) + <int32_t>(packed[i] >> 32)
+            cells[i].hessian = (cells[i].hessian & kept) + <uint32_t>packed[i]
+        memset(packed, 0, max(n, 1) * sizeof(uint64_t))  # padding has no cell, but fills one
+    else:
+        for i in range(2 * n):
+            (<int64_t*>cells)[i] = ((<int64_t*>cells)[i] & kept) + (<int64_t*>wide)[i]
+        memset(wide, 0, max(n, 1) * sizeof(Sums))
 
 
 cdef inline vectorized_void add_sparse(Rows rows, const int64_t* starts, const uint32_t* cells,

@@ -12,7 +12,7 @@ from .._core.limits import check_height
 from .._core.threads import map_in_threads
 from .._data.encoded import ColumnTable
 from .._data.sparse import as_floats
-from ._bins import EVEN_SPACING, FEATURE, Bins
+from ._bins import FEATURE, Bins
 from ._cuts import assign_bins, bin_sparse_columns, bounds_of_sorted, rough_order
 
 MAX_NARROW_BINS = 256
@@ -159,8 +159,6 @@ def lay_out_dense(features: np.ndarray) -> np.ndarray:
     features = features[features["n_values"] + features["has_missing"] > 1]
     sizes = features["n_values"] + features["has_missing"]
     is_narrow = sizes <= MAX_NARROW_BINS
-    if 2 * sizes[is_narrow].sum() > EVEN_SPACING * is_narrow.sum():
-        sizes = np.full_like(sizes, EVEN_SPACING)
     features["offset"] = np.where(is_narrow, _starts(sizes * is_narrow), -1)
     features["slot"] = np.where(is_narrow, _starts(is_narrow), _starts(~is_narrow))
     return features

@@ -15,13 +15,10 @@ cdef packed struct Feature:
 cdef class Bins:
     cdef readonly Py_ssize_t n_rows, histogram_size, most_bins
     cdef readonly bint is_sparse, is_exact
-    cdef bint is_evenly_spaced
     cdef readonly const Feature[::1] features
     cdef const double[::1] bounds
 
     cdef const uint8_t[:, ::1] narrow
-    cdef const uint8_t[:, ::1] narrow_by_row
-    cdef const int64_t[::1] narrow_offsets
     cdef const uint32_t[:, ::1] wide
 
     cdef const int64_t[::1] column_starts

@@ -2,7 +2,6 @@ from typing import Any
 
 import numpy as np
 
-EVEN_SPACING: int
 FEATURE: np.dtype
 
 class Bins:

@@ -1,3 +1,27 @@
 import numpy as np
 
-def scales_for(largest: tuple[float, float] | np.ndarray, n_rows: int) -> tuple[float, float]: ...
+from .._loss.base import Loss
+from ._rules import Counting
+from ._scales import Magnitudes, Scales
+
+class RowSums:
+    derivatives: np.ndarray
+    def __init__(
+        self,
+        n_rows: int,
+        counting: Counting,
+        weights: np.ndarray | None,
+        may_pack: bool,
+        n_threads: int,
+    ) -> None: ...
+    def follow(
+        self,
+        loss: Loss,
+        scores: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray | None,
+        output: int,
+        with_hessians: bool,
+    ) -> None: ...
+    def measure(self) -> Magnitudes: ...
+    def convert(self, scales: Scales) -> None: ...

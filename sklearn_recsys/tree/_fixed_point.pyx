@@ -1,84 +1,148 @@
 """Turns each row's gradient and Hessian into the integers that histograms add up."""
 
+cimport cython
 from cython.parallel cimport prange
-from libc.math cimport frexp, ldexp
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint64_t
 
-from sklearn_recsys._core.simd cimport double_of, vector_round, vectorized_void
+from sklearn_recsys._core.simd cimport bits_of, double_of, vector_round, vectorized_void
+from sklearn_recsys._core.simd512 cimport widely_vectorized_void
+from sklearn_recsys._core.views cimport address_of
+from sklearn_recsys._loss.base cimport BLOCK, Block, Loss
+from sklearn_recsys.tree._sums cimport pack
 
 import numpy as np
 
+from ._scales import Magnitudes
+
 cdef enum:
-    MIN_ROWS_FOR_THREADS = 10_000
+    MIN_ROWS_FOR_THREADS = 8 * BLOCK
 
 
-cdef vectorized_void find_largest(const int64_t* bits, Py_ssize_t n,
-                                  int64_t* largest) noexcept nogil:
-    """Sizes are compared by their bits: that vectorizes, and NaN comes out on top."""
-    cdef Py_ssize_t i, k
-    cdef int64_t[8] lanes = [0, 0, 0, 0, 0, 0, 0, 0]
-    for i in range(n // 4):
-        for k in range(8):
-            lanes[k] = max(lanes[k], bits[8 * i + k] & 0x7FFFFFFFFFFFFFFFLL)
-    for i in range(2 * (n - n % 4), 2 * n):
-        lanes[i % 2] = max(lanes[i % 2], bits[i] & 0x7FFFFFFFFFFFFFFFLL)
-    for k in range(8):
-        largest[k % 2] = max(largest[k % 2], lanes[k])
+cdef widely_vectorized_void measure(const double* values, Py_ssize_t n,
+                                    int64_t* sizes) noexcept nogil:
+    """The largest size and the sum of the exponents. Bits vectorize, and NaN comes out on top."""
+    cdef Py_ssize_t i
+    cdef int64_t bits, largest = 0, exponents = 0
+    for i in range(n):
+        bits = bits_of(values[i]) & INT64_MAX
+        largest = max(largest, bits)
+        exponents += <int64_t>(<uint64_t>bits >> 52)
+    sizes[0], sizes[1] = largest, exponents - 1022 * n  # as frexp counts them
 
 
-cdef vectorized_void convert(int64_t* pairs, Py_ssize_t n, double gradient_scale,
-                             double hessian_scale) noexcept nogil:
+cdef vectorized_void multiply(double* values, const double* factors, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
-        pairs[2 * i] = vector_round(double_of(pairs[2 * i]) * gradient_scale)
-        pairs[2 * i + 1] = vector_round(max(double_of(pairs[2 * i + 1]) * hessian_scale, 1.0))
+        values[i] *= factors[i]
 
 
-cdef double scale_for(double largest, Py_ssize_t n_rows) noexcept:
-    """The power of two that keeps the most digits without letting any sum overflow."""
-    cdef int exponent, row_bits
-    frexp(largest, &exponent)
-    frexp(n_rows, &row_bits)
-    return ldexp(1, min(min(50, 62 - row_bits) - exponent, 1000))
-
-
-def largest_sizes(const int64_t[:, ::1] pairs, int n_threads):
-    """The largest gradient and Hessian, of pairs that hold the bits of doubles."""
-    cdef Py_ssize_t part, start, stop, n = pairs.shape[0]
-    sizes = np.zeros((n_threads, 2), np.int64)
-    cdef int64_t[:, ::1] largest = sizes
-    cdef bint is_large = n >= MIN_ROWS_FOR_THREADS
-    for part in prange(n_threads, num_threads=n_threads, nogil=True, use_threads_if=is_large):
-        start, stop = n * part // n_threads, n * (part + 1) // n_threads
-        find_largest(&pairs[0, 0] + 2 * start, stop - start, &largest[part, 0])
-    cdef int64_t gradient = 0, hessian = 0
-    for part in range(n_threads):
-        gradient, hessian = max(gradient, largest[part, 0]), max(hessian, largest[part, 1])
-    if not (double_of(gradient) < 1e250 and double_of(hessian) < 1e250):
-        raise ValueError(
-            "Training diverged: a gradient overflowed. Scale y and the weights down, or lower "
-            "learning_rate."
-        )
-    return double_of(gradient), double_of(hessian)
-
-
-def scales_for(largest, Py_ssize_t n_rows):
-    return scale_for(largest[0], n_rows), scale_for(largest[1], n_rows)
-
-
-def add_counts(int64_t[:, ::1] pairs, const int64_t[::1] counts, int n_bits):
-    """Round fixed-point Hessians to make room for the counts of a `Counting`, if there are any."""
+cdef widely_vectorized_void write_packed(const double* gradients, const double* hessians,
+                                         Py_ssize_t n, Conversion how,
+                                         int32_t* packed) noexcept nogil:
     cdef Py_ssize_t i
-    cdef int64_t unit = <int64_t>1 << n_bits
-    for i in range(0 if counts is None else counts.shape[0]):
-        pairs[i, 1] = max((pairs[i, 1] + unit // 2) & -unit, unit) + counts[i]
+    for i in range(n):
+        packed[i] = pack(vector_round(gradients[i] * how.gradient_scale),
+                         vector_round(max(hessians[i] * how.hessian_scale, 1.0)))
 
 
-def to_fixed_point(int64_t[:, ::1] pairs, double gradient_scale, double hessian_scale,
-                   int n_threads):
-    """Convert, in place, pairs that hold the bits of doubles."""
-    cdef Py_ssize_t part, start, stop, n = pairs.shape[0]
-    cdef bint is_large = n >= MIN_ROWS_FOR_THREADS
-    for part in prange(n_threads, num_threads=n_threads, nogil=True, use_threads_if=is_large):
-        start, stop = n * part // n_threads, n * (part + 1) // n_threads
-        convert(&pairs[0, 0] + 2 * start, stop - start, gradient_scale, hessian_scale)
+cdef widely_vectorized_void write_sums(const double* gradients, const double* hessians,
+                                       Py_ssize_t n, Conversion how, const int64_t* counts,
+                                       int n_bits, Sums* sums) noexcept nogil:
+    """With counts, Hessians are rounded to make room for them in the lowest `n_bits`."""
+    cdef Py_ssize_t i
+    cdef int64_t hessian, unit = <int64_t>1 << n_bits
+    for i in range(n):
+        hessian = vector_round(max(hessians[i] * how.hessian_scale, 1.0))
+        if how.counts:  # without a sign, as a wrong guess of the scale may overflow
+            hessian = max(<int64_t>(<uint64_t>hessian + unit // 2) & -unit, unit)
+            hessian |= counts[i]
+        sums[i] = Sums(vector_round(gradients[i] * how.gradient_scale), hessian)
+
+
+@cython.final
+cdef class RowSums:
+    """For each tree, fill `derivatives` or call `follow`. Then call `measure`, and `convert`."""
+
+    def __init__(self, Py_ssize_t n_rows, counting, weights, bint may_pack, int n_threads):
+        self.n_rows, self.may_pack, self.n_threads = n_rows, may_pack, n_threads
+        self.derivatives = np.empty((n_rows, 2))  # what stays unused costs no memory
+        self.packed_room = np.empty(n_rows, np.int32)
+        cdef double[:, ::1] pairs = self.derivatives
+        self.sums = <Sums*>address_of(pairs)
+        self.n_count_bits, self.has_equal_counts = counting.n_bits, weights is None
+        self.counts = counts = counting.counts(weights, BLOCK)
+        self.needs_counts = counts is not None and (counts < counting.min_count).any()
+        self.last_scales = {}
+
+    def follow(self, Loss loss, scores, targets, weights, Py_ssize_t output, bint with_hessians):
+        """Take the next derivatives from a loss, a block at a time, as `Loss.derivatives` would."""
+        self.loss, self.scores, self.targets, self.weights = loss, scores, targets, weights
+        self.output, self.with_hessians = output, with_hessians
+
+    def measure(self):
+        """Also converts what it follows, in the hope that the scales stay as they were."""
+        return self.pass_rows(None if self.loss is None else self.last_scales.get(self.output))
+
+    def convert(self, scales):
+        """This uses up `derivatives`."""
+        if self.loss is None or scales != self.last_scales.get(self.output):
+            self.pass_rows(scales)
+        self.last_scales[self.output], self.loss = scales, None
+        self.packed = &self.packed_room[0] if scales.is_short and self.may_pack else NULL
+
+    cdef void read_block(self, Py_ssize_t start, Py_ssize_t n, double* gradients,
+                         double* hessians) noexcept nogil:
+        cdef const double* pairs = <double*>(self.sums + start)
+        cdef Py_ssize_t i
+        cdef Block block
+        if self.loss is None:
+            for i in range(n):
+                gradients[i], hessians[i] = pairs[2 * i], pairs[2 * i + 1]
+            return
+        block = Block(start, n, self.n_rows, self.output, &self.scores[0, start],
+                      &self.targets[start])
+        self.loss.differentiate(&block, gradients, hessians)
+        if not self.with_hessians:
+            for i in range(n):
+                hessians[i] = 1
+        if self.weights is not None:
+            multiply(gradients, &self.weights[start], n)
+            multiply(hessians, &self.weights[start], n)
+
+    cdef void pass_block(self, Py_ssize_t start, Conversion how, int64_t* sizes) noexcept nogil:
+        cdef double[BLOCK] gradients
+        cdef double[BLOCK] hessians
+        cdef Py_ssize_t n = min(BLOCK, self.n_rows - start)
+        cdef const int64_t* counts = NULL
+        self.read_block(start, n, gradients, hessians)
+        measure(gradients, n, sizes)
+        measure(hessians, n, sizes + 2)
+        if how.counts:
+            counts = &self.counts[0 if self.has_equal_counts else start]
+        if how.packs:
+            write_packed(gradients, hessians, n, how, &self.packed_room[start])
+        elif how.gradient_scale:
+            write_sums(gradients, hessians, n, how, counts, self.n_count_bits, self.sums + start)
+
+    cdef object pass_rows(self, scales):
+        cdef Conversion how = Conversion(0, 0, False, False)
+        if scales is not None:
+            how = Conversion(scales.gradient, scales.hessian, scales.is_short and self.may_pack,
+                             self.counts is not None and not scales.is_short)
+        cdef Py_ssize_t i
+        cdef int64_t[:, ::1] sizes = np.empty(((self.n_rows + BLOCK - 1) // BLOCK, 4), np.int64)
+        for i in prange(sizes.shape[0], num_threads=self.n_threads, nogil=True, schedule="guided",
+                        use_threads_if=self.n_rows >= MIN_ROWS_FOR_THREADS):
+            self.pass_block(i * BLOCK, how, &sizes[i, 0])
+        cdef int64_t gradient = 0, gradient_exponents = 0, hessian = 0, hessian_exponents = 0
+        for i in range(sizes.shape[0]):
+            gradient, hessian = max(gradient, sizes[i, 0]), max(hessian, sizes[i, 2])
+            gradient_exponents += sizes[i, 1]
+            hessian_exponents += sizes[i, 3]
+        if not (double_of(gradient) < 1e250 and double_of(hessian) < 1e250):
+            raise ValueError(
+                "Training diverged: a gradient overflowed. Scale y and the weights down, or lower "
+                "learning_rate."
+            )
+        return Magnitudes(double_of(gradient), double_of(hessian), gradient_exponents,
+                          hessian_exponents, self.needs_counts)

@@ -1,11 +1,12 @@
 import numpy as np
 
 from ._bins import Bins
+from ._fixed_point import RowSums
 from ._forest import Tree
 from ._rules import Draw, GrowthRules
 
 class Grower:
-    derivatives: np.ndarray
+    row_sums: RowSums
     leaf_of_row: np.ndarray
     def __init__(
         self,

@@ -1,29 +1,37 @@
-"""Grows one tree on gradients and Hessians, without the GIL."""
+"""Grows one tree on gradients and Hessians, without the GIL.
+
+The tree is that of splitting one leaf at a time. But threads split a wave of leaves at once, so as
+to meet less often: the one that is due, and those that are likely to follow. A leaf's best split
+does not depend on when it is made, and splits that never fall due are dropped at the end.
+"""
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from sklearn_recsys._core.allocation cimport allocate
-from sklearn_recsys.tree._bins cimport Bins
+from sklearn_recsys.tree._bins cimport Bins, Feature
+from sklearn_recsys.tree._fixed_point cimport RowSums
 from sklearn_recsys.tree._frontier cimport Waiting, pop, push
-from sklearn_recsys.tree._histogram cimport HistogramBuilder
-from sklearn_recsys.tree._partition cimport Partition
-from sklearn_recsys.tree._planner cimport Growing, Planner
-from sklearn_recsys.tree._splitter cimport Search, Split, Splitter
+from sklearn_recsys.tree._histogram cimport MOST_NODES, HistogramBuilder, Order
+from sklearn_recsys.tree._node cimport Node
+from sklearn_recsys.tree._partition cimport Division, Partition
+from sklearn_recsys.tree._planner cimport Planner
+from sklearn_recsys.tree._splitter cimport Search, Splitter
 from sklearn_recsys.tree._sums cimport Sums
 
 import numpy as np
 
-from ._fixed_point import add_counts, largest_sizes, scales_for, to_fixed_point
-from ._forest import Tree
+from ._forest import NODE, Tree
 
 cdef enum:
     CELLS_BETWEEN_SIGNALS = 20_000_000
     BINS_PER_LISTED_ROW = 3
     POOL_BYTES = 256 << 20
+    WAVE_PER_THREAD = 16  # leaves
 
 
 @cython.final
@@ -62,37 +70,51 @@ cdef class HistogramPool:
         self.n_lent = 0
         memcpy(self.spare, self.made, self.n_made * sizeof(Sums*))
 
-    cdef bint is_low(self) noexcept nogil:
-        """Whether a waiting leaf must give up its histogram, to leave two for the next split."""
-        return self.n_lent > self.capacity - 2
+    cdef Py_ssize_t n_free(self) noexcept nogil:
+        return self.capacity - self.n_lent
 
 
 @cython.final
 cdef class Grower(Planner):
-    """Fill `derivatives` with a weighted gradient and Hessian for each row, then call `grow`."""
+    """Give `row_sums` a weighted gradient and Hessian for each row, then call `grow`.
 
-    cdef readonly object derivatives, leaf_of_row
-    cdef object counts
+    Nodes are numbered as they are made. `kept` lists those that fell due, in the tree's own order.
+    """
+
+    cdef readonly RowSums row_sums
+    cdef readonly object leaf_of_row
     cdef Partition partition
     cdef HistogramBuilder builder
-    cdef Py_ssize_t n_waiting, n_cells, few_rows
-    cdef bint is_best_first
-    cdef Waiting* waiting
     cdef HistogramPool pool
+    cdef Py_ssize_t most_kept, n_kept, largest_wave, n_cells, few_rows
+    cdef bint is_best_first
+    cdef int32_t[::1] kept, kept_lefts
+    cdef uint8_t[:, ::1] sides  # the `goes_right` of each split of a wave
+    cdef Py_ssize_t n_waiting, n_unsplit
+    cdef Waiting* waiting  # kept leaves, by their place in `kept`
+    cdef Waiting* unsplit  # all leaves that have a split, which waves are filled from
+    cdef double[::1] promises  # the priority of each there
 
     def __init__(self, Bins bins, rules, directions, weights, int n_threads):
-        self.counts = rules.counting.counts(weights, bins.n_rows)
         max_depth, max_leaves, self.is_best_first = rules.shape_for(bins.n_rows)
-        max_nodes = 2 * max_leaves - 1
-        self.derivatives = np.empty((bins.n_rows, 2))
+        self.most_kept = 2 * max_leaves - 1
+        cdef Py_ssize_t max_nodes = self.most_kept * (1 + (self.is_best_first and n_threads > 1))
+        self.row_sums = RowSums(bins.n_rows, rules.counting, weights, not bins.is_sparse, n_threads)
         self.partition = Partition(bins, max_nodes, n_threads)
         self.leaf_of_row = np.asarray(self.partition.scratch).view(np.int32)  # idle between trees
-        self.builder = HistogramBuilder(self.partition, self.derivatives.view(np.int64))
+        self.builder = HistogramBuilder(self.partition, self.row_sums)
         Planner.__init__(self, Splitter(self.builder, directions), rules, max_depth, max_nodes)
-        self.waiting = <Waiting*>allocate(max_nodes * sizeof(Waiting))
         self.pool = HistogramPool(bins.histogram_size, max_nodes)
+        self.largest_wave = max(min(
+            WAVE_PER_THREAD * (n_threads - 1), MOST_NODES // 2, self.pool.capacity // 4
+        ), 1)
+        self.sides = np.empty((self.largest_wave, bins.most_bins + 1), np.uint8)
+        self.kept, self.kept_lefts = np.empty((2, self.most_kept), np.int32)
+        self.promises = np.empty(max_nodes)
+        self.waiting = <Waiting*>allocate(2 * max_nodes * sizeof(Waiting))
+        self.unsplit = self.waiting + max_nodes
         # So few rows would leave a histogram mostly empty, and it is quicker to go without.
-        if bins.narrow_offsets.shape[0]:
+        if bins.narrow.shape[0]:
             features = np.asarray(bins.features)
             n_bins = features["n_values"][features["offset"] >= 0].mean()
             self.few_rows = int(n_bins) // BINS_PER_LISTED_ROW
@@ -101,69 +123,160 @@ cdef class Grower(Planner):
         free(self.waiting)
 
     def grow(self, const uint8_t[::1] left_out, draw):
-        """Return the tree, and fill `leaf_of_row`. This uses up `derivatives`.
+        """Return the tree, and fill `leaf_of_row`.
 
         `left_out` marks the rows not to learn from, or is None.
         """
-        cdef Search root
-        pairs, n_threads = self.derivatives.view(np.int64), self.partition.n_shards
-        scales = scales_for(largest_sizes(pairs, n_threads), self.bins.n_rows)
-        to_fixed_point(pairs, *scales, n_threads)
-        add_counts(pairs, self.counts, self.rules.counting.n_bits)
+        cdef Order root
+        scales = self.row_sums.measure().scales(self.bins.n_rows)
+        self.row_sums.convert(scales)
         self.start(scales, draw)
         self.builder.choose(draw.allowed)
-        self.n_waiting = 0
+        self.n_kept = self.n_waiting = self.n_unsplit = 0
         self.pool.recall_all()
         with nogil:
             self.partition.reset(&left_out[0] if left_out is not None else <const uint8_t*>NULL)
-            root.node = 0
-            self.build_histogram(&root, NULL)
+            root = Order(0, self.pool.borrow(), NULL)
+            self.builder.build(&root, 1)
             self.add_root(self.builder.total(0, root.histogram))
-            self.growing[0].search.histogram = root.histogram
-            self.consider(0)
-            while self.n_waiting and self.n_nodes < self.max_nodes:
+            self.growing[0].search.histogram, self.promises[0] = root.histogram, INFINITY
+            self.search_leaves(0)
+            self.keep(0)
+            while self.n_waiting and self.n_kept < self.most_kept:
                 self.n_waiting -= 1
-                self.split(pop(self.waiting, self.n_waiting + 1))
-        nodes = self.node_array[:self.n_nodes].copy()
-        cdef int32_t[::1] leaves = np.flatnonzero(nodes["left"] == 0).astype(np.int32)
+                self.keep_split(pop(self.waiting, self.n_waiting + 1))
+        return self.finish()
+
+    cdef void keep(self, Py_ssize_t node) noexcept nogil:
+        """Add a leaf to the tree, and let it wait its turn if it has a split."""
+        cdef const Search* search = &self.growing[node].search
+        self.kept[self.n_kept], self.kept_lefts[self.n_kept] = node, 0
+        if search.best.feature >= 0:
+            # Without a binding limit on leaves, depth first holds the fewest histograms.
+            # Single precision lets near-ties go to the older leaf.
+            push(self.waiting, self.n_waiting, Waiting(
+                <float>search.best.cut.score if self.is_best_first else <double>self.n_kept,
+                self.n_kept,
+            ))
+            self.n_waiting += 1
+        self.n_kept += 1
+
+    cdef int keep_split(self, Py_ssize_t place) except -1 nogil:
+        cdef Py_ssize_t node = self.kept[place]
+        if not self.nodes[node].left:
+            self.split_wave(node)
+        self.kept_lefts[place] = self.n_kept
+        self.keep(self.nodes[node].left)
+        self.keep(self.nodes[node].left + 1)
+        return 0
+
+    cdef object finish(self):
+        """Return the kept nodes as a tree, and label the rows with its leaves."""
+        nodes = np.zeros(self.n_kept, NODE)
+        cdef Node[::1] tree = nodes
+        cdef int32_t[:, ::1] leaves = np.empty((2, self.n_kept), np.int32)
         cdef int32_t[::1] leaf_of_row = self.leaf_of_row
+        cdef Py_ssize_t place, n_leaves = 0
+        cdef const Node* made
         with nogil:
-            self.partition.label_rows(&leaves[0], &leaves[0], leaves.shape[0], &leaf_of_row[0])
+            for place in range(self.n_kept):
+                made = &self.nodes[self.kept[place]]
+                if self.kept_lefts[place]:
+                    tree[place] = made[0]
+                    tree[place].left = self.kept_lefts[place]
+                else:
+                    tree[place].value, tree[place].weight = made.value, made.weight
+                    leaves[0, n_leaves], leaves[1, n_leaves] = self.kept[place], place
+                    n_leaves += 1
+            self.partition.label_rows(&leaves[0, 0], &leaves[1, 0], n_leaves, &leaf_of_row[0])
         return Tree(nodes, self.category_array[:self.n_categories].copy())
+
+    cdef Division divide(self, Py_ssize_t node, Py_ssize_t place) noexcept nogil:
+        """Give a leaf its children. `place` is its own in the wave."""
+        cdef const Feature* feature = &self.bins.features[self.growing[node].search.best.feature]
+        cdef Py_ssize_t left = self.add_children(node)
+        self.promises[left] = self.promises[left + 1] = self.promises[node]
+        memcpy(&self.sides[place, 0], &self.goes_right[0], feature.n_values + 1)
+        return Division(node, left, feature, &self.sides[place, 0])
+
+    cdef int split_wave(self, Py_ssize_t due) except -1 nogil:
+        cdef Division[MOST_NODES] wave
+        cdef Py_ssize_t node, n = 1, first_child = self.n_nodes
+        cdef Py_ssize_t most = min(self.largest_wave, self.pool.n_free() // 2)
+        if self.is_best_first:  # leave splits for the children, which may be better still
+            most = min(most, (self.most_kept - self.n_nodes) // 2 // 3 + 1)
+        wave[0] = self.divide(due, 0)
+        while n < most and self.n_unsplit:
+            self.n_unsplit -= 1
+            node = pop(self.unsplit, self.n_unsplit + 1)
+            if not self.nodes[node].left:
+                wave[n] = self.divide(node, n)
+                n += 1
+        self.partition.split(wave, n)
+        if self.n_kept + 2 < self.most_kept:
+            self.sum_children(wave, n)
+            self.search_leaves(first_child)
+        return 0
+
+    cdef bint may_split(self, Py_ssize_t node) noexcept nogil:
+        return self.has_room(node) and self.partition.size(node) > 1
+
+    cdef bint needs_histogram(self, Py_ssize_t node) noexcept nogil:
+        return self.may_split(node) and self.partition.size(node) > self.few_rows
 
     cdef void release_histogram(self, Search* search) noexcept nogil:
         if search.histogram != NULL:
             self.pool.give_back(search.histogram)
             search.histogram = NULL
 
-    cdef bint may_split(self, Py_ssize_t node) noexcept nogil:
-        return self.has_room(node) and self.partition.size(node) > 1
-
-    cdef int build_histogram(self, Search* search, Sums* parent) except -1 nogil:
-        search.histogram = self.pool.borrow()
-        self.builder.build(search.node, search.histogram, parent)
+    cdef int sum_children(self, const Division* wave, Py_ssize_t n) except -1 nogil:
+        """The larger child gets the parent's histogram, if there is one, less the smaller's."""
+        cdef Order[MOST_NODES] orders
+        cdef Py_ssize_t k, child, left, smaller, larger, n_orders = 0
+        cdef Search* parent
+        for k in range(n):
+            parent, left = &self.growing[wave[k].node].search, wave[k].left
+            smaller = left + (self.partition.size(left + 1) < self.partition.size(left))
+            larger = 2 * left + 1 - smaller
+            if parent.histogram != NULL and self.needs_histogram(larger):
+                self.growing[larger].search.histogram = parent.histogram
+                orders[n_orders] = Order(smaller, self.pool.borrow(), parent.histogram)
+                n_orders += 1
+                continue
+            self.release_histogram(parent)
+            for child in range(left, left + 2):
+                if self.needs_histogram(child):
+                    orders[n_orders] = Order(child, self.pool.borrow(), NULL)
+                    n_orders += 1
+        for k in range(n_orders):
+            self.growing[orders[k].node].search.histogram = orders[k].histogram
+        self.builder.build(orders, n_orders)
         return 0
 
-    cdef int consider(self, Py_ssize_t node) except -1 nogil:
-        """Find a leaf's best split, and let the leaf wait its turn if there is one."""
-        cdef Search* search = &self.growing[node].search
-        cdef Split* split = &self.growing[node].split
-        split.feature = -1
-        if self.may_split(node):
-            if self.partition.size(node) <= self.few_rows:
+    cdef int search_leaves(self, Py_ssize_t first) except -1 nogil:
+        """Find the best splits of the nodes from `first` on."""
+        cdef Py_ssize_t[MOST_NODES] leaves
+        cdef Py_ssize_t node, k, n = 0
+        cdef Search* search
+        for node in range(first, self.n_nodes):
+            if not self.needs_histogram(node):
+                self.release_histogram(&self.growing[node].search)
+            if self.may_split(node):
+                leaves[n], n = node, n + 1
+                self.check_signals(node)
+        if n:
+            self.find_splits(leaves, n)
+        for k in range(n):
+            node, search = leaves[k], &self.growing[leaves[k]].search
+            if search.best.feature >= 0:
+                # A split falls due no sooner than the weakest one above it.
+                self.promises[node] = (
+                    min(self.promises[node], search.best.cut.score) if self.is_best_first else node
+                )
+                push(self.unsplit, self.n_unsplit, Waiting(self.promises[node], node))
+                self.n_unsplit += 1
+            if search.best.feature < 0 or self.pool.n_free() < 2 * self.largest_wave:
                 self.release_histogram(search)
-            elif search.histogram == NULL:
-                self.build_histogram(search, NULL)
-            self.find_split(node)
-            self.check_signals(node)
-        if split.feature >= 0:
-            # Without a binding limit on leaves, depth first holds the fewest histograms.
-            # Single precision lets near-ties go to the older leaf.
-            push(self.waiting, self.n_waiting,
-                 Waiting(<float>split.cut.score if self.is_best_first else <double>node, node))
-            self.n_waiting += 1
-        if split.feature < 0 or self.pool.is_low():
-            self.release_histogram(search)
         return 0
 
     cdef int check_signals(self, Py_ssize_t node) except -1 nogil:
@@ -173,21 +286,4 @@ cdef class Grower(Planner):
             self.n_cells = 0
             with gil:
                 PyErr_CheckSignals()
-        return 0
-
-    cdef int split(self, Py_ssize_t node) except -1 nogil:
-        cdef Growing* parent = &self.growing[node]
-        cdef Py_ssize_t left = self.add_children(node), smaller, larger
-        self.partition.split(node, left, &self.bins.features[parent.split.feature],
-                             &self.goes_right[0])
-        smaller = left + (self.partition.size(left + 1) < self.partition.size(left))
-        larger = 2 * left + 1 - smaller
-        if (parent.search.histogram != NULL and self.may_split(larger)
-                and self.partition.size(larger) > self.few_rows):
-            self.build_histogram(&self.growing[smaller].search, parent.search.histogram)
-            self.growing[larger].search.histogram = parent.search.histogram
-        else:
-            self.release_histogram(&parent.search)
-        self.consider(left)
-        self.consider(left + 1)
         return 0

@@ -1,165 +1,231 @@
-"""Sums the gradients and Hessians of a node's rows by feature and bin."""
+"""Sums the gradients and Hessians of nodes' rows by feature and bin."""
 
 cimport cython
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free
 from libc.string cimport memset
 
+from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.simd cimport lowest_set_bit
 from sklearn_recsys._core.views cimport address_of
-from sklearn_recsys.tree._adding cimport Rows, Span, add_narrow, add_sparse, combine
-from sklearn_recsys.tree._sums cimport WORDS_PER_PASS, add_to, load_sums
+from sklearn_recsys.tree._adding cimport (
+    MOST_PACKED_ROWS, SPACING, WORDS_PER_PASS, Rows, add_rows, add_sparse, combine, empty_tally
+)
+from sklearn_recsys.tree._partition cimport Range
+from sklearn_recsys.tree._sums cimport add_to, load_sums, unpack
 
 import numpy as np
 
+from .._core.memory import aligned_zeros
+
 cdef enum:
-    MIN_CELLS_FOR_THREADS = 20_000
-    N_PIECES = 4  # of a shard
+    LEAST_TASK = 10_000  # additions
+    TASKS_PER_THREAD = 8  # if all were of the smallest size
+    # A node's rows are shared out only in parts that add this many times to an average cell.
+    LEAST_DENSE_FILL = 16
+    LEAST_SPARSE_FILL = 2
+    SPARE_BYTES = 64 << 20
+    SPARSE_SPAN = 4096  # cells
 
 
-cdef inline Py_ssize_t share_of(Py_ssize_t n, int n_before, int n_threads) noexcept nogil:
-    """Where a thread's part of `n` things starts. The first, which sets out first, gets most."""
-    return (n * n_before + n_threads - 1) // n_threads
+cdef inline Sums sums_of(RowSums rows, Py_ssize_t row) noexcept nogil:
+    return unpack(rows.packed[row]) if rows.packed else rows.sums[row]
 
 
-cdef inline Range piece_of(Range rows, Py_ssize_t k) noexcept nogil:
-    """Most of a shard, and then ever smaller pieces, which a faster thread can take over."""
-    cdef uint32_t size = rows.stop - rows.start
-    return Range(
-        rows.stop - (size >> (k + 1) if k else size),
-        rows.stop - (size >> (k + 2) if k < N_PIECES - 1 else 0),
-    )
+cdef inline Range overlap(Range rows, Py_ssize_t n_before, const Task* task) noexcept nogil:
+    """A task's part of a range, which follows `n_before` rows of its node."""
+    cdef Py_ssize_t size = rows.stop - rows.start
+    return Range(rows.start + min(max(task.first_row - n_before, 0), size),
+                 rows.start + min(max(task.last_row - n_before, 0), size))
 
 
 @cython.final
 cdef class HistogramBuilder:
-    """`row_sums` holds each row's gradient and Hessian in fixed point."""
+    """`spans` has the first and the last cell of each feature that is summed, in words of four.
 
-    def __init__(self, Partition partition, row_sums):
+    A sparse histogram is summed whole, and its spans only share out the merging.
+    """
+
+    def __init__(self, Partition partition, RowSums row_sums):
         self.bins = bins = partition.bins
-        self.partition = partition
-        self.row_sums = row_sums
-        offsets = np.asarray(bins.narrow_offsets)
-        stops = np.append(offsets, bins.histogram_size)[1:]
-        self.all_spans = np.column_stack([np.arange(len(offsets)), offsets, stops])
-        self.spans, self.n_words = self.all_spans, len(offsets) // 4
+        self.partition, self.row_sums = partition, row_sums
+        n_threads, size = partition.n_threads, bins.histogram_size
+        offsets = np.asarray(bins.features)["offset"]
+        self.table = RowTable(bins, n_threads)
+        self.is_narrow = offsets >= 0
+        starts = np.arange(0, size, SPARSE_SPAN) if bins.is_sparse else offsets[self.is_narrow]
+        self.spans = self.all_spans = np.column_stack([starts, np.append(starts, size)[1:]])
+        self.n_cells, self.row_size = size, bins.row_cells.shape[0] // max(bins.n_rows, 1) + 1
+
+        n_spares = min(TASKS_PER_THREAD * (n_threads - 1),
+                       max(SPARE_BYTES // (size * sizeof(Sums)), n_threads - 1))
+        self.spares = np.empty((n_spares, size, 2), np.int64)
+        self.tasks = <Task*>allocate((MOST_NODES + n_spares) * n_threads * sizeof(Task))
+        n_tallied = 0 if bins.is_sparse else min(bins.narrow.shape[0] + 3, 4 * WORDS_PER_PASS)
+        self.tallies = aligned_zeros((n_threads, n_tallied * SPACING * sizeof(Sums)), np.uint8)
         n_listed = 0 if bins.is_sparse else bins.most_bins
-        self.spares = np.empty((partition.n_shards - 1) * bins.histogram_size * 2, np.int64)
-        self.listed_sums = np.zeros((partition.n_shards, n_listed + 8, 2), np.int64)
-        self.listed_marks = np.zeros((partition.n_shards, n_listed // 64 + 16), np.uint64)
+        self.listed_sums = np.zeros((n_threads, n_listed + 8, 2), np.int64)
+        self.listed_marks = np.zeros((n_threads, n_listed // 64 + 16), np.uint64)
+
+    def __dealloc__(self):
+        free(self.tasks)
 
     cdef int choose(self, allowed) except -1:
-        """Sum only the allowed narrow features from now on, and others to fill the last word."""
-        self.spans = self.all_spans
-        if len(self.all_spans) and not np.asarray(allowed).all():
-            is_narrow = np.asarray(self.bins.features)["offset"] >= 0
-            is_chosen = np.zeros(len(self.all_spans), bool)
-            is_chosen[np.flatnonzero(np.asarray(allowed)[is_narrow])] = True
-            n = np.count_nonzero(is_chosen)
-            is_chosen[np.flatnonzero(~is_chosen)[:-n % 4]] = True
-            if n < 0.75 * len(is_chosen):  # neighbours are quicker to sum
-                self.spans = self.all_spans[is_chosen]
-        self.n_words = self.spans.shape[0] // 4
+        """Sum only the allowed narrow features from now on. Call it before `build`."""
+        if self.bins.is_sparse:
+            return 0
+        slots = np.flatnonzero(np.asarray(allowed)[self.is_narrow])
+        if len(slots) >= 0.75 * len(self.all_spans):  # a new table would not pay
+            slots = np.arange(len(self.all_spans))
+        self.table.hold(slots)
+        self.n_words = (len(slots) + 3) // 4
+        self.spans = spans = np.zeros((4 * self.n_words, 2), np.int64)
+        spans[:len(slots)] = self.all_spans[slots]
+        self.n_cells, self.row_size = 0, max(4 * self.n_words, 1)
+        cdef Py_ssize_t i
+        for i in range(self.spans.shape[0]):
+            self.n_cells += self.spans[i, 1] - self.spans[i, 0]
         return 0
 
     cdef Sums total(self, Py_ssize_t node, const Sums* histogram) noexcept nogil:
         """The sums of a node's rows. A narrow feature's bins give them without a pass."""
-        cdef Py_ssize_t shard, i, n_shards = self.partition.n_shards
+        cdef Py_ssize_t shard, i
         cdef int64_t gradient = 0, hessian = 0
         cdef const uint32_t* order = &self.partition.order[0]
-        cdef const Sums* row_sums = <const Sums*>&self.row_sums[0, 0]
         cdef Range rows
-        cdef const Span* spans = <Span*>address_of(self.spans)
+        cdef Sums own
         if self.n_words:
-            for i in range(spans[0].start, spans[0].stop):
+            for i in range(self.spans[0, 0], self.spans[0, 1]):
                 gradient += histogram[i].gradient
                 hessian += histogram[i].hessian
             return Sums(gradient, hessian)
-        for shard in prange(n_shards, num_threads=n_shards, schedule="static",
-                            use_threads_if=self.bins.n_rows >= MIN_CELLS_FOR_THREADS):
+        for shard in prange(self.partition.n_shards, num_threads=self.partition.n_threads,
+                            schedule="static", use_threads_if=self.bins.n_rows >= 2 * LEAST_TASK):
             rows = self.partition.ranges_of(node)[shard]
             for i in range(rows.start, rows.stop):
-                gradient += row_sums[order[i]].gradient
-                hessian += row_sums[order[i]].hessian
+                own = sums_of(self.row_sums, order[i])
+                gradient += own.gradient
+                hessian += own.hessian
         return Sums(gradient, hessian)
 
-    cdef void add_rows(self, Range part, Py_ssize_t word, Py_ssize_t last_word,
-                       Sums* histogram) noexcept nogil:
-        cdef Rows rows = Rows(&self.partition.order[0] + part.start, part.stop - part.start,
-                              <const Sums*>&self.row_sums[0, 0])
-        if self.bins.is_sparse:
-            add_sparse(rows, &self.bins.row_starts[0], <uint32_t*>address_of(self.bins.row_cells),
-                       histogram)
-        while word < last_word:
-            add_narrow(rows, &self.bins.narrow_by_row[0, 0], self.bins.narrow_by_row.shape[1],
-                       <Span*>&self.spans[4 * word, 0], min(WORDS_PER_PASS, last_word - word),
-                       self.bins.is_evenly_spaced, histogram)
-            word += WORDS_PER_PASS
-
-    cdef void build(self, Py_ssize_t node, Sums* histogram, Sums* parent) noexcept nogil:
-        """Also subtract it from `parent`, unless that is NULL, which leaves the sibling's there.
-
-        A thread clears, subtracts and later scans the same cells, which so stay in its cache.
-        """
-        cdef Py_ssize_t size = self.bins.histogram_size, n_words = self.n_words
-        cdef Py_ssize_t row_size = 4 * n_words + self.bins.row_cells.shape[0] // self.bins.n_rows
-        cdef Py_ssize_t n_cells = self.partition.size(node) * row_size
-        cdef int thread, n_threads = self.partition.n_shards
-        # Threads share out either the rows, and then merge their histograms, or the features.
-        cdef Py_ssize_t least_fill = 1 if not n_words else 4 if n_words < 2 * n_threads else 48
-        cdef bint merging_pays = n_cells >= max(MIN_CELLS_FOR_THREADS, least_fill * size)
-        if merging_pays or not n_words:
-            self.share_rows(node, histogram, parent, n_threads if merging_pays else 1)
+    cdef void build(self, const Order* orders, Py_ssize_t n) noexcept nogil:
+        """Fill up to `MOST_NODES` histograms."""
+        cdef Py_ssize_t k, n_spans = self.spans.shape[0]
+        cdef int n_threads = self.partition.n_threads
+        if not n_spans:
             return
-        for thread in prange(n_threads, num_threads=n_threads, schedule="static",
-                             use_threads_if=n_cells + 4 * size >= MIN_CELLS_FOR_THREADS):
-            self.build_words(node, share_of(n_words, thread, n_threads),
-                             share_of(n_words, thread + 1, n_threads), histogram, parent)
-
-    cdef void build_words(self, Py_ssize_t node, Py_ssize_t word, Py_ssize_t last_word,
-                          Sums* histogram, Sums* parent) noexcept nogil:
-        cdef Py_ssize_t i, next_word
-        cdef const Span* spans = <Span*>&self.spans[0, 0]
-        while word < last_word:
-            next_word = min(word + WORDS_PER_PASS, last_word)
-            for i in range(4 * word, 4 * next_word):
-                memset(histogram + spans[i].start, 0,
-                       (spans[i].stop - spans[i].start) * sizeof(Sums))
-            for i in range(self.partition.n_shards):
-                self.add_rows(self.partition.ranges_of(node)[i], word, next_word, histogram)
-            if parent != NULL:
-                for i in range(4 * word, 4 * next_word):
-                    combine(parent, histogram, spans[i].start, spans[i].stop, True)
-            word = next_word
-
-    cdef void share_rows(self, Py_ssize_t node, Sums* histogram, Sums* parent,
-                         int n_adders) noexcept nogil:
-        """Each of `n_adders` threads adds rows to a histogram of its own."""
-        cdef const Range* ranges = self.partition.ranges_of(node)
-        cdef Sums* spares = <Sums*>address_of(self.spares)
-        cdef Py_ssize_t k, start, stop, size = self.bins.histogram_size
-        cdef int thread, n_threads = self.partition.n_shards
-        cdef bint is_large = n_adders > 1 or 4 * size >= MIN_CELLS_FOR_THREADS
-        for thread in prange(n_threads, num_threads=n_threads, schedule="static",
-                             use_threads_if=is_large):
-            start, stop = share_of(size, thread, n_threads), share_of(size, thread + 1, n_threads)
-            if n_adders > 1:
-                memset(spares + (thread - 1) * size if thread else histogram, 0,
-                       size * sizeof(Sums))
+        self.plan(orders, n)
+        for k in prange(self.n_tasks, num_threads=n_threads, schedule="dynamic",
+                        use_threads_if=self.n_tasks > 1):
+            if self.bins.is_sparse:
+                self.sum_sparse(self.tasks[k])
             else:
-                memset(histogram + start, 0, (stop - start) * sizeof(Sums))
-        for k in prange(N_PIECES * n_threads, num_threads=n_adders, schedule="dynamic"):
-            self.add_rows(
-                piece_of(ranges[k % n_threads], k // n_threads), 0, self.n_words,
-                spares + (threadid() - 1) * size if threadid() else histogram,
-            )
-        for thread in prange(n_threads, num_threads=n_threads, schedule="static",
-                             use_threads_if=is_large):
-            start, stop = share_of(size, thread, n_threads), share_of(size, thread + 1, n_threads)
-            for k in range(n_adders - 1):
-                combine(histogram, spares + k * size, start, stop, False)
-            if parent != NULL:
-                combine(parent, histogram, start, stop, True)
+                self.sum_dense(self.tasks[k], &self.tallies[threadid(), 0])
+        for k in prange(self.n_merges * n_spans, num_threads=n_threads, schedule="static"):
+            self.merge(self.merges[k // n_spans], k % n_spans)
+
+    cdef void plan(self, const Order* orders, Py_ssize_t n) noexcept nogil:
+        """Cut the work into ever smaller tasks, so that threads end together.
+
+        A node is cut by features, which reads its rows again, or by rows, which needs a merge.
+        """
+        cdef Py_ssize_t n_threads = self.partition.n_threads, row_size = self.row_size
+        cdef Py_ssize_t fill = LEAST_SPARSE_FILL if self.bins.is_sparse else LEAST_DENSE_FILL
+        cdef Py_ssize_t least_rows = max(fill * self.n_cells // row_size, 1)
+        cdef Py_ssize_t k, part, size, row, n_rows, n_parts, least, grain, left = 0, n_spares = 0
+        cdef Py_ssize_t first_spare
+        cdef Sums* histogram
+        cdef Sums* parent
+        for k in range(n):
+            left += self.partition.size(orders[k].node) * row_size + self.n_cells
+        least = max(left // (TASKS_PER_THREAD * n_threads), <Py_ssize_t>LEAST_TASK)
+        self.n_tasks = self.n_merges = 0
+        for k in range(n):
+            size, histogram = self.partition.size(orders[k].node), orders[k].histogram
+            n_parts = (size * row_size + self.n_cells) // max(left // n_threads, least)
+            n_parts = max(n_parts // max(size // least_rows, 1),
+                          min(n_parts, self.n_words // WORDS_PER_PASS))
+            n_parts = max(min(n_parts, self.n_words, n_threads), 1)
+            row, first_spare, parent = 0, n_spares, orders[k].parent
+            while True:
+                grain = max(left // (n_threads + 1), least)
+                n_rows = max(grain * n_parts // row_size, least_rows)
+                if size - row - n_rows < least_rows or n_spares == self.spares.shape[0]:
+                    n_rows = size - row
+                if n_rows < size:  # it is subtracted after the merge
+                    parent = NULL
+                for part in range(n_parts):
+                    self.tasks[self.n_tasks] = Task(
+                        orders[k].node, row, row + n_rows, self.n_words * part // n_parts,
+                        self.n_words * (part + 1) // n_parts, histogram, parent,
+                    )
+                    self.n_tasks += 1
+                row, left = row + n_rows, left - n_rows * row_size
+                if row == size:
+                    break
+                histogram, n_spares = <Sums*>&self.spares[n_spares, 0, 0], n_spares + 1
+            left -= self.n_cells
+            if n_spares > first_spare:
+                self.merges[self.n_merges] = Merge(orders[k], first_spare, n_spares)
+                self.n_merges += 1
+
+    cdef void sum_sparse(self, Task task) noexcept nogil:
+        cdef const Range* ranges = self.partition.ranges_of(task.node)
+        cdef Py_ssize_t shard, n_before = 0
+        cdef Range part
+        cdef Rows rows = Rows(NULL, 0, NULL, 0, self.row_sums.sums, NULL)
+        memset(task.histogram, 0, self.n_cells * sizeof(Sums))
+        for shard in range(self.partition.n_shards):
+            part = overlap(ranges[shard], n_before, &task)
+            n_before += ranges[shard].stop - ranges[shard].start
+            rows.order, rows.size = &self.partition.order[0] + part.start, part.stop - part.start
+            add_sparse(rows, &self.bins.row_starts[0], <uint32_t*>address_of(self.bins.row_cells),
+                       task.histogram)
+        if task.parent != NULL:
+            combine(task.parent, task.histogram, 0, self.n_cells, True)
+
+    cdef void sum_dense(self, Task task, void* tally) noexcept nogil:
+        """Rows go into the thread's own tally, which stays in its cache, and is zero when idle."""
+        cdef const Range* ranges = self.partition.ranges_of(task.node)
+        cdef Py_ssize_t shard, n_before, room, last_word = task.last_word
+        cdef bint adds
+        cdef Range part
+        cdef Rows rows = Rows(NULL, 0, NULL, self.table.stride, self.row_sums.sums,
+                              self.row_sums.packed)
+        cdef Py_ssize_t most = MOST_PACKED_ROWS if rows.packed else self.bins.n_rows
+        while task.word < last_word:
+            task.last_word = min(task.word + WORDS_PER_PASS, last_word)
+            rows.bins, n_before, room, adds = &self.table.cells[4 * task.word], 0, most, False
+            for shard in range(self.partition.n_shards):
+                part = overlap(ranges[shard], n_before, &task)
+                n_before += ranges[shard].stop - ranges[shard].start
+                while part.start < part.stop:
+                    if not room:
+                        self.hand_over(task, tally, adds, False)
+                        room, adds = most, True
+                    rows.order = &self.partition.order[part.start]
+                    rows.size = min(<Py_ssize_t>(part.stop - part.start), room)
+                    add_rows(rows, task.last_word - task.word, tally)
+                    part.start, room = part.start + rows.size, room - rows.size
+            self.hand_over(task, tally, adds, True)
+            task.word = task.last_word
+
+    cdef void hand_over(self, Task task, void* tally, bint adds, bint is_last) noexcept nogil:
+        cdef Py_ssize_t i, start, stop
+        for i in range(4 * task.word, 4 * task.last_word):
+            start, stop = self.spans[i, 0], self.spans[i, 1]
+            empty_tally(tally, i - 4 * task.word, self.row_sums.packed != NULL,
+                        task.histogram + start, stop - start, adds)
+            if is_last and task.parent != NULL:
+                combine(task.parent, task.histogram, start, stop, True)
+
+    cdef void merge(self, Merge merge, Py_ssize_t span) noexcept nogil:
+        cdef Py_ssize_t k, start = self.spans[span, 0], stop = self.spans[span, 1]
+        for k in range(merge.first_spare, merge.last_spare):
+            combine(merge.order.histogram, <Sums*>&self.spares[k, 0, 0], start, stop, False)
+        if merge.order.parent != NULL:
+            combine(merge.order.parent, merge.order.histogram, start, stop, True)
 
     cdef Py_ssize_t list_bins(self, Py_ssize_t node, const Feature* feature, int thread, Sums* sums,
                               uint32_t* bins) noexcept nogil:
@@ -171,21 +237,22 @@ cdef class HistogramBuilder:
         cdef uint64_t* marks = &self.listed_marks[thread, 0]
         cdef const uint32_t* wide = NULL
         cdef const uint8_t* narrow = NULL
-        cdef Py_ssize_t stride = self.bins.narrow_by_row.shape[1]
+        cdef Py_ssize_t stride = self.table.stride
         cdef const uint32_t* order = &self.partition.order[0]
-        cdef const Sums* row_sums = <const Sums*>&self.row_sums[0, 0]
+        cdef Sums own
         cdef Py_ssize_t shard, i, index, n = 0
         cdef uint64_t word
         cdef Range rows
         if feature.offset < 0:
             wide = &self.bins.wide[feature.slot, 0]
         else:
-            narrow = &self.bins.narrow_by_row[0, feature.slot]
+            narrow = &self.table.cells[self.table.places[feature.slot]]
         for shard in range(self.partition.n_shards):
             rows = self.partition.ranges_of(node)[shard]
             for i in range(rows.start, rows.stop):
                 index = wide[order[i]] if wide else narrow[order[i] * stride]
-                add_to(table + index, load_sums(row_sums + order[i]))
+                own = sums_of(self.row_sums, order[i])
+                add_to(table + index, load_sums(&own))
                 marks[index >> 6] |= <uint64_t>1 << (index & 63)
         for i in range(feature.n_values // 64 + 1):
             word, marks[i] = marks[i], 0

@@ -1,8 +1,8 @@
 """Which rows are in which node.
 
-Rows are dealt out to one shard per thread, and each shard keeps its own rows grouped by node, so
-threads never exchange any. A node has two ranges of `order` in each shard: rows that the tree
-learns from, and rows that sampling left out, which only follow the splits.
+The rows are cut into shards, and each shard keeps its own rows grouped by node, so threads never
+exchange any. A node has two ranges of `order` in each shard: rows that the tree learns from, and
+rows that sampling left out, which only follow the splits.
 """
 
 cimport cython
@@ -11,6 +11,9 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from sklearn_recsys._core.simd cimport prefetch_far, vectorized_size
+from sklearn_recsys._core.simd512 cimport may_use_avx512
+from sklearn_recsys._core.views cimport address_of
+from sklearn_recsys.tree._search cimport count_below
 
 import numpy as np
 
@@ -19,15 +22,21 @@ cdef extern from "permute.h" nogil:
     void permute_eight(uint32_t* to, const uint32_t* eight, const uint32_t* places)
 
 
+cdef extern from "divide.h" nogil:
+    Py_ssize_t divide_avx512(uint32_t* order, uint32_t* scratch, Py_ssize_t n,
+                             const uint8_t* column, const uint8_t* goes_right, Py_ssize_t n_bins)
+
+
 ctypedef fused bin_t:
     uint8_t
     uint32_t
 
 cdef enum:
-    DEAL = 1024  # rows at a time; dealing keeps shards even when the rows are sorted
+    SHARD_ROWS = 65536  # whose order, labels and columns fit in the L2 cache
+    MOST_SHARDS = 16  # of a thread
     BATCH = 256  # eights of rows
     AHEAD = 32
-    MIN_ROWS_FOR_THREADS = 1000
+    MIN_ROWS_FOR_THREADS = 3000
 
 
 # For the sides of eight rows, as the bits of a byte: the places of those that go left, first, and
@@ -76,83 +85,112 @@ cdef vectorized_size divide(uint32_t* order, uint32_t* scratch, Range rows, cons
 @cython.final
 cdef class Partition:
     def __init__(self, Bins bins, Py_ssize_t max_nodes, int n_threads):
-        self.bins = bins
-        self.n_shards = n_threads
+        self.bins, self.n_threads, self.uses_avx512 = bins, n_threads, may_use_avx512()
+        n_shards = bins.n_rows // max(SHARD_ROWS, 64 * max_nodes)  # a range should hold some rows
+        self.n_shards = n_threads * min(max(n_shards // n_threads, 1), MOST_SHARDS)
         self.order = np.empty(bins.n_rows, np.uint32)
         self.scratch = np.empty(bins.n_rows, np.uint32)
-        self.ranges = np.empty((max_nodes, 2 * n_threads, 2), np.uint32)
+        self.ranges = np.empty((max_nodes, 2 * self.n_shards, 2), np.uint32)
+        self.sizes = np.empty(max_nodes, np.uint32)
         self.marks = np.zeros(bins.n_rows if bins.is_sparse else 0, np.uint8)
 
     cdef Range* ranges_of(self, Py_ssize_t node) noexcept nogil:
         """The learning rows of each shard, and then the left-out rows of each."""
         return <Range*>&self.ranges[node, 0, 0]
 
+    cdef Range rows_of(self, Py_ssize_t shard) noexcept nogil:
+        cdef Py_ssize_t n_rows = self.bins.n_rows
+        return Range(n_rows * shard // self.n_shards, n_rows * (shard + 1) // self.n_shards)
+
     cdef Py_ssize_t size(self, Py_ssize_t node) noexcept nogil:
+        """The number of its learning rows."""
+        return self.sizes[node]
+
+    cdef void count(self, Py_ssize_t node) noexcept nogil:
+        cdef const Range* ranges = self.ranges_of(node)
         cdef Py_ssize_t shard, n_rows = 0
         for shard in range(self.n_shards):
-            n_rows += self.ranges_of(node)[shard].stop - self.ranges_of(node)[shard].start
-        return n_rows
+            n_rows += ranges[shard].stop - ranges[shard].start
+        self.sizes[node] = n_rows
+
+    cdef uint32_t divide_by_bytes(self, Range rows, const uint8_t* column,
+                                  const uint8_t* goes_right, Py_ssize_t n_bins) noexcept nogil:
+        cdef uint32_t* order = &self.order[0]
+        cdef uint32_t* scratch = &self.scratch[0]
+        if not self.uses_avx512:
+            return divide(order, scratch, rows, column, goes_right)
+        return rows.start + divide_avx512(order + rows.start, scratch + rows.start,
+                                          rows.stop - rows.start, column, goes_right, n_bins)
 
     cdef void reset(self, const uint8_t* left_out) noexcept nogil:
         """Put all rows in the root. `left_out` holds 0 or 1 for each row, or is NULL."""
         cdef Range* root = self.ranges_of(0)
-        cdef Py_ssize_t shard, first, row, n, end, n_rows = self.bins.n_rows
-        cdef Py_ssize_t cycle = self.n_shards * DEAL
+        cdef Py_ssize_t shard, row
+        cdef uint32_t middle
         cdef uint32_t* order = &self.order[0]
         cdef uint8_t[2] marks = [0, 1]
         cdef const uint8_t* as_marked = &marks[0]
-        for shard in prange(self.n_shards, num_threads=self.n_shards, schedule="static",
-                            use_threads_if=n_rows >= 10 * MIN_ROWS_FOR_THREADS):
-            first = shard * DEAL
-            end = n_rows // cycle * first + min(n_rows % cycle, first)
-            root[shard].start = end
-            while first < n_rows:
-                n = min(DEAL, n_rows - first)
-                for row in range(n):
-                    order[end + row] = first + row
-                end = end + n
-                first = first + cycle
-            root[shard].stop = end
-            if left_out != NULL:
-                root[shard].stop = divide(order, &self.scratch[0], root[shard], left_out, as_marked)
-            root[self.n_shards + shard] = Range(root[shard].stop, end)
-
-    cdef void split(self, Py_ssize_t node, Py_ssize_t left, const Feature* feature,
-                    const uint8_t* goes_right) noexcept nogil:
-        """Share out the rows of `node` to `left` and `left + 1`. `goes_right` is by bin."""
-        cdef const uint8_t* narrow = NULL
-        cdef const uint32_t* wide = NULL
-        cdef uint8_t[2] by_mark
-        cdef Py_ssize_t shard, part, i, first = 0, last = 0
-        cdef uint32_t middle
         cdef Range rows
+        for shard in prange(self.n_shards, num_threads=self.n_threads, schedule="static",
+                            use_threads_if=self.bins.n_rows >= 5 * MIN_ROWS_FOR_THREADS):
+            rows = self.rows_of(shard)
+            for row in range(rows.start, rows.stop):
+                order[row] = row
+            middle = self.divide_by_bytes(rows, left_out, as_marked, 2) if left_out else rows.stop
+            root[shard] = Range(rows.start, middle)
+            root[self.n_shards + shard] = Range(middle, rows.stop)
+        self.count(0)
+
+    cdef void split_shard(self, Py_ssize_t shard, Division division) noexcept nogil:
+        cdef const Feature* feature = division.feature
+        cdef const uint8_t* goes_right = division.goes_right
+        cdef const uint8_t* narrow = NULL
+        cdef const int32_t* entry_rows = NULL
+        cdef uint8_t[2] by_mark
+        cdef Py_ssize_t side, part, i, n, first = 0, last = 0, n_bins = feature.n_values + 1
+        cdef uint32_t middle
+        cdef Range rows = self.rows_of(shard)
         if self.bins.is_sparse:  # mark the few rows that do not go where zero goes
             by_mark[0] = goes_right[feature.zero_bin]
             by_mark[1] = 1 - by_mark[0]
-            first = self.bins.column_starts[feature.slot]
-            last = self.bins.column_starts[feature.slot + 1]
+            entry_rows = <int32_t*>address_of(self.bins.column_rows)
+            i = self.bins.column_starts[feature.slot]
+            n = self.bins.column_starts[feature.slot + 1] - i
+            first = i + count_below(entry_rows + i, n, rows.start)
+            last = i + count_below(entry_rows + i, n, rows.stop)
             for i in range(first, last):
-                self.marks[self.bins.column_rows[i]] = (
-                    goes_right[self.bins.column_bins[i]] ^ by_mark[0]
-                )
-            narrow, goes_right = &self.marks[0], &by_mark[0]
+                self.marks[entry_rows[i]] = goes_right[self.bins.column_bins[i]] ^ by_mark[0]
+            narrow, goes_right, n_bins = &self.marks[0], &by_mark[0], 2
         elif feature.offset >= 0:
             narrow = &self.bins.narrow[feature.slot, 0]
-        else:
-            wide = &self.bins.wide[feature.slot, 0]
-        for shard in prange(self.n_shards, num_threads=self.n_shards, schedule="static",
-                            use_threads_if=self.size(node) >= MIN_ROWS_FOR_THREADS):
-            for i in range(2):
-                part = i * self.n_shards + shard
-                rows = self.ranges_of(node)[part]
-                if narrow != NULL:
-                    middle = divide(&self.order[0], &self.scratch[0], rows, narrow, goes_right)
-                else:
-                    middle = divide(&self.order[0], &self.scratch[0], rows, wide, goes_right)
-                self.ranges_of(left)[part] = Range(rows.start, middle)
-                self.ranges_of(left + 1)[part] = Range(middle, rows.stop)
+        for side in range(2):
+            part = side * self.n_shards + shard
+            rows = self.ranges_of(division.node)[part]
+            if rows.start == rows.stop:
+                middle = rows.stop
+            elif narrow != NULL:
+                middle = self.divide_by_bytes(rows, narrow, goes_right, n_bins)
+            else:
+                middle = divide(&self.order[0], &self.scratch[0], rows,
+                                &self.bins.wide[feature.slot, 0], goes_right)
+            self.ranges_of(division.left)[part] = Range(rows.start, middle)
+            self.ranges_of(division.left + 1)[part] = Range(middle, rows.stop)
         for i in range(first, last):
-            self.marks[self.bins.column_rows[i]] = 0
+            self.marks[entry_rows[i]] = 0
+
+    cdef void split(self, const Division* divisions, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t shard, k, n_rows = 0
+        for k in range(n):
+            n_rows += self.size(divisions[k].node)
+        for shard in prange(self.n_shards, num_threads=self.n_threads, schedule="dynamic",
+                            use_threads_if=n_rows >= MIN_ROWS_FOR_THREADS):
+            for k in range(n):
+                self.split_shard(shard, divisions[k])
+        for k in range(n):
+            self.count(divisions[k].left)
+            self.sizes[divisions[k].left + 1] = (
+                self.size(divisions[k].node) - self.size(divisions[k].left)
+            )
 
     cdef void label_rows(self, const int32_t* leaves, const int32_t* labels, Py_ssize_t n_leaves,
                          int32_t* leaf_of_row) noexcept nogil:
@@ -160,7 +198,7 @@ cdef class Partition:
         cdef const uint32_t* order = &self.order[0]
         cdef int32_t label
         cdef Range rows
-        for shard in prange(self.n_shards, num_threads=self.n_shards, schedule="static",
+        for shard in prange(self.n_shards, num_threads=self.n_threads, schedule="dynamic",
                             use_threads_if=self.bins.n_rows >= MIN_ROWS_FOR_THREADS):
             for k in range(n_leaves):
                 label = labels[k]

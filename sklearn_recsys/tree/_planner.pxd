@@ -4,13 +4,12 @@ from sklearn_recsys.tree._bins cimport Bins
 from sklearn_recsys.tree._gain cimport Limits
 from sklearn_recsys.tree._node cimport Node
 from sklearn_recsys.tree._screen cimport Screen
-from sklearn_recsys.tree._splitter cimport Search, SetRules, Split, Splitter
+from sklearn_recsys.tree._splitter cimport Search, SetRules, Splitter
 from sklearn_recsys.tree._sums cimport Sums
 
 
 cdef struct Growing:
     Search search
-    Split split
     Py_ssize_t depth, n_categories
 
 
@@ -32,7 +31,7 @@ cdef class Planner:
     cdef void add_root(self, Sums total) noexcept nogil
     cdef void add_node(self, Sums total, Limits limits, Py_ssize_t depth) noexcept nogil
     cdef bint has_room(self, Py_ssize_t node) noexcept nogil
-    cdef int find_split(self, Py_ssize_t node) except -1 nogil
+    cdef int find_splits(self, const Py_ssize_t* leaves, Py_ssize_t n) except -1 nogil
     cdef int note_categories(self, Py_ssize_t node) except -1 nogil
     cdef void write_rule(self, Node* node, const Growing* leaf) noexcept nogil
     cdef Py_ssize_t add_children(self, Py_ssize_t node) noexcept nogil

@@ -10,6 +10,8 @@ from sklearn_recsys._core.views cimport address_of
 from sklearn_recsys.tree._bins cimport Feature
 from sklearn_recsys.tree._cuts cimport midpoint
 from sklearn_recsys.tree._gain cimport Penalty, leaf_score, leaf_value
+from sklearn_recsys.tree._histogram cimport MOST_NODES
+from sklearn_recsys.tree._splitter cimport Split
 from sklearn_recsys.tree._sums cimport minus
 
 import numpy as np
@@ -38,14 +40,14 @@ cdef class Planner:
         """Begin a tree, and turn the rules into its fixed-point units."""
         cdef double largest_value
         rules = self.rules
-        self.gradient_scale, self.hessian_scale = scales
+        self.gradient_scale, self.hessian_scale = scales.gradient, scales.hessian
         min_hessian = rules.min_hessian * self.hessian_scale * (1 - 1e-9)  # allow for rounding
-        self.splitter.allowed = self.screen.start(draw)
+        self.screen.start(draw)
         self.splitter.penalty = Penalty(
             min(rules.l1 * self.gradient_scale, 1e100),
             min(rules.l2 * self.hessian_scale, 1e100),
             <int64_t>max(1, ceil(min(min_hessian, 2.0**62))),
-            rules.counting.min_count,
+            0 if scales.is_short else rules.counting.min_count,
             2**rules.counting.n_bits - 1,
         )
         self.min_gain = (sqrt(rules.min_gain / self.hessian_scale) * self.gradient_scale) ** 2
@@ -63,7 +65,9 @@ cdef class Planner:
 
     cdef void add_node(self, Sums total, Limits limits, Py_ssize_t depth) noexcept nogil:
         cdef Node* node = &self.nodes[self.n_nodes]
-        self.growing[self.n_nodes].search = Search(self.n_nodes, total, limits, NULL)
+        cdef Search* search = &self.growing[self.n_nodes].search
+        search.node, search.total, search.limits = self.n_nodes, total, limits
+        search.histogram, search.best.feature = NULL, -1
         self.growing[self.n_nodes].depth = depth
         memset(node, 0, sizeof(Node))
         node.value = (
@@ -83,20 +87,26 @@ cdef class Planner:
             and (hessian & penalty.count_mask) // 2 >= penalty.min_count
         )
 
-    cdef int find_split(self, Py_ssize_t node) except -1 nogil:
-        """Record the best split of a leaf. Its score becomes its gain."""
-        cdef Search* search = &self.growing[node].search
-        cdef Split* split = &self.growing[node].split
+    cdef int find_splits(self, const Py_ssize_t* leaves, Py_ssize_t n) except -1 nogil:
+        """Record the best split of up to `MOST_NODES` leaves. Its score becomes its gain."""
         cdef const Penalty* penalty = &self.splitter.penalty
-        cdef double own_score = leaf_score(
-            search.total, leaf_value(search.total, penalty, search.limits), penalty
-        )
-        self.screen.mark(node)
-        split[0] = self.splitter.find(search, own_score + self.min_gain)
-        if split.feature >= 0:
-            split.cut.score -= own_score
-            if self.bins.features[split.feature].is_categorical:
-                self.note_categories(node)
+        cdef Search* searches[MOST_NODES]
+        cdef double[MOST_NODES] own_scores
+        cdef Search* search
+        cdef Py_ssize_t k
+        for k in range(n):
+            searches[k] = search = &self.growing[leaves[k]].search
+            own_scores[k] = leaf_score(
+                search.total, leaf_value(search.total, penalty, search.limits), penalty
+            )
+            search.bar = own_scores[k] + self.min_gain
+            search.allowed = self.screen.mark(leaves[k], k)
+        self.splitter.find(searches, n)
+        for k in range(n):
+            if searches[k].best.feature >= 0:
+                searches[k].best.cut.score -= own_scores[k]
+                if self.bins.features[searches[k].best.feature].is_categorical:
+                    self.note_categories(leaves[k])
         return 0
 
     cdef int note_categories(self, Py_ssize_t node) except -1 nogil:
@@ -107,14 +117,14 @@ cdef class Planner:
                 self.categories = self.category_array = np.resize(self.category_array, 2 * room)
         self.nodes[node].first_category = self.n_categories
         leaf.n_categories = self.splitter.list_categories(
-            &leaf.search, &leaf.split, &self.categories[self.n_categories]
+            &leaf.search, &self.categories[self.n_categories]
         )
         self.n_categories += leaf.n_categories
         return 0
 
     cdef void write_rule(self, Node* node, const Growing* leaf) noexcept nogil:
         """Record the split in terms of values in `node`, and in terms of bins in `goes_right`."""
-        cdef const Split* split = &leaf.split
+        cdef const Split* split = &leaf.search.best
         cdef const Feature* feature = &self.bins.features[split.feature]
         cdef const double* bounds = <double*>address_of(self.bins.bounds) + feature.first_bound
         cdef uint8_t* goes_right = &self.goes_right[0]
@@ -145,10 +155,10 @@ cdef class Planner:
         """Make the split that was found, which fills `goes_right`. Return the left child."""
         cdef Growing* parent = &self.growing[node]
         cdef Py_ssize_t left = self.n_nodes
-        cdef Sums left_sums = parent.split.cut.left
+        cdef Sums left_sums = parent.search.best.cut.left
         cdef Sums right_sums = minus(parent.search.total, left_sums)
         cdef Limits limits = parent.search.limits, left_limits = limits, right_limits = limits
-        cdef int direction = self.splitter.directions[parent.split.feature]
+        cdef int direction = self.splitter.directions[parent.search.best.feature]
         cdef double middle = (
             leaf_value(left_sums, &self.splitter.penalty, limits)
             + leaf_value(right_sums, &self.splitter.penalty, limits)
@@ -159,7 +169,7 @@ cdef class Planner:
             left_limits.low = right_limits.high = middle
         self.nodes[node].left = left
         self.write_rule(&self.nodes[node], parent)
-        self.screen.add_children(node, left, parent.split.feature)
+        self.screen.add_children(node, left, parent.search.best.feature)
         self.add_node(left_sums, left_limits, parent.depth + 1)
         self.add_node(right_sums, right_limits, parent.depth + 1)
         return left

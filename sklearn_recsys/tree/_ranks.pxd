@@ -6,7 +6,6 @@ cdef extern from "ranks.h" nogil:
         RANKS_AT_ONCE
         LEAST_HEAP
 
-    bint may_use_avx512()
     int heap_depth(Py_ssize_t n_bounds)
     void fill_heap(double* heap, const double* bounds, Py_ssize_t n_bounds)
     void rank_values(bint uses_avx512, const double* values, const double* heap, int depth,

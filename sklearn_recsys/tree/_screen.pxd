@@ -8,14 +8,14 @@ cdef class Screen:
     cdef bint is_active, has_sets
     cdef Py_ssize_t n_drawn, most_columns
     cdef const uint8_t[::1] allowed
-    cdef uint8_t[::1] marks
+    cdef uint8_t[:, ::1] marks
     cdef const int32_t[::1] owners
     cdef const uint8_t[:, ::1] sets
     cdef int32_t[::1] parents, features, path
     cdef uint64_t[::1] keys
 
-    cdef object start(self, draw)
+    cdef int start(self, draw) except -1
     cdef void add_children(self, Py_ssize_t node, Py_ssize_t left,
                            Py_ssize_t feature) noexcept nogil
-    cdef void mark(self, Py_ssize_t node) noexcept nogil
-    cdef void mark_companions(self, Py_ssize_t node) noexcept nogil
+    cdef const uint8_t* mark(self, Py_ssize_t node, Py_ssize_t place) noexcept nogil
+    cdef void mark_companions(self, Py_ssize_t node, uint8_t* marks) noexcept nogil

@@ -7,15 +7,15 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from sklearn_recsys.tree._bins cimport Bins, Feature
-from sklearn_recsys.tree._histogram cimport HistogramBuilder
-from sklearn_recsys.tree._partition cimport Partition
+from sklearn_recsys.tree._fixed_point cimport RowSums
+from sklearn_recsys.tree._histogram cimport HistogramBuilder, Order
+from sklearn_recsys.tree._partition cimport Division, Partition
 from sklearn_recsys.tree._planner cimport Planner
 from sklearn_recsys.tree._splitter cimport Splitter
 from sklearn_recsys.tree._sums cimport Sums
 
 import numpy as np
 
-from ._fixed_point import add_counts, largest_sizes, to_fixed_point
 from ._forest import Tree
 
 
@@ -23,9 +23,9 @@ from ._forest import Tree
 cdef class Summer:
     """Follows splits that were decided elsewhere, and sums the rows of nodes."""
 
-    cdef readonly object derivatives, leaf_of_row, flat_features
+    cdef readonly RowSums row_sums
+    cdef readonly object leaf_of_row, flat_features
     cdef readonly Py_ssize_t flat_size
-    cdef object counting, counts
     cdef Bins bins
     cdef Partition partition
     cdef HistogramBuilder builder
@@ -35,12 +35,11 @@ cdef class Summer:
     cdef uint32_t[::1] entry_bins
 
     def __init__(self, Bins bins, Py_ssize_t max_nodes, counting, weights, int n_threads):
-        self.counting, self.counts = counting, counting.counts(weights, bins.n_rows)
         self.bins = bins
-        self.derivatives = np.empty((bins.n_rows, 2))
+        self.row_sums = RowSums(bins.n_rows, counting, weights, not bins.is_sparse, n_threads)
         self.partition = Partition(bins, max_nodes, n_threads)
         self.leaf_of_row = np.asarray(self.partition.scratch).view(np.int32)  # idle between trees
-        self.builder = HistogramBuilder(self.partition, self.derivatives.view(np.int64))
+        self.builder = HistogramBuilder(self.partition, self.row_sums)
         self.flat_features = features = np.array(bins.features)
         self.wide_features = wide = np.flatnonzero(features["offset"] < 0)
         sizes = features["n_values"][wide].astype(np.int64) + 1
@@ -50,30 +49,28 @@ cdef class Summer:
         self.entry_sums = np.empty((bins.most_bins, 2), np.int64)
         self.entry_bins = np.empty(bins.most_bins, np.uint32)
 
-    def largest(self):
-        return largest_sizes(self.derivatives.view(np.int64), self.partition.n_shards)
-
     def start(self, scales, const uint8_t[::1] left_out, allowed):
-        """Put all rows in the root, to sum the `allowed` features. This uses up `derivatives`."""
+        """Put all rows in the root, to sum the `allowed` features."""
         self.allowed = allowed
         self.builder.choose(allowed)
-        to_fixed_point(self.derivatives.view(np.int64), *scales, self.partition.n_shards)
-        add_counts(self.derivatives.view(np.int64), self.counts, self.counting.n_bits)
+        self.row_sums.convert(scales)
         with nogil:
             self.partition.reset(&left_out[0] if left_out is not None else <const uint8_t*>NULL)
 
     def split(self, Py_ssize_t node, Py_ssize_t left, Py_ssize_t feature,
               const uint8_t[::1] goes_right):
+        cdef Division division = Division(node, left, &self.bins.features[feature], &goes_right[0])
         with nogil:
-            self.partition.split(node, left, &self.bins.features[feature], &goes_right[0])
+            self.partition.split(&division, 1)
 
     def sum_into(self, Py_ssize_t node, int64_t[:, ::1] zeros):
         cdef Sums* histogram = <Sums*>&zeros[0, 0]
         cdef Sums* sums = <Sums*>&self.entry_sums[0, 0]
         cdef const Feature* feature
         cdef Py_ssize_t i, k
+        cdef Order order = Order(node, histogram, NULL)
         with nogil:
-            self.builder.build(node, histogram, NULL)
+            self.builder.build(&order, 1)
             for k in range(self.wide_features.shape[0]):
                 if not self.allowed[self.wide_features[k]]:
                     continue
@@ -96,7 +93,7 @@ cdef class Chooser(Planner):
     def __init__(self, features, bounds, bint is_sparse, rules, directions, max_depth, max_nodes):
         cdef Bins layout = Bins(0, features, bounds, False)
         layout.is_sparse = is_sparse
-        builder = HistogramBuilder(Partition(layout, 1, 1), np.empty((0, 2), np.int64))
+        builder = HistogramBuilder(Partition(layout, 1, 1), None)
         Planner.__init__(self, Splitter(builder, directions), rules, max_depth, max_nodes)
 
     def plant(self, scales, draw, const int64_t[:, ::1] root):
@@ -113,13 +110,13 @@ cdef class Chooser(Planner):
         """Find a leaf's best split. Return its gain as `Grower` compares them, or None."""
         self.growing[node].search.histogram = <Sums*>&histogram[0, 0]
         with nogil:
-            self.find_split(node)
-        if self.growing[node].split.feature >= 0:
-            return <float>self.growing[node].split.cut.score
+            self.find_splits(&node, 1)
+        if self.growing[node].search.best.feature >= 0:
+            return <float>self.growing[node].search.best.cut.score
 
     def split(self, Py_ssize_t node):
         """Return the left child, the feature, and for each of its bins whether it goes right."""
-        left, feature = self.add_children(node), self.growing[node].split.feature
+        left, feature = self.add_children(node), self.growing[node].search.best.feature
         cdef Py_ssize_t n_bins = self.bins.features[feature].n_values + 1
         return left, feature, (<char*>&self.goes_right[0])[:n_bins]
 

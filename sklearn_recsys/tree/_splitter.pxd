@@ -18,6 +18,9 @@ cdef struct Search:
     Sums total
     Limits limits
     Sums* histogram  # NULL for a node of few rows, whose bins are listed from its rows
+    const uint8_t* allowed  # a mark for each feature
+    double bar  # the score to beat
+    Split best
 
 
 cdef struct SetRules:  # for a feature of many categories; the first two are sums of Hessians
@@ -32,7 +35,6 @@ cdef class Splitter:
     cdef Penalty penalty
     cdef SetRules set_rules
     cdef const int8_t[::1] directions
-    cdef const uint8_t[::1] allowed
     cdef const int64_t[::1] group_starts
     cdef const uint32_t[::1] first_cells  # the offsets of sparse features, close together
     cdef Split* group_splits
@@ -47,8 +49,7 @@ cdef class Splitter:
                                  Item* items, Sums* rest) noexcept nogil
     cdef void try_feature(self, const Search* search, Py_ssize_t index, int thread,
                           Split* best) noexcept nogil
-    cdef Split best_of_group(self, const Search* search, Py_ssize_t group, int thread,
-                             Split best) noexcept nogil
-    cdef Split find(self, const Search* search, double score) noexcept nogil
-    cdef Py_ssize_t list_categories(self, const Search* search, Split* split,
-                                    int32_t* categories) noexcept nogil
+    cdef Split best_of_group(self, const Search* search, Py_ssize_t group,
+                             int thread) noexcept nogil
+    cdef void find(self, Search** searches, Py_ssize_t n) noexcept nogil
+    cdef Py_ssize_t list_categories(self, Search* search, int32_t* categories) noexcept nogil

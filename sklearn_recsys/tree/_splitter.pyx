@@ -8,6 +8,7 @@ from libc.stdlib cimport free
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.views cimport address_of
 from sklearn_recsys.tree._gain cimport cut_may_beat, scan, to_beat
+from sklearn_recsys.tree._histogram cimport MOST_NODES
 from sklearn_recsys.tree._sorting cimport sort_items
 from sklearn_recsys.tree._sums cimport minus
 
@@ -15,6 +16,7 @@ import numpy as np
 
 cdef enum:
     BINS_PER_GROUP = 512
+    RUNS_PER_THREAD = 16  # of groups
     MIN_BINS_FOR_THREADS = 1500
     FEW_CATEGORIES = 16  # the best of their sets does not overfit
 
@@ -45,10 +47,10 @@ cdef class Splitter:
         sizes = np.asarray(self.bins.features)["n_values"]
         groups = (np.cumsum(sizes) - sizes) // BINS_PER_GROUP
         self.group_starts = np.append(np.unique(groups, return_index=True)[1], len(sizes))
-        self.group_splits = <Split*>allocate(len(self.group_starts) * sizeof(Split))
+        self.group_splits = <Split*>allocate(MOST_NODES * len(self.group_starts) * sizeof(Split))
         offsets = np.asarray(self.bins.features)["offset"]
         self.first_cells = np.append(offsets, self.bins.histogram_size).astype(np.uint32)
-        n_threads, n_bins = builder.partition.n_shards, self.bins.most_bins + 8
+        n_threads, n_bins = builder.partition.n_threads, self.bins.most_bins + 8
         self.sums, self.ordered = np.empty((2, n_threads, n_bins, 2), np.int64)
         self.items = np.empty((n_threads, 2 * n_bins, 2), np.int64)
         self.entry_bins = np.empty((n_threads, n_bins), np.uint32)
@@ -164,51 +166,54 @@ cdef class Splitter:
         else:
             best.first_right_bin = bins[following] if bins else following
 
-    cdef Split best_of_group(self, const Search* search, Py_ssize_t group, int thread,
-                             Split best) noexcept nogil:
+    cdef Split best_of_group(self, const Search* search, Py_ssize_t group,
+                             int thread) noexcept nogil:
         cdef const uint32_t* cells = <uint32_t*>address_of(self.first_cells)
         cdef const Sums* histogram = search.histogram
         cdef Sums total = search.total
         cdef Penalty penalty = self.penalty
         cdef bint is_sparse = self.bins.is_sparse
         cdef Py_ssize_t index
+        cdef Split best
+        best.feature, best.cut.score = -1, search.bar
         for index in range(self.group_starts[group], self.group_starts[group + 1]):
             # A one-hot feature has one cell and one cut. Nearly all of them end here.
             if (is_sparse and cells[index + 1] == cells[index] + 1
                     and not cut_may_beat(histogram[cells[index]], total, &penalty, best.cut.score)):
                 continue
-            if self.allowed[index]:
+            if search.allowed[index]:
                 self.try_feature(search, index, thread, &best)
         return best
 
-    cdef Split find(self, const Search* search, double score) noexcept nogil:
-        """The best split whose score beats `score`."""
-        cdef Py_ssize_t group, n_groups = self.group_starts.shape[0] - 1
-        cdef Split best
-        cdef int n_threads = self.builder.partition.n_shards
-        cdef Py_ssize_t n_bins = self.bins.histogram_size
-        if search.histogram == NULL:  # listing a bin takes as long as scanning four
-            n_bins = 4 * self.builder.partition.size(search.node) * self.bins.features.shape[0]
-        best.feature, best.cut.score = -1, score
-        if self.bins.wide.shape[0]:  # one of those takes as long as many others
-            for group in prange(n_groups, num_threads=n_threads, schedule="dynamic",
-                                use_threads_if=n_groups > 1):
-                self.group_splits[group] = self.best_of_group(search, group, threadid(), best)
-        else:  # long runs, so that each thread scans mostly the cells that it has summed
-            for group in prange(n_groups, num_threads=n_threads, schedule="guided",
-                                use_threads_if=n_bins >= MIN_BINS_FOR_THREADS):
-                self.group_splits[group] = self.best_of_group(search, group, threadid(), best)
-        for group in range(n_groups):
-            if self.group_splits[group].cut.score > to_beat(best.cut.score):
-                best = self.group_splits[group]
-        return best
+    cdef void find(self, Search** searches, Py_ssize_t n) noexcept nogil:
+        """Find the `best` split that beats the `bar`, for up to `MOST_NODES` nodes."""
+        cdef Py_ssize_t i, k, n_listed, n_groups = self.group_starts.shape[0] - 1, n_bins = 0
+        cdef int n_threads = self.builder.partition.n_threads
+        cdef Split* best
+        for k in range(n if n_threads > 1 else 0):
+            n_listed = self.bins.features.shape[0]
+            if searches[k].histogram != NULL:
+                n_bins, n_listed = n_bins + self.builder.n_cells, self.bins.wide.shape[0]
+            # Listing a bin takes as long as scanning four.
+            n_bins += 4 * n_listed * self.builder.partition.size(searches[k].node)
+        cdef Py_ssize_t run = max(n * n_groups // (RUNS_PER_THREAD * n_threads), 1)
+        for i in prange(n * n_groups, num_threads=n_threads, schedule="dynamic", chunksize=run,
+                        use_threads_if=n * n_groups > 1 and n_bins >= MIN_BINS_FOR_THREADS):
+            self.group_splits[i] = self.best_of_group(searches[i // n_groups], i % n_groups,
+                                                      threadid())
+        for k in range(n):
+            best = &searches[k].best
+            best.feature, best.cut.score = -1, searches[k].bar
+            for i in range(k * n_groups, (k + 1) * n_groups):
+                if self.group_splits[i].cut.score > to_beat(best.cut.score):
+                    best[0] = self.group_splits[i]
 
-    cdef Py_ssize_t list_categories(self, const Search* search, Split* split,
-                                    int32_t* categories) noexcept nogil:
+    cdef Py_ssize_t list_categories(self, Search* search, int32_t* categories) noexcept nogil:
         """Write, in order, the categories that do not go with the missing values; return how many.
 
         Every other category, seen or not, goes with them.
         """
+        cdef Split* split = &search.best
         cdef const Feature* feature = &self.bins.features[split.feature]
         cdef Item* items = <Item*>&self.items[0, 0, 0]
         cdef Py_ssize_t i, n = self.order_categories(search, feature, 0)

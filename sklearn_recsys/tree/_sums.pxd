@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t
 
 
 cdef extern from "sums.h" nogil:
@@ -11,12 +11,8 @@ cdef extern from "sums.h" nogil:
 
     SumsVector load_sums(const Sums* sums)
     void add_to(Sums* total, SumsVector sums)
-
-    enum:
-        SPACING
-        WORDS_PER_PASS
-
-    void add_row(Sums* histogram, const uint8_t* bins, Py_ssize_t n_words, SumsVector sums)
+    int32_t pack(int64_t gradient, int64_t hessian)
+    Sums unpack(int32_t packed)
 
 
 cdef inline Sums minus(Sums a, Sums b) noexcept nogil:

@@ -10,15 +10,11 @@ cimport cython
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 
 from sklearn_recsys._core.simd cimport vectorized_void
+from sklearn_recsys._core.simd512 cimport may_use_avx512
 from sklearn_recsys._core.views cimport address_of
 from sklearn_recsys.tree._node cimport Node
 from sklearn_recsys.tree._ranks cimport (
-    LEAST_HEAP,
-    RANKS_AT_ONCE,
-    fill_heap,
-    heap_depth,
-    may_use_avx512,
-    rank_values,
+    LEAST_HEAP, RANKS_AT_ONCE, fill_heap, heap_depth, rank_values
 )
 
 import numpy as np

@@ -14,6 +14,7 @@ import numpy as np
 from .._core.sharded_quantiles import Workers
 from ._forest import Tree
 from ._rules import Draw, GrowthRules
+from ._scales import Scales
 from ._sharded import Chooser
 
 BUDGET = 64 * 2**20  # bytes of histograms in a wave, and again kept for subtraction
@@ -62,7 +63,7 @@ class Growth:
         self.lefts: dict[int, int] = {}  # of those where it was made
         self.histograms: dict[int, np.ndarray] = {}
 
-    def tree(self, scales: tuple[float, float], draw: Draw) -> tuple[Tree, np.ndarray]:
+    def tree(self, scales: Scales, draw: Draw) -> tuple[Tree, np.ndarray]:
         """Return the tree, and the number by which the shards know each of its nodes."""
         self.workers.broadcast("start_tree", scales, draw.allowed)
         root = self._sum([0])[0]

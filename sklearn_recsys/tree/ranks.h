@@ -2,7 +2,7 @@
 #ifndef SKLEARN_RECSYS_RANKS_H
 #define SKLEARN_RECSYS_RANKS_H
 
-#include "avx512.h"
+#include "simd512.h"
 
 enum { RANKS_AT_ONCE = 64, LEAST_HEAP = 16 };
 

@@ -23,34 +23,11 @@ static inline void add_to(Sums *total, SumsVector sums) {
 }
 #endif
 
-/* When most features have many bins, their histograms lie this far apart, so that a cell's address
-   needs no table. With 256, the same bin of every feature would compete for one cache set. */
-#define SPACING 260
-#define WORDS_PER_PASS 16 /* of four features; more, and a histogram would leave the L2 cache */
-
-/* Hides a value from the optimizer, which would rearrange the addresses below into longer code. */
-#if defined(__GNUC__)
-#define OPAQUE(value) __asm__ volatile("" : "+r"(value))
-#else
-#define OPAQUE(value)
-#endif
-
-/* Add one row to evenly spaced histograms. Unrolled, a cell takes four instructions. */
-static inline void add_row(Sums *histogram, const uint8_t *bins, Py_ssize_t n_words,
-                           SumsVector sums) {
-    char *base = (char *)histogram;
-    OPAQUE(base);
-#if defined(__GNUC__)
-#pragma GCC unroll 16
-#endif
-    for (int word = 0; word < WORDS_PER_PASS; word++) {
-        if (word == n_words) break;
-        for (int j = 4 * word; j < 4 * word + 4; j++) {
-            size_t offset = bins[j] * sizeof(Sums);
-            OPAQUE(offset);
-            add_to((Sums *)(base + offset) + SPACING * j, sums);
-        }
-    }
+/* A row's gradient and Hessian in 16 bits each, with the gradient above. */
+static inline int32_t pack(int64_t gradient, int64_t hessian) {
+    return (int32_t)(((uint64_t)gradient << 16) + hessian);
 }
+
+static inline Sums unpack(int32_t packed) { return (Sums){packed >> 16, packed & 0xffff}; }
 
 #endif

@@ -1,5 +1,5 @@
 /* The inner loops of _sweeper.pyx, in C so that the compiler sees bytes and keeps them in vectors. */
-#include "avx512.h"
+#include "simd512.h"
 
 enum { SWEEP_BLOCK = 256 };
 

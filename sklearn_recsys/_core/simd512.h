@@ -1,14 +1,17 @@
 /* What the AVX-512 twins of the plain loops share. Each gives the same bits as its plain loop. */
-#ifndef SKLEARN_RECSYS_AVX512_H
-#define SKLEARN_RECSYS_AVX512_H
+#ifndef SKLEARN_RECSYS_SIMD512_H
+#define SKLEARN_RECSYS_SIMD512_H
 
 #include <stdlib.h>
 
 #include "simd.h"
 
-#if defined(__x86_64__) && defined(__GNUC__) && !defined(__clang__) \
+#if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__) \
     && !defined(SKLEARN_RECSYS_NO_AVX2)
 #include <immintrin.h>
+
+/* As VECTORIZED, with a third copy: for the few loops that arithmetic bounds, and not memory. */
+#define WIDELY_VECTORIZED __attribute__((target_clones("avx512f", "avx2", "default"), flatten))
 
 #define AVX512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,popcnt")))
 #define EITHER(uses_avx512, name) ((uses_avx512) ? name##_avx512 : name##_plain)
@@ -44,6 +47,7 @@ static inline AVX512 __m512i look_up_bytes(const void *table, __m512i index) {
 }
 
 #else
+#define WIDELY_VECTORIZED
 #define EITHER(uses_avx512, name) ((void)(uses_avx512), name##_plain)
 static inline int may_use_avx512(void) { return 0; }
 #endif
