@@ -132,8 +132,8 @@ def from_file(n_rows: int, rng: np.random.Generator) -> Race:
         sr.fit_stream(model, pyarrow.csv.open_csv(table), target="clicked", classes=[0, 1])
 
     def peer() -> None:
-        options = ["--ftrl", "--l1", "1", "--l2", "1", "-b", "22", "--loss_function", "logistic", "--quiet"]
-        vowpalwabbit.Workspace(arg_list=["-d", str(text), *options]).finish()
+        options = "--ftrl --l1 1 --l2 1 -b 22 --loss_function logistic --quiet"
+        vowpalwabbit.Workspace(options, data=str(text)).finish()
 
     return Race({"ours": ours, "Vowpal Wabbit": peer})
 

@@ -53,7 +53,7 @@ def fit_slopes(objective: Objective, columns: Iterable[np.ndarray], data: Datase
         sums_at = partial(objective.sums_at, y, weights, data.offset)
         base = data.offset[:, 0] + objective.constant_beside(sums_at)[0]
 
-    def sums_in(block: slice, slopes: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    def sums_in(block: slice, slopes: np.ndarray) -> tuple[Any, ...]:
         part, own = design[:, block].astype(float), weights[block]
         losses, gradients, hessians = loss.newton_terms(base[block] + slopes @ part, y[block])
         return own @ losses, part @ (own * gradients), (part * (own * hessians)) @ part.T

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Container, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtri
@@ -38,7 +39,7 @@ class Others:
     def means(self, codes: Codes, pairs: np.ndarray) -> np.ndarray:
         if self._runs is None:
             return means_of_others(*codes, pairs, PRIOR_ROWS)
-        runs = self._order, self._starts, len(self._starts) - 1, self.only_earlier
+        runs: Any = self._order, self._starts, len(self._starts) - 1, self.only_earlier
         return means_outside_runs(*codes, pairs[:, 0], pairs[:, 1], PRIOR_ROWS, *runs)[0]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
@@ -186,7 +186,7 @@ class OutOfFoldEncoder:
     def _outside_own_fold(
         self, codes: Codes, values: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, ...]:
-        folds = self._order, self._starts, N_FOLDS, self.in_time
+        folds: Any = self._order, self._starts, N_FOLDS, self.in_time
         return means_outside_runs(*codes, values, weights, PRIOR_ROWS, *folds)
 
 
