@@ -15,12 +15,6 @@ class ColumnTable(NamedTuple):
     def matrix(self, rows: slice | np.ndarray) -> np.ndarray:
         return np.array([column[rows] for column in self.columns], np.float64).T
 
-    def narrow_matrix(self, rows: slice | np.ndarray) -> np.ndarray:
-        """Of float32, if that holds every column's dtype exactly."""
-        is_narrow = all(np.can_cast(column.dtype, np.float32) for column in self.columns)
-        dtype = np.float32 if is_narrow else np.float64
-        return np.array([column[rows] for column in self.columns], dtype).T
-
     def take(self, rows: np.ndarray) -> "ColumnTable":
         columns = [column[rows] for column in self.columns]
         return ColumnTable(columns, self.names, (len(columns[0]), len(columns)))
@@ -35,3 +29,7 @@ def as_matrix(X: Any, rows: np.ndarray | None = None) -> Any:
     if isinstance(X, ColumnTable):
         return X.matrix(slice(None) if rows is None else rows)
     return X if rows is None else X[rows]
+
+
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    return X.take(rows) if isinstance(X, ColumnTable) else X[rows]

@@ -13,7 +13,7 @@ import numpy as np
 from .._core.quantiles import group_quantiles
 from .dataset import Dataset
 from .duplicates import WeightedRows, in_arrival_order, merge_duplicates, with_offsets
-from .encoded import ColumnTable
+from .encoded import ColumnTable, take_rows
 from .row_keys import row_keys_of
 
 # Large counts are cut into equal parts in place of events. Within these bounds, a row gets as many
@@ -64,8 +64,7 @@ def as_observations(data: Dataset, n_threads: int = 1) -> tuple[Dataset, np.ndar
     if data.weights is None and events.sum() == len(data.y):
         return data, None
     rows, y, weights, offset = _divided(merged, events)
-    X = data.X.take(rows) if isinstance(data.X, ColumnTable) else data.X[rows]
-    return Dataset(X, y, weights, offset=offset), rows
+    return Dataset(take_rows(data.X, rows), y, weights, offset=offset), rows
 
 
 def _disagree_often(targets: np.ndarray, kinds: np.ndarray) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.warn import warn
 from .dataset import Dataset
-from .encoded import ColumnTable, as_matrix
+from .encoded import take_rows
 
 FEWEST_GROUPS = 10  # with a rarer target; on fewer, the validation loss is mostly chance
 
@@ -127,12 +127,9 @@ class Split:
         return None if rows.all() else rows
 
     def validation(self) -> Dataset | None:
-        """Its X is an array or a CSR matrix of these rows alone."""
-        data = self._validation
-        if data and isinstance(data.X, ColumnTable):
-            rows = slice(None) if self.held_out is None else self.held_out
-            return data.replace(X=data.X.narrow_matrix(rows))
-        return data and data.replace(X=as_matrix(data.X, self.held_out))
+        """Its X has these rows alone."""
+        data, rows = self._validation, self.held_out
+        return data if rows is None else data.replace(X=take_rows(data.X, rows))
 
     def rejoin(self) -> None:
         """Make training rows of the validation rows."""

@@ -31,7 +31,8 @@ class DefaultRounds(Rounds):
         rows: np.ndarray | None = None,
     ) -> None:
         super().__init__(shard, objective, shard.params)
-        self.shard, self.terms, self.rows = shard, terms, rows
+        self.shard, self.terms = shard, terms
+        self.rows = np.flatnonzero(rows) if terms and rows is not None else None
         self.is_timeless = ~np.isin(shard.columns, clocks)
         self.n_timeless = len(terms) + TIMELESS_ROUNDS / self.params.learning_rate
         if self.is_timeless.all() or not self.is_timeless.any():
@@ -43,7 +44,7 @@ class DefaultRounds(Rounds):
             return super().grow(index)
         term = self.terms[index]
         if term.values is not None and self.rows is not None:
-            term = term._replace(values=term.values[self.rows])
+            term = term._replace(values=term.values.take(self.rows))
         trees = [self.shard.add_term(term)]
         return trees, self._losses(trees)
 

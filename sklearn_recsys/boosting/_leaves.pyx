@@ -1,7 +1,7 @@
 """Loops between the rows and the leaves that they fell into."""
 
 from cython.parallel cimport prange
-from libc.stdint cimport int32_t
+from libc.stdint cimport int8_t, int32_t
 
 import numpy as np
 
@@ -12,6 +12,15 @@ def add_leaf_values(double[::1] scores, const double[::1] values, const int32_t[
     for i in prange(n, num_threads=n_threads, nogil=True, schedule="static",
                     use_threads_if=n >= 20_000):
         scores[i] += values[leaf_of_row[i]]
+
+
+def aim_at_line(double[:, ::1] pairs, const int8_t[::1] values, double intercept, double slope,
+                int n_threads):
+    """Give each row the gradient under which Newton's step is `intercept + slope * value`."""
+    cdef Py_ssize_t i, n = pairs.shape[0]
+    for i in prange(n, num_threads=n_threads, nogil=True, schedule="static",
+                    use_threads_if=n >= 20_000):
+        pairs[i, 0] = -(intercept + slope * values[i]) * pairs[i, 1]
 
 
 def sum_by_leaf(const double[:, ::1] pairs, const int32_t[::1] leaf_of_row, Py_ssize_t n_nodes):

@@ -13,7 +13,7 @@ from ..tree._forest import Tree
 from ..tree._grower import Grower
 from ..tree._rules import Draw
 from ._bound_loss import BoundLoss
-from ._leaves import add_leaf_values, sum_by_leaf
+from ._leaves import add_leaf_values, aim_at_line, sum_by_leaf
 from ._linear_start import Term
 from ._model import add_trees
 from ._round import RoundParams
@@ -193,13 +193,13 @@ class LocalShard(Shard):
 
     def add_term(self, term: Term) -> Tree:
         """Grow a tree on one column that follows the term, and add it to the scores."""
-        grower = self._idle[0]
+        grower, n_threads = self._idle[0], self.bound.n_threads
         pairs, allowed = grower.row_sums.derivatives, (self.columns == term.column).view(np.uint8)
         self.bound.derivatives(self.scores, 0, self.params.uses_hessians, pairs)
         if term.values is not None:
-            pairs[:, 0] = -term.scores() * pairs[:, 1]
+            aim_at_line(pairs, term.values, term.intercept, term.slope, n_threads)
         tree = grower.grow(None, Draw(allowed, 0))
-        add_leaf_values(self.scores[0], tree.nodes["value"].copy(), grower.leaf_of_row, 1)
+        add_leaf_values(self.scores[0], tree.nodes["value"].copy(), grower.leaf_of_row, n_threads)
         return tree
 
     def grow_tree(self, output: int, draw: Draw) -> Tree:
