@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.threads import map_in_threads
+
 
 class ColumnTable(NamedTuple):
     """Each column is a numeric array that holds numbers, with NaN where missing, or codes."""
@@ -15,8 +17,8 @@ class ColumnTable(NamedTuple):
     def matrix(self, rows: slice | np.ndarray) -> np.ndarray:
         return np.array([column[rows] for column in self.columns], np.float64).T
 
-    def take(self, rows: np.ndarray) -> "ColumnTable":
-        columns = [column[rows] for column in self.columns]
+    def take(self, rows: np.ndarray, n_threads: int = 1) -> "ColumnTable":
+        columns = map_in_threads(lambda column: column[rows], self.columns, n_threads)
         return ColumnTable(columns, self.names, (len(columns[0]), len(columns)))
 
     def with_columns(self, added: list[np.ndarray]) -> "ColumnTable":

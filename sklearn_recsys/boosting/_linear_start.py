@@ -5,7 +5,7 @@ The model is written as a tree for each encoded column, so that it is stored, ex
 as the other rounds are.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,11 +14,11 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._loss.base import ratios
 from .._loss.objective import Objective
+from ._design import newton_sums, scores_of
 from ._encoding.crosses import FEW_CATEGORIES
 from ._encoding.tables import EncodingTable, mean_columns, sources_of
 
 MOST_ROWS = 2**17
-ROWS_AT_ONCE = 2**11  # as floats, they stay in the cache
 N_STEPS = 4
 ROWS_PER_CATEGORY = 5000  # with fewer, a whole step on each category would be too noisy
 
@@ -40,42 +40,39 @@ def suits(objective: Objective) -> bool:
     return objective.n_outputs == 1 and bool(loss.families) and not loss.center
 
 
-def fit_slopes(objective: Objective, columns: Iterable[np.ndarray], data: Dataset) -> np.ndarray:
-    """The intercept and the slopes, none of them negative, by Newton's method on a sample."""
-    rows = slice(None, None, 1 + len(data.y) // MOST_ROWS)
-    data, loss = data.take(rows), objective.loss()
-    y = np.ascontiguousarray(data.y)
+def fit_slopes(
+    objective: Objective, design: np.ndarray, data: Dataset, n_threads: int
+) -> np.ndarray:
+    """The intercept and the slopes, none of them negative, by Newton's method."""
+    y, loss = np.ascontiguousarray(data.y), objective.loss()
     weights = np.ones(len(y)) if data.weights is None else data.weights / data.weights.mean()
-    design = np.array([np.ones(len(y), np.int8), *(column[rows].copy() for column in columns)])
     if data.offset is None:
         base = np.full(len(y), objective.constant_scores(y, weights)[0])
     else:
         sums_at = partial(objective.sums_at, y, weights, data.offset)
         base = data.offset[:, 0] + objective.constant_beside(sums_at)[0]
 
-    def sums_in(block: slice, slopes: np.ndarray) -> tuple[Any, ...]:
-        part, own = design[:, block].astype(float), weights[block]
-        losses, gradients, hessians = loss.newton_terms(base[block] + slopes @ part, y[block])
-        return own @ losses, part @ (own * gradients), (part * (own * hessians)) @ part.T
-
-    def measure(slopes: np.ndarray) -> list[Any]:
-        """The loss, its gradient and its Hessian."""
-        parts = [slice(start, start + ROWS_AT_ONCE) for start in range(0, len(y), ROWS_AT_ONCE)]
-        return list(map(sum, zip(*(sums_in(block, slopes) for block in parts), strict=True)))
+    def measure(slopes: np.ndarray) -> list[np.ndarray]:
+        """Each row's weighted loss, gradient and Hessian."""
+        scores = base + scores_of(design, slopes, n_threads)
+        return [weights * term for term in loss.newton_terms(scores, y)]
 
     slopes, is_free = np.zeros(len(design)), np.ones(len(design), bool)
-    total, gradient, hessian = measure(slopes)
+    losses, *derivatives = measure(slopes)
     for _ in range(N_STEPS):
-        curvature, step = hessian[np.ix_(is_free, is_free)], np.zeros(len(design))
+        gradient, curvature = newton_sums(
+            design[is_free], derivatives[0], derivatives[1], n_threads
+        )
         curvature += np.diag(1e-3 * np.diag(curvature) + 1e-12)
-        step[is_free] = np.linalg.solve(curvature, gradient[is_free])
+        step = np.zeros(len(design))
+        step[is_free] = np.linalg.solve(curvature, gradient)
         for length in 1, 0.5, 0.2, 0.05:
             trial = slopes - length * step
             trial[1:] = np.maximum(trial[1:], 0)
-            if (measured := measure(trial))[0] < total:
-                slopes, is_free[1:], (total, gradient, hessian) = trial, trial[1:] > 0, measured
+            if (measured := measure(trial))[0].sum() < losses.sum():
+                slopes, is_free[1:], (losses, *derivatives) = trial, trial[1:] > 0, measured
                 break
-    # The last digits depend on the threads of the BLAS.
+    # The last digits of `solve` depend on the threads of the BLAS.
     return np.array([float(f"{slope:.3g}") for slope in slopes])
 
 
@@ -85,12 +82,17 @@ def linear_columns(tables: Sequence[EncodingTable], n_columns: int) -> list[int]
     return mean_columns(tables, n_columns) if n_ids >= max(2, n_columns / 2) else []
 
 
-def terms_of(objective: Objective, positions: list[int], data: Dataset, rows: Any) -> list[Term]:
+def terms_of(
+    objective: Objective, positions: list[int], data: Dataset, rows: Any, n_threads: int
+) -> list[Term]:
     """For the encodings at these positions of the table, whose training rows `rows` selects."""
     if not (positions and suits(objective)):
         return []
     columns = [data.X.columns[j] for j in positions]
-    intercept, *slopes = fit_slopes(objective, (c[rows] for c in columns), data).tolist()
+    some = slice(None, None, 1 + len(data.y) // MOST_ROWS)
+    sample = np.arange(data.X.shape[0])[rows][some].copy()
+    design = np.array([np.ones(len(sample), np.int8), *(column.take(sample) for column in columns)])
+    intercept, *slopes = fit_slopes(objective, design, data.take(some), n_threads).tolist()
     # The terms share the intercept, so that the model is about calibrated after each.
     shares = ratios(np.square(slopes), np.square(slopes).sum())
     terms = map(Term, positions, columns, slopes, intercept * shares)
@@ -103,10 +105,11 @@ def linear_start(
     n_categories: Mapping[int, int],
     data: Dataset,
     rows: Any,
+    n_threads: int = 1,
 ) -> list[Term]:
     """The encoded columns, and then those with so few categories that they need no encoding."""
     n_columns = data.X.shape[1] - len(sources_of(tables))
-    terms = terms_of(objective, linear_columns(tables, n_columns), data, rows)
+    terms = terms_of(objective, linear_columns(tables, n_columns), data, rows, n_threads)
     return terms and terms + [
         Term(j)
         for j, size in n_categories.items()

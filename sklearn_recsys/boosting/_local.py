@@ -132,7 +132,7 @@ class LocalSource:
         if not callable(booster.loss):
             is_new = booster._finds_rounds and not model.n_rounds
             known = model.objective, model.encoding.tables, model.schema.sizes
-            terms = linear_start(*known, data, chosen) if is_new else []
+            terms = linear_start(*known, data, chosen, n_threads) if is_new else []
             return DefaultRounds(shard, model.objective, terms, self.clocks if is_new else (), rows)
         stages = [(stage[chosen] for stage in model.staged_scores(data.X, n_threads))]
         held_out = [model.staged_scores(validation.X, n_threads)] if validation else []

@@ -16,7 +16,7 @@ import sklearn_recsys as sr
 from sklearn_recsys._data.dataset import Dataset
 from sklearn_recsys._data.encoded import ColumnTable
 from sklearn_recsys._data.split import Split
-from sklearn_recsys.boosting import _encoding
+from sklearn_recsys.boosting import _design, _encoding
 from sklearn_recsys.boosting._encoding.combinations import cross
 from sklearn_recsys.boosting._encoding.out_of_fold import N_FOLDS, OutOfFoldEncoder
 from sklearn_recsys.boosting._encoding.pilot import Pilot
@@ -398,3 +398,30 @@ def test_the_future_is_told_by_what_recurs_and_not_by_the_last_day():
     classic = clone(model).set_params(n_estimators=100).fit(X[past], y[past])
     ours, theirs = (np.abs(m.predict(X[~past]) - y[~past]).mean() for m in (model, classic))
     assert ours < 0.7 * theirs
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 4099), (70, 9001)])
+def test_products_with_a_design_equal_numpys(shape):
+    rng = np.random.default_rng(0)
+    design, slopes = rng.integers(-127, 128, shape, np.int8), rng.normal(size=shape[0])
+    gradients, hessians = rng.random((2, shape[1]))
+    assert_allclose(_design.scores_of(design, slopes, 2), slopes @ design, atol=1e-9)
+    gradient, hessian = _design.newton_sums(design, gradients, hessians, 2)
+    assert_allclose(gradient, design @ gradients)
+    assert_allclose(hessian, (design * hessians) @ design.T, atol=1e-6)
+    assert_array_equal(hessian, _design.newton_sums(design, gradients, hessians, 1)[1])
+
+
+def test_a_pilot_gives_up_only_when_it_is_clearly_behind():
+    rng = np.random.default_rng(0)
+    ids, noise = rng.integers([[30], [1500]], size=(2, 6000), dtype=np.int32)
+    outcomes = (rng.normal(size=30)[ids] + rng.normal(size=6000))[None]
+
+    def pilot(column, rival=None):
+        X = ColumnTable([column], [0], (6000, 1))
+        return Pilot.fit(X, {0: 1500}, [], outcomes, False, np.arange(6000) < 1000, 1, rival)
+
+    good, bad = pilot(ids), pilot(noise)
+    assert pilot(noise, good) is good
+    assert_array_equal(pilot(ids, bad).scores, good.scores)
+    assert good.beats(bad)

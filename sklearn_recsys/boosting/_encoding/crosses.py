@@ -114,9 +114,7 @@ class CrossSearch:
         """A numeric column alone is a candidate too, as it may hold ids."""
         for j in filter(categorical.__contains__, self.columns):
             self._take((j,))
-        self._offer(())
-        for j in self.columns:
-            self._offer((j,))
+        self._offer([(), *((j,) for j in self.columns)])
         chosen: list[ColumnSet] = []
         while self.waiting and len(chosen) < most:
             cross = heapq.heappop(self.waiting)[1]
@@ -127,7 +125,7 @@ class CrossSearch:
                 chosen.append(cross)
                 self._take(cross)
                 if len(cross) < LONGEST_CROSS:
-                    self._offer(cross)
+                    self._offer([cross])
             else:
                 break
         return chosen
@@ -151,12 +149,18 @@ class CrossSearch:
         if gain > self._least_gain(MOST_CHANCE):
             heapq.heappush(self.waiting, (-gain, cross))
 
-    def _offer(self, base: ColumnSet) -> None:
-        start = [self._codes(base)] if base else []
-        crosses = {j: tuple(sorted({*base, j})) for j in self.columns if j not in base}
-        fresh = [j for j, cross in crosses.items() if cross not in self.seen]
+    def _offer(self, bases: list[ColumnSet]) -> None:
+        """Queue each base with each further column."""
+        starts = {base: [self._codes(base)] if base else [] for base in bases}
+        crosses = {
+            tuple(sorted({*base, j})): [*starts[base], self.columns[j]]
+            for base in bases
+            for j in self.columns
+            if j not in base
+        }
+        fresh = [cross for cross in crosses if cross not in self.seen]
         gains = map_in_threads(
-            lambda j: self._gain(Codes.crossing([*start, self.columns[j]])), fresh, self.n_threads
+            lambda cross: self._gain(Codes.crossing(crosses[cross])), fresh, self.n_threads
         )
-        for j, gain in zip(fresh, gains, strict=True):
-            self._queue(crosses[j], gain)
+        for cross, gain in zip(fresh, gains, strict=True):
+            self._queue(cross, gain)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -173,9 +173,11 @@ class TargetEncoder:
     def _run_pilot(
         self, fitted: Fitted, hidden: tuple[int, ...], rows: np.ndarray, rival: Pilot | None = None
     ) -> Pilot:
-        X = self._X.with_columns([c for _, columns in fitted for c in columns]).take(rows)
+        X = self._X.with_columns([c for _, columns in fitted for c in columns])
+        X, sizes = TargetEncoding((), hidden).hide(X, self.n_categories)
         return Pilot.fit(
-            *TargetEncoding((), hidden).hide(X, self.n_categories),
+            X.take(rows, self.n_threads),
+            sizes,
             linear_columns([table for table, _ in fitted], self._X.shape[1]),
             self._probes[:MOST_OUTCOMES_TO_TRY, rows],
             self._probes_classify,
@@ -187,7 +189,7 @@ class TargetEncoder:
     def _cross_search(
         self, pilot: Pilot, gains: np.ndarray, rows: np.ndarray, constrained: set[int]
     ) -> CrossSearch:
-        columns = self._X.take(rows).columns
+        columns = self._X.take(rows, self.n_threads).columns
         usable = [
             j for j, column in enumerate(columns) if j not in constrained and _is_whole(column)
         ]
@@ -204,12 +206,16 @@ class TargetEncoder:
     def _finish(
         self, fitted: Fitted, hidden: tuple[int, ...]
     ) -> tuple[TargetEncoding, ColumnTable]:
-        masked, derived = cache(self._rows_to_mask_as_unseen), []
+        def sources(table: EncodingTable) -> set[ColumnSet]:
+            return {table.columns, *((j,) for j in table.columns if j in self.n_categories)}
+
+        column_sets = [*{columns for table, _ in fitted for columns in sources(table)}]
+        rows = map_in_threads(self._rows_to_mask_as_unseen, column_sets, self.n_threads)
+        masked, derived = dict(zip(column_sets, rows, strict=True)), []
         for table, columns in fitted:
-            sources = {table.columns, *((j,) for j in table.columns if j in self.n_categories)}
             for column in columns:
-                for column_set in sources:
-                    column[masked(column_set)] = 0
+                for column_set in sources(table):
+                    column[masked[column_set]] = 0
                 derived.append(self._padded(column))
         encoding = TargetEncoding([table for table, _ in fitted], hidden)
         return encoding, self.data.X.with_columns(derived)

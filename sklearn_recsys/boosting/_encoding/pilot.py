@@ -59,7 +59,7 @@ class Pilot(NamedTuple):
             values = (outcome > 0).astype(float) if classifies else outcome.copy()
             data = Dataset(X, values, weights)
             if len(outcomes) == 1 and not rival:
-                start = _linear_start(objective, encoded, data, gains)
+                start = _linear_start(objective, encoded, data, gains, n_threads)
             bound = BoundLoss(objective, data.replace(offset=start), n_threads=n_threads)
             shard = LocalShard(params, bins, bound)
             rounds = Rounds(shard, objective, params)
@@ -80,11 +80,11 @@ class Pilot(NamedTuple):
 
 
 def _linear_start(
-    objective: Objective, encoded: list[int], data: Dataset, gains: np.ndarray
+    objective: Objective, encoded: list[int], data: Dataset, gains: np.ndarray, n_threads: int
 ) -> np.ndarray | None:
     """The scores to start from. What each column explains is added to `gains`."""
     start = np.zeros(len(data.y))
-    for term in (terms := terms_of(objective, encoded, data, slice(None))):
+    for term in (terms := terms_of(objective, encoded, data, slice(None), n_threads)):
         start += (scores := term.scores())
         gains[term.column] += np.square(scores).sum() / (5 if objective.n_classes else 1)
     return start[:, None] if terms else None
