@@ -16,9 +16,12 @@ from sklearn_recsys._core.types cimport index_t, real_t
 
 import numpy as np
 
+from sklearn_recsys._core.threads import map_in_threads
+
 cdef enum:
     LOOKAHEAD = 2  # rows; enough to hide a cache miss, and less than RING_SIZE
     COHORT = 32768  # columns
+    WORTH_A_THREAD = 1048576  # entries
 
 
 cdef const char* address_of(array) except? NULL:
@@ -83,7 +86,19 @@ def first_uses(const index_t[::1] indptr, const index_t[::1] indices, Py_ssize_t
             while n_cohorts * COHORT < n:
                 rows[n_cohorts] = i
                 n_cohorts += 1
-    return columns.base[:n], rows.base
+    return columns.base[:n], rows.base[:n_cohorts]
+
+
+def first_uses_in_parts(X, Py_ssize_t n_parts):
+    """The same columns, from a thread for each part. A cohort's row may come out earlier."""
+    cuts = np.linspace(0, X.shape[0], n_parts + 1).astype(np.int64)
+    spans = [X.indptr[cuts[i]:cuts[i + 1] + 1] for i in range(n_parts)]
+    parts = map_in_threads(lambda span: first_uses(span, X.indices, X.shape[1]), spans, n_parts)
+    # The parts' cohorts are the rows of a far smaller matrix, with the same order of arrival.
+    cohorts = [found[i:i + COHORT] for found, _ in parts for i in range(0, len(found), COHORT)]
+    indptr = np.cumsum([0, *map(len, cohorts)], dtype=X.indptr.dtype)
+    columns, firsts = first_uses(indptr, np.concatenate(cohorts, dtype=indptr.dtype), X.shape[1])
+    return columns, np.concatenate([cuts[i] + parts[i][1] for i in range(n_parts)])[firsts]
 
 
 cdef distinct(const int32_t[::1] values):
@@ -166,25 +181,27 @@ cdef class Rows:
         else:
             prefetch_span(self.values + i * self.row_stride, min(self.n_features, 64) * value_bytes)
 
-    def used_columns(self):
+    def used_columns(self, Py_ssize_t n_threads=1):
         """The distinct columns that may hold a non-zero, in order of arrival.
 
         The cost follows the stored entries, and not the width.
         """
         if self.columns_in_use is not None:
             return self.columns_in_use
-        X = self.matrix
+        X, n_parts = self.matrix, min(n_threads, self.n_stored // WORTH_A_THREAD)
         if not self.is_sparse:
             self.columns_in_use = np.arange(self.n_features)
         elif self.n_stored <= self.n_features // 256:
             self.columns_in_use = distinct(X.indices[:self.n_stored].astype(np.int32, copy=False))
+        elif n_parts > 1:
+            self.columns_in_use, self.first_rows = first_uses_in_parts(X, n_parts)
         else:
             self.columns_in_use, self.first_rows = first_uses(X.indptr, X.indices, self.n_features)
         return self.columns_in_use
 
-    def cohorts(self):
+    def cohorts(self, Py_ssize_t n_threads):
         """`used_columns` in parts, each with a row before which none of its columns is used."""
-        columns = self.used_columns()
+        columns = self.used_columns(n_threads)
         return [
             (0 if self.first_rows is None else self.first_rows[i // COHORT], columns[i:i + COHORT])
             for i in range(0, len(columns), COHORT)

@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -17,6 +18,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 FORKED_WITHOUT_EXEC = 0x40  # among the flags that Linux keeps for a process
+JOBS_AHEAD = 6  # enough to even out their lengths; their results wait in memory
 BINDING = "OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"
 
 
@@ -92,5 +94,26 @@ def map_in_threads(function: Callable[[T], R], items: Sequence[T], n_threads: in
             if i >= len(futures) or futures[i].cancel()
         }
         return [own[i] if i in own else futures[i].result() for i in range(len(items))]
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def run_ahead(jobs: Sequence[Callable[[], R]], n_threads: int) -> Generator[R, None, None]:
+    """Yield the results in order, while other threads do the next few jobs. Close it after use."""
+    if n_threads == 1:
+        yield from (job() for job in jobs)
+        return
+    pool, futures = ThreadPoolExecutor(n_threads - 1), deque[Future[R]]()
+    try:
+        for i, job in enumerate(jobs):
+            with suppress(RuntimeError):  # as above
+                for later in jobs[i + len(futures) : i + JOBS_AHEAD]:
+                    futures.append(pool.submit(later))
+            # Rather than wait, this thread takes over jobs that no other has begun.
+            for place in range(len(futures)):
+                if not futures[0].done() and futures[place].cancel():
+                    result, futures[place] = jobs[i + place](), Future()
+                    futures[place].set_result(result)
+            yield futures.popleft().result() if futures else job()
     finally:
         pool.shutdown(cancel_futures=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core import parameters as accepts
 from .._core.rows import Rows
+from .._core.threads import count_threads
 from .._data.duplicates import WeightedRows
 from .._loss.objective import Objective
 from .._online.estimator import OnlineEstimator
@@ -44,6 +45,7 @@ class Factorization(OnlineEstimator):
     warm_start: bool = False
     random_state: int | np.random.RandomState | None = None
     verbose: int = 0
+    n_jobs: int | None = None
 
     _paragraphs = PARAGRAPHS
     _accepts: ClassVar = {
@@ -60,6 +62,11 @@ class Factorization(OnlineEstimator):
     }
     _shaping: ClassVar[tuple[str, ...]] = (*_accepts, "half_life")
     _accepts["n_iter_no_change"] = accepts.integer(1) | OR_AUTO
+    _accepts["n_jobs"] = accepts.N_JOBS
+
+    def _n_threads(self) -> int:
+        accepts.N_JOBS.check("n_jobs", self.n_jobs)  # `partial_fit` checks the others only once
+        return count_threads(self.n_jobs)
 
     def _patience(self, n_rows: int) -> int:
         if isinstance(self.n_iter_no_change, str):

@@ -4,6 +4,7 @@ from libc.math cimport copysign, fabs, sqrt, sqrtf
 from libc.stdint cimport int32_t
 
 from sklearn_recsys._core.simd cimport prefetch_far
+from sklearn_recsys.fm._lookup cimport LEAD
 
 
 cdef extern from "lanes.h" nogil:
@@ -12,6 +13,8 @@ cdef extern from "lanes.h" nogil:
         N_LANES
     Lanes splat(float x)
     float lane_sum(Lanes v)
+    Lanes lane_roots(Lanes v)
+    void transpose(float* to, Py_ssize_t stride, float** rows, Py_ssize_t first, int n_columns)
 
 
 cdef struct Entry:  # as `entry_dtype` in _online_model.py; the factors follow it
@@ -24,15 +27,21 @@ cdef struct Entry:  # as `entry_dtype` in _online_model.py; the factors follow i
 
 
 cdef struct Terms:
-    # The non-zeros of the current row, for one output. The last three arrays are copies from their
-    # entries. Side by side, and with zeros up to a multiple of 8, the steps vectorize.
-    Py_ssize_t size, factors_at, entry_size
-    Entry** entries
-    Entry** following  # those of the next row; at least `size` of them are valid
+    # The non-zeros of the current row, for one output. The arrays from `squares` on are copies from
+    # their entries. Side by side, and with x zero up to a multiple of 8, the steps vectorize.
+    Py_ssize_t size, entry_size, entry_at, factors_at
+    char** slots  # the addresses from a `Lookup`; the two offsets above count from them
     float* x  # shrunk
-    float* weights
     double* squares
+    float* weights
+    float* shrinks
+    int32_t* fields
     float* factor_squares
+
+
+cdef enum:
+    LINE = 64
+    MOST_PREFETCHED = 2048  # bytes of an entry; the hardware follows a longer one by itself
 
 
 cdef enum Solver:
@@ -48,16 +57,28 @@ cdef struct Steps:
 
 
 cdef inline Lanes* factors_of(const Terms* terms, Py_ssize_t j) noexcept nogil:
-    return <Lanes*>(<char*>terms.entries[j] + terms.factors_at)
+    return <Lanes*>(terms.slots[j] + terms.factors_at)
 
 
-cdef inline void prefetch_following(const Terms* terms, Py_ssize_t j) noexcept nogil:
-    """Past the first few cache lines, the hardware follows an entry by itself."""
-    cdef Py_ssize_t offset = min(terms.entry_size, 512) - 1
-    prefetch_far(terms.following[j])
-    while offset >= 64:
-        prefetch_far(<char*>terms.following[j] + offset)
-        offset -= 64
+cdef inline Entry* entry_of(const Terms* terms, Py_ssize_t j) noexcept nogil:
+    return <Entry*>(terms.slots[j] + terms.entry_at)
+
+
+cdef inline const char* upcoming(const Terms* terms, Py_ssize_t j) noexcept nogil:
+    """An entry that will soon be needed. The learner fetches its first two cache lines."""
+    return <const char*>entry_of(terms, j + LEAD)
+
+
+cdef inline Lanes* lanes(const float* first) noexcept nogil:
+    return <Lanes*>first
+
+
+cdef inline void prefetch_rest(const Terms* terms, Py_ssize_t j) noexcept nogil:
+    """An upcoming entry at a time. All at once, they would fill the queue of misses and stall."""
+    cdef Py_ssize_t offset = 2 * LINE
+    while offset < min(terms.entry_size, MOST_PREFETCHED):
+        prefetch_far(upcoming(terms, j) + offset)
+        offset += LINE
 
 
 cdef inline void step_weight(Entry* entry, float gradient, float row_weight,

@@ -34,6 +34,9 @@ class FFMClassifier(OnlineClassifier, Factorization):
         row, which is what `OneHotEncoder` makes, and `partial_fit` takes each column.
     solver : {"adagrad", "ftrl", "sgd"}, default="adagrad"
         "ftrl" learns the linear weights by FTRL, and the factors by AdaGrad.
+    n_jobs : int, default=None
+        The number of threads, which never changes the model. One learns, while others prepare
+        its next rows.
     $steps
     $training
     $class_weight

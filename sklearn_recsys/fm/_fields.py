@@ -7,6 +7,7 @@ import numpy as np
 from .._core.rows import Rows
 from .._core.warn import warn
 from .._data.fields import FieldMatrix, attached_fields
+from ._lookup import find_fields
 from ._sweep import exclusive_runs
 
 MAX_FIELDS = 255
@@ -61,10 +62,12 @@ class Fields(NamedTuple):
     def n_fields(self) -> int:
         return len(self.names or ()) if self.by_column is None else int(self.by_column.max()) + 1
 
-    def of_columns(self, rows: Rows, learned: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Some columns, among them all that the learned rows use, and their fields."""
+    def of_columns(
+        self, columns: np.ndarray, rows: Rows, learned: np.ndarray, slots: np.ndarray, n_slots: int
+    ) -> np.ndarray:
+        """Where fields collide in a column, the first to come in a learned row keeps it."""
         if self.by_column is not None:
-            return rows.used_columns(), self.by_column[rows.used_columns()]
+            return self.by_column[columns]
         X, hashed = rows.matrix, attached_fields(rows.matrix)
         if hashed is None:
             raise ValueError(
@@ -78,9 +81,11 @@ class Fields(NamedTuple):
                 f"The fields {unknown} were not in the first batch. Name every field there, "
                 "with None for a missing value, or give iter_svmlight n_fields."
             )
-        is_listed = np.bincount(learned, minlength=rows.n_rows) > 0
-        is_learned = np.repeat(is_listed, np.diff(X.indptr)) & (X.data[: X.nnz] != 0)
-        entries = np.flatnonzero(is_learned)[::-1]
-        # Where fields collide in a column, the first to come keeps it: it is written last.
-        fields = np.array([numbers[name] for name in hashed[0]], np.uint8)[hashed[1][entries]]
-        return X.indices[entries], fields
+        wanted = slots[columns]
+        if not len(wanted):
+            return np.empty(0, np.int32)
+        by_slot = np.empty(n_slots, np.uint8)  # zeros would cost as much as the model is large
+        by_slot[wanted] = 0
+        is_learned = np.bincount(learned, minlength=rows.n_rows) > 0
+        find_fields(X.indptr, X.indices, X.data, hashed[1], is_learned, slots, by_slot)
+        return np.array([numbers[name] for name in hashed[0]], np.int32)[by_slot[wanted]]

@@ -13,7 +13,6 @@ from .._core import parameters as accepts
 from .._core.limits import check_height
 from .._core.rows import Rows
 from .._core.stored import require
-from .._core.threads import count_threads
 from .._data.dataset import Dataset
 from .._data.duplicates import WeightedRows
 from .._data.fields import attached_fields
@@ -53,14 +52,12 @@ class _IfStreaming:
 class _FM(Factorization):
     degree: int = 2
     feature_groups: Any = "auto"
-    n_jobs: int | None = None
 
     _shaping = (*Factorization._shaping, "degree")
     _accepts: ClassVar = {
         "solver": accepts.one_of(*STREAMING_SOLVERS, "als", "mcmc"),
         "degree": accepts.integer(2, 16),
         "feature_groups": accepts.one_of("auto") | accepts.NONE | accepts.SEQUENCE,
-        "n_jobs": accepts.N_JOBS,
     }
 
     def _check_parameters(self) -> None:
@@ -81,10 +78,6 @@ class _FM(Factorization):
                 'added. For an offset, use solver="adagrad" or "als".'
             )
         return super()._check_data(given)
-
-    def _n_threads(self) -> int:
-        accepts.N_JOBS.check("n_jobs", self.n_jobs)  # `partial_fit` checks the others only once
-        return count_threads(self.n_jobs)
 
     def _overfits(self) -> bool:
         return self.solver != "mcmc"

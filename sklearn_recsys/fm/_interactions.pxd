@@ -1,12 +1,7 @@
-from sklearn_recsys.fm._entry cimport Lanes, Steps, Terms
+from sklearn_recsys.fm._entry cimport Steps, Terms
 
 
 cdef class Interactions:
-    cdef Py_ssize_t width, order, room
-    cdef Lanes* sums
-    cdef Lanes* gradient
-    cdef int* present
-
     cdef void score(self, const Terms* terms, float scale, Py_ssize_t output,
                     double* total) noexcept nogil
     cdef void learn(self, const Terms* terms, float scale, Py_ssize_t output, float dloss,

@@ -1,9 +1,6 @@
 """The interaction term of one row, and its gradient step, for the online solvers.
 
 A term's factors enter as `a = scale * x * factors`. `learn` uses the sums that `score` left.
-
-`score` also prefetches the entries of the following row, one for each term. Asked for all at once,
-they would fill the queue of cache misses and stall.
 """
 
 from libc.math cimport sqrtf
@@ -12,13 +9,15 @@ from libc.string cimport memset
 
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.rows cimport padded
-from sklearn_recsys._core.simd cimport prefetch_far, vectorized_void
+from sklearn_recsys._core.simd cimport vectorized_void
 from sklearn_recsys.fm._entry cimport (
     N_LANES,
     SGD,
+    Lanes,
+    entry_of,
     factors_of,
     lane_sum,
-    prefetch_following,
+    prefetch_rest,
     splat,
     step_factors,
 )
@@ -28,20 +27,6 @@ cdef enum:
 
 
 cdef class Interactions:
-    """`order` is the degree, or the number of fields. `room` counts the sums of one output."""
-
-    def __init__(self, Py_ssize_t n_padded_factors, Py_ssize_t order, Py_ssize_t n_vectors,
-                 Py_ssize_t n_outputs):
-        self.width, self.order = n_padded_factors // N_LANES, order
-        self.room = self.width * order * n_vectors
-        self.sums = <Lanes*>allocate((self.room * n_outputs + self.width) * sizeof(Lanes))
-        self.gradient = self.sums + self.room * n_outputs
-        self.present = <int*>allocate(order * sizeof(int))
-
-    def __dealloc__(self):
-        free(self.sums)
-        free(self.present)
-
     cdef void score(self, const Terms* terms, float scale, Py_ssize_t output,
                     double* total) noexcept nogil:
         """Add the interactions to `total`."""
@@ -49,6 +34,43 @@ cdef class Interactions:
     cdef void learn(self, const Terms* terms, float scale, Py_ssize_t output, float dloss,
                     float row_weight, const Steps* steps, float* moved) noexcept nogil:
         """Step the factors, and add the squared length of the steps to `moved`."""
+
+
+cdef class OneVector(Interactions):
+    """A feature has one vector for all others. `room` counts the sums of one output."""
+
+    cdef Py_ssize_t width, degree, room
+    cdef Lanes* sums
+    cdef Lanes* gradient
+
+    def __init__(self, Py_ssize_t n_padded_factors, Py_ssize_t degree, Py_ssize_t n_outputs):
+        self.width, self.degree = n_padded_factors // N_LANES, degree
+        self.room = self.width * degree
+        self.sums = <Lanes*>allocate((self.room * n_outputs + self.width) * sizeof(Lanes))
+        self.gradient = self.sums + self.room * n_outputs
+
+    def __dealloc__(self):
+        free(self.sums)
+
+
+cdef inline float score_pairs(Terms terms, float scale, Py_ssize_t first, Py_ssize_t n,
+                              Lanes* sums) noexcept nogil:
+    """The pairs in `n` vectors of factors, one or two, from the `first` on."""
+    cdef Lanes a, x
+    cdef Lanes[2] singles, pairs
+    cdef Py_ssize_t j, c
+    for c in range(2):
+        singles[c] = pairs[c] = splat(<float>0)
+    for j in range(terms.size):
+        x = splat(terms.x[j])
+        for c in range(n):
+            a = x * factors_of(&terms, j)[first + c]
+            pairs[c] = pairs[c] + a * singles[c]
+            singles[c] = singles[c] + a
+    for c in range(n):
+        sums[first + c] = splat(scale) * singles[c]
+    a = pairs[0] + pairs[1]
+    return scale * (scale * lane_sum(a))
 
 
 cdef inline float learn_pairs(Terms terms, float scale, const Lanes* sums, Py_ssize_t width,
@@ -60,8 +82,8 @@ cdef inline float learn_pairs(Terms terms, float scale, const Lanes* sums, Py_ss
     """
     cdef float[BATCH] squares
     cdef float[BATCH] towards
-    cdef float[BATCH] decays
-    cdef Lanes toward, decay, lane_norms = splat(<float>0)
+    cdef float[BATCH] keeps
+    cdef Lanes toward, keep, lane_norms = splat(<float>0)
     cdef Lanes* factors
     cdef Py_ssize_t j, c, size, first = 0
     cdef float x, norm, rate, moved = 0, penalty = row_weight * steps.factor_l2
@@ -76,50 +98,49 @@ cdef inline float learn_pairs(Terms terms, float scale, const Lanes* sums, Py_ss
             squares[j] = terms.factor_squares[first + j] + gain * x * x
             x, rate = scale * x, steps.rate / (steps.factor_beta + sqrtf(squares[j]))
             towards[j] = rate * dloss * x
-            decays[j] = rate * penalty - towards[j] * x
+            keeps[j] = 1 - (rate * penalty - towards[j] * x)
         for j in range(size):
+            if width * N_LANES > 16:
+                prefetch_rest(&terms, first + j)
             factors = factors_of(&terms, first + j)
-            terms.entries[first + j].factor_squares = squares[j]
-            toward, decay = splat(towards[j]), splat(decays[j])
+            entry_of(&terms, first + j).factor_squares = squares[j]
+            toward, keep = splat(towards[j]), splat(keeps[j])
             for c in range(width):
-                factors[c] -= toward * sums[c] + decay * factors[c]
+                factors[c] = keep * factors[c] - toward * sums[c]
         moved += steps.rate * steps.rate * norm / (1 + gain)  # about the longest step, squared
         first += size
     return moved
 
 
-cdef class Pairs(Interactions):
+cdef class Pairs(OneVector):
     """Degree 2: each term meets the sum of those before it (Rendle 2010)."""
 
     cdef vectorized_void score(self, const Terms* terms, float scale, Py_ssize_t output,
                                double* total) noexcept nogil:
-        cdef Lanes a, singles, pairs = splat(<float>0)
-        cdef Py_ssize_t j, c, offset
-        for c in range(self.width):
-            singles = splat(<float>0)
-            offset = terms.factors_at + c * sizeof(Lanes) if c else 0  # together, every cache line
-            for j in range(terms.size):
-                prefetch_far(<char*>terms.following[j] + offset)
-                a = splat(scale * terms.x[j]) * factors_of(terms, j)[c]
-                pairs = pairs + a * singles
-                singles = singles + a
-            self.sums[output * self.room + c] = singles
-        total[0] += lane_sum(pairs)
+        cdef Lanes* sums = self.sums + output * self.room
+        cdef Py_ssize_t c
+        for c in range(self.width // 2):
+            total[0] += score_pairs(terms[0], scale, 2 * c, 2, sums)
+        if self.width % 2:
+            total[0] += score_pairs(terms[0], scale, self.width - 1, 1, sums)
 
     cdef vectorized_void learn(self, const Terms* terms, float scale, Py_ssize_t output,
                                float dloss, float row_weight, const Steps* steps,
                                float* moved) noexcept nogil:
         cdef const Lanes* sums = self.sums + output * self.room
-        if self.width == 1:  # constants let the loops unroll
-            moved[0] += learn_pairs(terms[0], scale, sums, 1, dloss, row_weight, steps[0])
+        cdef Lanes[2] few  # which can stay in registers, as constant widths let the loops unroll
+        if self.width == 1:
+            few[0] = sums[0]
+            moved[0] += learn_pairs(terms[0], scale, few, 1, dloss, row_weight, steps[0])
         elif self.width == 2:
-            moved[0] += learn_pairs(terms[0], scale, sums, 2, dloss, row_weight, steps[0])
+            few[0], few[1] = sums[0], sums[1]
+            moved[0] += learn_pairs(terms[0], scale, few, 2, dloss, row_weight, steps[0])
         else:
             moved[0] += learn_pairs(terms[0], scale, sums, self.width, dloss, row_weight, steps[0])
 
 
-cdef class Anova(Interactions):
-    """All sets of 2 to `order` terms, by the recursion of Blondel et al. (2016).
+cdef class Anova(OneVector):
+    """All sets of 2 to `degree` terms, by the recursion of Blondel et al. (2016).
 
     `sums[t]` totals the products of t + 1 distinct terms.
     """
@@ -132,88 +153,28 @@ cdef class Anova(Interactions):
         memset(sums, 0, self.room * sizeof(Lanes))
         for c in range(self.width):
             for j in range(terms.size):
-                if c == 0:
-                    prefetch_following(terms, j)
                 a = splat(scale * terms.x[j]) * factors_of(terms, j)[c]
-                for t in range(self.order - 1, 0, -1):
+                for t in range(self.degree - 1, 0, -1):
                     sums[t] = sums[t] + a * sums[t - 1]
                 sums[0] = sums[0] + a
-            for t in range(1, self.order):
+            for t in range(1, self.degree):
                 total[0] += lane_sum(sums[t])
-            sums += self.order
+            sums += self.degree
 
     cdef vectorized_void learn(self, const Terms* terms, float scale, Py_ssize_t output,
                                float dloss, float row_weight, const Steps* steps,
                                float* moved) noexcept nogil:
         cdef const Lanes* sums = self.sums + output * self.room
         cdef Lanes a, without, derivative
-        cdef Py_ssize_t j, c, t, n_degrees = min(self.order, terms.size) - 1
+        cdef Py_ssize_t j, c, t, n_degrees = min(self.degree, terms.size) - 1
         for j in range(terms.size):
+            prefetch_rest(terms, j)
             for c in range(self.width):
                 a = splat(scale * terms.x[j]) * factors_of(terms, j)[c]
                 without, derivative = splat(<float>1), splat(<float>0)
                 for t in range(n_degrees):  # the sums as if this term were absent
-                    without = sums[c * self.order + t] - a * without
+                    without = sums[c * self.degree + t] - a * without
                     derivative = derivative + without
                 self.gradient[c] = splat(dloss * scale * terms.x[j]) * derivative
-            moved[0] += step_factors(factors_of(terms, j), &terms.entries[j].factor_squares,
+            moved[0] += step_factors(factors_of(terms, j), &entry_of(terms, j).factor_squares,
                                      self.gradient, self.width, row_weight, steps)
-
-
-cdef class FieldPairs(Interactions):
-    """Each term has a vector for every field (Juan et al. 2016).
-
-    `sums[f, g]` totals the vectors that the terms of field f hold for field g, so a row costs
-    its terms times its fields.
-    """
-
-    cdef Py_ssize_t list_fields(self, const Terms* terms) noexcept nogil:
-        """Write the fields of the row to `present`, and count them."""
-        cdef Py_ssize_t j, count = 0
-        memset(self.present, 0, self.order * sizeof(int))
-        for j in range(terms.size):
-            self.present[terms.entries[j].field] = True
-        for j in range(self.order):
-            if self.present[j]:
-                self.present[count] = j
-                count += 1
-        return count
-
-    cdef vectorized_void score(self, const Terms* terms, float scale, Py_ssize_t output,
-                               double* total) noexcept nogil:
-        cdef Lanes* sums = self.sums + output * self.room
-        cdef Lanes a, pairs = splat(<float>0)
-        cdef Py_ssize_t i, j, c, f, g, width = self.width, n_present = self.list_fields(terms)
-        for i in range(n_present):
-            memset(sums + self.present[i] * self.order * width, 0,
-                   self.order * width * sizeof(Lanes))
-        for j in range(terms.size):
-            prefetch_following(terms, j)
-            f = terms.entries[j].field
-            for c in range(width):
-                for i in range(n_present):
-                    g = self.present[i]
-                    a = splat(scale * terms.x[j]) * factors_of(terms, j)[g * width + c]
-                    pairs = pairs + a * sums[(g * self.order + f) * width + c]
-                    sums[(f * self.order + g) * width + c] += a
-        total[0] += lane_sum(pairs)
-
-    cdef vectorized_void learn(self, const Terms* terms, float scale, Py_ssize_t output,
-                               float dloss, float row_weight, const Steps* steps,
-                               float* moved) noexcept nogil:
-        cdef const Lanes* sums = self.sums + output * self.room
-        cdef Lanes* factors
-        cdef Py_ssize_t i, j, c, f, g, width = self.width, n_present = self.list_fields(terms)
-        cdef float x
-        for j in range(terms.size):
-            f, x = terms.entries[j].field, scale * terms.x[j]
-            for i in range(n_present):
-                g = self.present[i]
-                factors = factors_of(terms, j) + g * width
-                for c in range(width):
-                    self.gradient[c] = splat(dloss * x) * (
-                        sums[(g * self.order + f) * width + c]
-                        - splat(x if f == g else <float>0) * factors[c]
-                    )
-                moved[0] += step_factors(factors, &terms.entries[j].factor_squares + g,
-                                         self.gradient, width, row_weight, steps)

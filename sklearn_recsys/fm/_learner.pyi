@@ -1,17 +1,14 @@
 import numpy as np
 
-from .._core.rows import Rows
 from .._loss.base import Loss
+from ._lookup import Lookup
 from ._online_model import OnlineFM
 
-def slots_of(rows: Rows, order: np.ndarray, by_column: np.ndarray) -> np.ndarray: ...
-
 class Learner:
-    def __init__(self, model: OnlineFM, rows: Rows) -> None: ...
+    def __init__(self, model: OnlineFM, longest_row: int) -> None: ...
     def learn(
         self,
-        order: np.ndarray,
-        slots: np.ndarray | None,
+        lookup: Lookup,
         loss: Loss,
         targets: np.ndarray,
         weights: np.ndarray,

@@ -14,10 +14,11 @@ It stores the keys of `_online/model.py`, and these:
 The "auto" values come from the estimator's `auto_params_`, and without it are the usual ones.
 """
 
+from collections import deque
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import call
 from typing import Any
 
 import numpy as np
@@ -26,14 +27,16 @@ import scipy.sparse as sp
 from .._core.memory import aligned_zeros
 from .._core.rows import Rows
 from .._core.stored import require, stored_array, stored_columns
-from .._core.threads import map_in_threads
+from .._core.threads import run_ahead
 from .._data.duplicates import WeightedRows
 from .._online.merging import Parts, State, sums_for
 from .._online.model import Journal, OnlineModel, Units
+from ._field_pairs import FieldPairs
 from ._fields import Fields
 from ._inclusion import included
-from ._interactions import Anova, FieldPairs, Interactions, Pairs
-from ._learner import Learner, slots_of
+from ._interactions import Anova, Interactions, Pairs
+from ._learner import Learner
+from ._lookup import Lookup
 from ._parameters import FMParameters, check_model_fits
 
 AUTO = {
@@ -48,23 +51,32 @@ ALTERNATIVES = (
     {"learning_rate": 0.2, "l2_factors": 0.01},
 )
 FACTOR_BETA = 2.0  # times beta, since a vector's AdaGrad sum covers all its factors
-MAX_CACHED_SLOTS = 2**18  # more are better looked up in a pass of their own
+LOOKUP_STEPS = 64  # as much as keeps the `Lookup` of a block in the cache
 
 Job = Callable[[], Any]
 # A row, and a job on entries that no earlier row uses. It can run while those are being learned.
 Chore = tuple[int, Job]
 
 
-def entry_dtype(n_factors: int, n_vectors: int) -> np.dtype:
-    """All that belongs to a feature lies together, in whole vectors of eight floats."""
+def _padded(n: int) -> int:
+    return n + -n % 8
+
+
+def entry_dtype(n_factors: int, n_fields: int | None) -> np.dtype:
+    """All that belongs to a feature lies together, in whole vectors of eight floats.
+
+    Those run along the factors, or in a field-aware machine along the fields.
+    """
     head = [("z", "f8"), ("squares", "f8"), ("weight", "f4"), ("shrink", "f4"), ("field", "i4")]
-    squares = ("factor_squares", "f4", (n_vectors + (1 - n_vectors) % 8,))
-    return np.dtype([*head, squares, ("factors", "f4", (n_vectors, n_factors + -n_factors % 8))])
+    squares = ("factor_squares", "f4", (1 + _padded(n_fields or 0),))
+    shape = (n_factors, _padded(n_fields)) if n_fields else (1, _padded(n_factors))
+    return np.dtype([*head, squares, ("factors", "f4", shape)])
 
 
-def compact_dtype(n_factors: int, n_vectors: int) -> np.dtype:
+def compact_dtype(n_factors: int, n_fields: int | None) -> np.dtype:
     head = [("weight", "f4"), ("shrink", "f4"), ("field", "i4")]
-    return np.dtype([*head, ("factors", "f4", (n_vectors, n_factors))])
+    shape = (n_factors, n_fields) if n_fields else (1, n_factors)
+    return np.dtype([*head, ("factors", "f4", shape)])
 
 
 @dataclass(eq=False, repr=False)
@@ -91,7 +103,8 @@ class OnlineFM(OnlineModel):
         self.n_slots = 1
         layout = compact_dtype if self.is_compact else entry_dtype
         self.intercepts = np.zeros(
-            self.objective.n_outputs, layout(settings["n_factors"], self.n_vectors)
+            self.objective.n_outputs,
+            layout(settings["n_factors"], self.n_vectors if fields else None),
         )
         self.table = self._new_table(1)
         self.clock, self.stamps = np.zeros(1, np.int64), np.zeros(1, np.int64)
@@ -104,13 +117,13 @@ class OnlineFM(OnlineModel):
 
     @property
     def steps_per_entry(self) -> int:
-        return self.intercepts.nbytes * self.degree // 32 + 1
+        return self.intercepts.nbytes * self.degree // 32 + LOOKUP_STEPS
 
     def new_interactions(self) -> Interactions:
-        kind = FieldPairs if self.fields else Pairs if self.degree == 2 else Anova
-        n_vectors, n_padded = self.table.dtype["factors"].shape
-        order = n_vectors if self.fields else self.degree
-        return kind(n_padded, order, n_vectors, self.objective.n_outputs)
+        n_padded, n_outputs = self.table.dtype["factors"].shape[1], self.objective.n_outputs
+        if self.fields:
+            return FieldPairs(self.settings["n_factors"], n_padded, n_outputs)
+        return (Pairs if self.degree == 2 else Anova)(n_padded, self.degree, n_outputs)
 
     def _new_table(self, n_slots: int) -> np.ndarray:
         check_model_fits(n_slots * self.intercepts.nbytes, n_slots - 1, self.settings["n_factors"])
@@ -135,13 +148,17 @@ class OnlineFM(OnlineModel):
         self.slots[columns] = np.arange(first, self.n_slots, dtype=np.int32)
         return self.table[first : self.n_slots]
 
-    def _prepare(self, rows: Rows, updates: WeightedRows, journal: Journal | None) -> list[Chore]:
+    def _prepare(
+        self, rows: Rows, updates: WeightedRows, journal: Journal | None, n_threads: int
+    ) -> list[Chore]:
         """Give out slots in order of arrival, which puts the common features on few pages.
 
         Return what is left to do. Getting pages from the system, for the new entries and for the
         journal's copy of the old ones, can take as long as learning them.
         """
-        cohorts = [(row, columns, self.slots.take(columns)) for row, columns in rows.cohorts()]
+        cohorts = [
+            (row, columns, self.slots.take(columns)) for row, columns in rows.cohorts(n_threads)
+        ]
         self._make_room(sum(int(np.count_nonzero(slots == 0)) for _, _, slots in cohorts))
         chores: list[Chore] = []
         for first_row, columns, slots in cohorts:
@@ -159,9 +176,9 @@ class OnlineFM(OnlineModel):
             journal.append((self.clock, ..., self.clock.copy()))
             journal.append((self.intercepts, ..., self.intercepts.copy()))
         if self.fields:
-            columns, fields = self.fields.of_columns(rows, updates.rows)
-            is_empty = ~self._has_entered(columns)
-            self.table["field"][self.slots[columns[is_empty]]] = fields[is_empty, None]
+            empty = rows.used_columns()[~self._has_entered(rows.used_columns())]
+            fields = self.fields.of_columns(empty, rows, updates.rows, self.slots, self.n_slots)
+            self.table["field"][self.slots[empty]] = fields[:, None]
         return chores
 
     def _has_entered(self, columns: np.ndarray) -> np.ndarray:
@@ -176,28 +193,25 @@ class OnlineFM(OnlineModel):
         n_threads: int,
         journal: Journal | None,
     ) -> bool:
-        """While one thread learns a block, the others prepare the next."""
+        """While one thread learns a block, the others prepare the next few."""
         if self.is_selective and len(updates.rows):
             draws = self.settings["inclusion_probability"], self.seed, self.clock[0]
             rows = Rows(included(rows.matrix, updates.rows, self._has_entered, *draws))
             updates = updates._replace(rows=np.arange(rows.n_rows))
-        chores = self._prepare(rows, updates, journal)
-        parts = [updates.take(block) for block in self._blocks(rows, len(updates.rows))]
-        looks_ahead = len(self.slots) > MAX_CACHED_SLOTS
-        n_threads = n_threads if len(parts) > 1 else 1
-        learning: list[Job] = []  # of the previous block
-        for part in parts:
-            last_row = part.rows.max()
-            jobs = [job for row, job in chores if row <= last_row]
-            chores = [(row, job) for row, job in chores if row > last_row]
-            if looks_ahead:
-                jobs.insert(0, partial(slots_of, rows, part.rows, self.slots))
-            results = map_in_threads(call, jobs + learning, min(n_threads, len(jobs) + 1))
-            if learning and not results[-1]:
-                return False
-            slots = results[0] if looks_ahead else None
-            learning = [partial(self._learn, rows, part, largest_score, totals, slots)]
-        return all(map(call, learning))
+        blocks = list(self._blocks(rows, len(updates.rows)))
+        n_threads = n_threads if len(blocks) > 1 else 1
+        chores, jobs = deque(self._prepare(rows, updates, journal, n_threads)), []
+        for block in blocks:
+            last_row = updates.rows[block].max()
+            while chores and chores[0][0] <= last_row:
+                jobs.append(chores.popleft()[1])
+            jobs.append(partial(Lookup, self, rows, updates.rows[block]))
+        with closing(run_ahead(jobs, n_threads)) as results:
+            lookups = filter(None, results)  # a chore returns nothing
+            return all(
+                self._learn(rows, updates.take(block), largest_score, totals, lookup)
+                for block, lookup in zip(blocks, lookups, strict=True)
+            )
 
     def _learn(
         self,
@@ -205,11 +219,11 @@ class OnlineFM(OnlineModel):
         updates: WeightedRows,
         largest_score: float,
         totals: np.ndarray,
-        slots: np.ndarray | None = None,
+        lookup: Lookup,
     ) -> bool:
-        order, y, weights, offset = updates
-        learner, loss = Learner(self, rows), self.objective.loss()
-        return learner.learn(order, slots, loss, y, weights, offset, largest_score, totals)
+        _, y, weights, offset = updates
+        learner, loss = Learner(self, rows.longest_row), self.objective.loss()
+        return learner.learn(lookup, loss, y, weights, offset, largest_score, totals)
 
     def fm_parameters(self) -> FMParameters:
         table, units = self.table, self.units
@@ -217,7 +231,7 @@ class OnlineFM(OnlineModel):
             self.slots,
             units.center + units.score * self.intercepts["weight"].astype(np.float64),
             table["weight"],
-            table["factors"][..., : self.settings["n_factors"]],
+            self._factors_of(table),
             table["shrink"][:, 0],
             units.score,
             self.factor_unit,
@@ -230,11 +244,15 @@ class OnlineFM(OnlineModel):
 
     def _parts(self, entries: np.ndarray) -> dict[str, np.ndarray]:
         """Views of what is worth storing, without the padding."""
-        if self.is_compact:
-            return {name: entries[name] for name in entries.dtype.names or ()}
-        parts = {name: entries[name] for name in ("z", "squares", "weight", "shrink", "field")}
-        parts["factor_squares"] = entries["factor_squares"][..., : self.n_vectors]
-        return parts | {"factors": entries["factors"][..., : self.settings["n_factors"]]}
+        parts = {name: entries[name] for name in entries.dtype.names or ()}
+        if not self.is_compact:
+            parts["factor_squares"] = entries["factor_squares"][..., : self.n_vectors]
+        return parts | {"factors": self._factors_of(entries)}
+
+    def _factors_of(self, entries: np.ndarray) -> np.ndarray:
+        """A view by vector and factor, however they lie."""
+        factors = entries["factors"].swapaxes(-1, -2) if self.fields else entries["factors"]
+        return factors[..., : self.n_vectors, : self.settings["n_factors"]]
 
     def step_sizes(self, columns: np.ndarray) -> np.ndarray:
         (rate, beta), slots = self.steps[:2], self.slots[columns[:-1]]
@@ -329,9 +347,9 @@ class FMState(State):
         if n:
             blank._give_slots(columns)
             rows = Rows(sp.csr_array((np.ones(n), columns, np.arange(n + 1)), (n, width)))
-            blank._learn(
-                rows, WeightedRows(np.arange(n), *np.zeros((2, n))), np.inf, blank.progress
-            )
+            updates = WeightedRows(np.arange(n), *np.zeros((2, n)))
+            lookup = Lookup(blank, rows, updates.rows)
+            blank._learn(rows, updates, np.inf, blank.progress, lookup)
         return blank._parts(blank.table[1 : n + 1])["factors"]
 
     def steps(self, parts: Parts) -> np.ndarray:

@@ -21,5 +21,18 @@ def test_used_columns_come_once_and_not_before_their_row(n_rows, width, dtype):
         arrivals.setdefault(column, row)
     rows = Rows(X)
     assert_array_equal(rows.used_columns(), list(arrivals))
-    assert [column for _, columns in rows.cohorts() for column in columns] == list(arrivals)
-    assert all(row <= arrivals[columns[0]] for row, columns in rows.cohorts())
+    assert [column for _, columns in rows.cohorts(1) for column in columns] == list(arrivals)
+    assert all(row <= arrivals[columns[0]] for row, columns in rows.cohorts(1))
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_threads_find_the_columns_in_the_same_order(dtype):
+    indices = (2**18 * np.random.default_rng(0).random(2**22) ** 4).astype(dtype)
+    X = sp.csr_array((np.ones(2**22, np.float32), indices, np.arange(2**22 + 1, dtype=dtype)))
+    first_rows = np.full(X.shape[1], 2**22)
+    np.minimum.at(first_rows, indices, np.arange(2**22))
+    cohorts = Rows(X).cohorts(3)
+    found = np.concatenate([columns for _, columns in cohorts])
+    assert_array_equal(found, indices[np.sort(first_rows[first_rows < 2**22])])
+    assert all(row <= first_rows[columns[0]] for row, columns in cohorts)
+    assert cohorts[-1][0] > 0

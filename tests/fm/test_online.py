@@ -71,6 +71,27 @@ def test_scores_are_explicit_sums_and_steps_follow_their_gradients(
         assert_allclose(parameters_of(model)[part], before[part] - 0.1 * gradient, atol=2e-6)
 
 
+@pytest.mark.parametrize("n_factors", [1, 4, 8, 9])
+@pytest.mark.parametrize("absent", [[], [3, 20], range(8, 16), range(1, 27), range(27)], ids=str)
+def test_many_fields_take_the_steps_of_their_pairs_and_absent_ones_none(n_factors, absent):
+    rng, fields = np.random.default_rng(n_factors), np.arange(60) % 27
+    model = sr.FFMClassifier(n_factors=n_factors, fields=fields, init_scale=0.1, random_state=0)
+    model.partial_fit(rng.uniform(-1, 1, (4, 60)), [0, 1, 2, 0], [0, 1, 2])
+    x = rng.uniform(-1, 1, 60) * (rng.random(60) < 0.8) * ~np.isin(fields, absent)
+    before, squares = parameters_of(model), snapshot(model)["model"]["factor_squares"][:-1]
+    scores = scores_of(x, before, {"fields": fields})
+    assert_allclose(model.decision_function([x])[0], scores, atol=1e-12)
+
+    model.partial_fit([x], [1])
+    is_met = np.outer(x != 0, np.isin(np.arange(27), fields[x != 0]))
+    for k, slope in enumerate(loss_and_slopes("log_loss", scores, 1)[1]):
+        factors = before[2][k]
+        gradient = slope * twin.field_aware_slopes(x, factors, fields) + 0.04 * factors
+        rates = 0.05 * is_met / (2 + np.sqrt(squares[:, k] + (gradient**2).sum(axis=-1)))
+        assert_allclose(model.factors_[k], factors - rates[..., None] * gradient, atol=1e-7)
+        assert_array_equal(model.factors_[k][~is_met], factors[~is_met])
+
+
 def test_ftrl_without_factors_is_the_linear_model():
     rng = np.random.default_rng(0)
     X, y = rng.uniform(-1, 1, (300, 20)), rng.integers(2, size=300)
@@ -179,6 +200,14 @@ def test_a_hashed_stream_keeps_its_fields_in_any_form(log):
     assert_equal(snapshot(model), snapshot(whole))
     with pytest.raises(ValueError, match="Pass `fields`"):
         sr.FFMClassifier().fit(hasher.transform(X)[:250] * 2, y[:250])
+
+
+def test_a_field_aware_model_is_learned_alike_on_any_threads_and_in_any_blocks(log, monkeypatch):
+    X, y = sr.FieldHasher(n_features=32).transform(log[0][:2000]), log[1][:2000]  # they collide
+    whole = sr.FFMClassifier(n_jobs=1, random_state=0).partial_fit(X, y, [0, 1]).partial_fit(X, y)
+    monkeypatch.setattr(blocks, "STEPS_PER_BLOCK", 2**14)
+    model = sr.FFMClassifier(n_jobs=3, random_state=0).partial_fit(X, y, [0, 1]).partial_fit(X, y)
+    assert_equal(snapshot(model)["model"], snapshot(whole)["model"])
 
 
 @pytest.mark.parametrize("cls", [sr.FMClassifier, sr.FFMClassifier])

@@ -21,3 +21,11 @@ def gradient(function, array):
         step[index] = 1e-6
         result[index] = (function(array + step) - function(array - step)) / 2e-6
     return result
+
+
+def field_aware_slopes(x, factors, fields):
+    """The derivative of `score` by each factor, a pair at a time."""
+    slopes = np.zeros_like(factors)
+    for i, j in itertools.permutations(np.flatnonzero(x), 2):
+        slopes[i, fields[j]] += x[i] * x[j] * factors[j, fields[i]]
+    return slopes
