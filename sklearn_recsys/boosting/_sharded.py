@@ -1,6 +1,6 @@
 """`Shard` and `Shards` for rows on many workers. How calls travel is left to the caller."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,51 +16,97 @@ from ..tree._scales import Magnitudes, Scales
 from ..tree._sharded import Chooser, Summer
 from ..tree._waves import Growth, Histograms, room_for
 from ._bound_loss import BoundLoss
-from ._round import RoundParams, Rounds
+from ._first_rounds import DefaultRounds
+from ._linear_start import Term
+from ._queries import ShardRankingLoss, step_bias
+from ._round import RoundParams
 from ._shard import Shard
 
 
+class Ranking(NamedTuple):
+    """The arguments of a `RankingLoss`."""
+
+    k: int
+    depth: int
+    bias: Any
+
+
 class Setup(NamedTuple):
-    """What all workers know. `n_rows` counts the training rows of them all."""
+    """What all workers know. The values of the `terms` are in the pieces."""
 
     layout: Layout
     objective: Objective
     params: RoundParams
-    n_rows: int
+    n_rows: int  # the training rows of them all
+    validates: bool
+    class_units: np.ndarray | None
+    terms: list[Term]
+    clocks: Sequence[int]
+    ranking: Ranking | None
 
 
 class Piece(NamedTuple):
-    """A binned partition. `first_row` is its place among all training rows."""
+    """A binned block of rows. `first_row` is its place among all training rows."""
 
     first_row: int
     training: Dataset
     validation: Dataset
     scores: tuple[np.ndarray, ...]  # of both, if there are trees already
+    term_values: dict[int, np.ndarray]  # by column, for the terms that are still to be added
+
+
+def _joined(sides: list[Dataset], ranks: bool) -> Dataset:
+    sides = [side for side in sides if len(side.y)]
+    if not ranks:
+        return joined(sides)
+    return joined(sides).replace(groups=np.repeat(range(len(sides)), [len(s.y) for s in sides]))
 
 
 class WorkerShard(Shard):
     """It follows splits that the coordinator decides, and sums histograms for it."""
 
+    bound: Any
+
     def __init__(self, setup: Setup, pieces: list[Piece], n_threads: int) -> None:
-        self.setup, (layout, objective, params, n_rows) = setup, setup
-        data = joined([piece.training for piece in pieces if len(piece.training.y)])
+        self.setup, params, ranking = setup, setup.params, setup.ranking
+        data = _joined([piece.training for piece in pieces], bool(ranking))
         if len(data.y) > MAX_ROWS:
             raise ValueError(f"A worker can hold {MAX_ROWS:,} rows. Add workers.")
         validation = [piece.validation for piece in pieces if len(piece.validation.y)]
+        bound: BoundLoss
+        if ranking:
+            bound = ShardRankingLoss(data, ranking.k, ranking.depth, n_threads, ranking.bias)
+        else:
+            bound = BoundLoss(setup.objective, data, params.hessian_factor, n_threads)
         super().__init__(
             params,
-            BoundLoss(objective, data, params.hessian_factor, n_threads),
-            joined(validation) if validation else None,
+            bound,
+            _joined(validation, bool(ranking)) if validation else None,
             [np.concatenate(side) for side in zip(*(p.scores for p in pieces), strict=True)],
             [(piece.first_row, len(piece.training.y)) for piece in pieces],
         )
-        bins = layout.hold(data.X, len(data.y))
-        room = room_for(params.rules, n_rows)
+        self.term_values = {j: [p.term_values[j] for p in pieces] for j in pieces[0].term_values}
+        bins = setup.layout.hold(data.X, len(data.y))
+        room = room_for(params.rules, setup.n_rows)
         self.summer = Summer(bins, room, params.rules.counting, data.weights, n_threads)
 
-    def differentiate(self, output: int) -> Magnitudes:
-        self.bound.offer(self.scores, output, self.params.uses_hessians, self.summer.row_sums)
-        return self.summer.row_sums.measure()
+    def differentiate(self, output: int, term: Term | None = None) -> Magnitudes:
+        """A term's own values replace the gradients."""
+        row_sums, uses_hessians = self.summer.row_sums, self.params.uses_hessians
+        if term is None:
+            self.bound.offer(self.scores, output, uses_hessians, row_sums)
+            return row_sums.measure()
+        self.bound.derivatives(self.scores, output, uses_hessians, pairs := row_sums.derivatives)
+        if term.values is not None:
+            values = np.concatenate(self.term_values.pop(term.column))
+            pairs[:, 0] = -term._replace(values=values).scores() * pairs[:, 1]
+        return row_sums.measure()
+
+    def set_bias(self, bias: np.ndarray) -> None:
+        np.copyto(self.bound.bias, bias)
+
+    def sums_by_position(self) -> np.ndarray:
+        return self.bound.sums_by_position(self.scores, len(self.bound.bias))
 
     def start_tree(self, scales: Scales, allowed: np.ndarray) -> None:
         self.summer.start(scales, self.left_out, allowed)
@@ -90,8 +136,9 @@ class Coordinator:
     """It knows the rows only by the answers of their shards."""
 
     def __init__(self, workers: Workers, own: WorkerShard) -> None:
-        layout, objective, params, self.n_rows = own.setup
-        self.workers = workers
+        layout, objective, params, self.n_rows, *_ = own.setup
+        self.workers, self.params = workers, params
+        self.columns = layout.features["column"]
         features, rules = own.summer.flat_features, params.rules
         self.rules, self.n_features, self.n_outputs = rules, len(features), objective.n_outputs
         limits = rules.shape_for(self.n_rows)[0], room_for(rules, self.n_rows)
@@ -113,8 +160,14 @@ class Coordinator:
     def map_outputs(self, function: Callable[[int], Tree]) -> list[Tree]:
         return [function(output) for output in range(self.n_outputs)]
 
-    def grow_tree(self, output: int, draw: Draw) -> Tree:
-        scales = self.reduce("differentiate", output, op=Magnitudes.joined).scales(self.n_rows)
+    def add_term(self, term: Term) -> Tree:
+        tree = self.grow_tree(0, Draw((self.columns == term.column).view(np.uint8), 0), term)
+        self.broadcast("add_leaf_values", 0, tree.nodes["value"].copy())
+        return tree
+
+    def grow_tree(self, output: int, draw: Draw, term: Term | None = None) -> Tree:
+        magnitudes = self.reduce("differentiate", output, term, op=Magnitudes.joined)
+        scales = magnitudes.scales(self.n_rows)
         growth = Growth(self.workers, self.chooser, self.rules, self.n_rows)
         tree, known_as = growth.tree(scales, draw)
         leaves = np.flatnonzero(tree.nodes["left"] == 0).astype(np.int32)
@@ -122,5 +175,19 @@ class Coordinator:
         return tree
 
 
-def coordinated_rounds(workers: Workers, own: WorkerShard) -> Rounds:
-    return Rounds(Coordinator(workers, own), own.setup.objective, own.setup.params)
+class CoordinatedRounds(DefaultRounds):
+    def __init__(self, workers: Workers, own: WorkerShard) -> None:
+        setup = own.setup
+        super().__init__(Coordinator(workers, own), setup.objective, setup.terms, setup.clocks)
+        self.bias = setup.ranking and setup.ranking.bias
+
+    def grow_with_bias(self, index: int) -> tuple[list[Tree], list[float], np.ndarray | None]:
+        """As `grow`. A ranker's position bias takes its step first, and is returned too."""
+        if self.bias is not None:
+            step_bias(self.bias, self._sums_by_position)
+            self.shards.broadcast("set_bias", self.bias)
+        return *self.grow(index), self.bias
+
+    def _sums_by_position(self) -> np.ndarray:
+        self.shards.broadcast("set_bias", self.bias)
+        return self.shards.reduce("sums_by_position")

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from distributed import Client, Future, Worker, as_completed, get_worker, secede
 
+from .._core.heap import release_freed_memory
 from ._tasks import Lazy, finished, lazy, new_key, submit
 
 FAN_OUT = 4
@@ -85,6 +86,7 @@ class Actor:
 
     async def join(self, children: list[Place]) -> None:
         self._children = children
+        release_freed_memory()  # that of the pieces, which would count against the worker's limit
 
     async def answer(self, request: Request) -> Any:
         answer, *replies = await asyncio.gather(

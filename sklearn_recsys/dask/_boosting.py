@@ -1,34 +1,34 @@
-"""The boosters' `Source` on a cluster, and rounds that outlive a lost worker."""
+"""The boosters' `Source` on a cluster. Its steps are those of `boosting/_local.py`."""
 
-from copy import copy
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
-from distributed import Client, get_worker
+from distributed import Client
 
-from .._core.threads import count_threads
-from .._data.dataset import Dataset, Summary
-from .._data.encoded import as_matrix
+from .._core.warn import warn
+from .._data.dataset import Summary
+from .._data.dependence import clocks_in_order
+from .._data.observations import class_units
 from ..boosting._booster import Booster
-from ..boosting._encoding.encoder import would_encode
-from ..boosting._sharded import Piece, RoundParams, Setup, WorkerShard, coordinated_rounds
-from ..tree._layout import Layout
+from ..boosting._clocks import find_clocks
+from ..boosting._encoding.encoder import encoding_choices, would_encode
+from ..boosting._encoding.sharded import GIVEN
+from ..boosting._linear_start import Term, linear_start
+from ..boosting._resolved import SMALL
+from ..boosting._sharded import Ranking, RoundParams, Setup
 from ..tree._schema import Schema
-from ._actors import ActorTree, WorkerLostError
-from ._bins import BinFinder
+from ._bins import NO_CUTS, BinFinder, cut_clocks
+from ._blocks import Block, Blocks
+from ._encoding import Encoder
 from ._partitions import Partitions
+from ._rounds import RemoteRounds, training_side
 from ._schema import learn_schema
-from ._source import (
-    CountedPartitions,
-)
-from ._split import Share, split_partition
-from ._tasks import shared
+from ._source import CountedPartitions
+from ._tasks import compute, lazy, persist, shared
 
 MAX_BINS = 4096
 MAX_LEAVES = 2**20
-MOST_LOST_WORKERS = 3  # without a finished round in between
 
 
 class BoosterSource:
@@ -38,15 +38,18 @@ class BoosterSource:
         _refuse_options(booster)
         self.booster, self.client, self._given = booster, client, (training, validation)
         self.has_validation = validation is not None
-        self.has_time = training.has("time")
+        self.has_time, self.has_groups = training.has("time"), training.has("groups")
         self.fraction: float | None = None
+        self.class_units: np.ndarray | None = None
+        self.ranking: Ranking | None = None
+        self.clocks: list[int] = []
 
     def read(self, known: Schema | None) -> Schema:
-        booster, partitions = self.booster, self._given[0]
+        booster, (partitions, validation) = self.booster, self._given
         if known and (booster._model.encoding.tables or booster._model.encoding.hidden):
             raise ValueError(
                 "warm_start cannot be distributed for a model that has target statistics. Fit "
-                "anew, with target_statistics=False."
+                "anew, or go on with a local fit."
             )
         schema, counts = learn_schema(booster, self.client, partitions)
         self.training = CountedPartitions.of(booster, partitions, counts)
@@ -57,10 +60,19 @@ class BoosterSource:
                 "Some partitions of X are sparse and some are not. Make them all alike."
             )
         self.n_stored = sum(stored) if stored else None
+        self.validation = validation and self.training.of_validation(
+            booster, self.client, validation
+        )
         return schema
 
     def find_observations(self) -> None:
         """Copies may lie in different partitions, so only `groups` can keep them together."""
+        training, n_classes = self.training, self.booster._model.objective.n_classes
+        if n_classes and self.booster._finds_rounds and training.n_rows >= SMALL:
+            units = class_units(np.arange(n_classes), training.usual_weights, n_classes)
+            if np.ptp(units):
+                self.class_units = units
+                self.training = replace(training, totals=training.totals / units)
 
     def summary(self) -> Summary:
         return self.training.summary()
@@ -70,48 +82,114 @@ class BoosterSource:
         return True
 
     def encode_targets(self, is_resumed: bool) -> None:
-        booster, validation = self.booster, self._given[1]
-        if not is_resumed and would_encode(booster, self.training.n_rows):
-            raise ValueError(
-                "target_statistics=True cannot be distributed, and X has categorical columns that "
-                "it would apply to, alone or in crosses (max_crosses). Set "
-                "target_statistics=False: the trees then split categories into sets."
-            )
-        self.validation = validation and self.training.of_validation(
-            booster, self.client, validation
-        )
-
-    def start(self, params: RoundParams, validates: bool) -> "RemoteRounds":
         booster, model, training = self.booster, self.booster._model, self.training
-        shares = training.shares(
-            self.client, booster, self.fraction if validates else None, model.seed
-        )
-        n_rows = sum(share.n_training for share in shares)
+        client, reader = self.client, shared(training.reader(booster))
+        encodes = not is_resumed and would_encode(booster, training.n_rows)
+        shares = training.shares(client, booster, self.fraction, model.seed)
+        blocks = Blocks.read(client, training.partitions, shares, reader, self.class_units)
+        self.blocks, self.given = self._prepared(blocks, encodes), None
+        if given := self.validation:
+            blocks = Blocks.read(
+                client, given.partitions, given.all_validation(), reader, None, GIVEN
+            )
+            self.given = self._prepared(blocks, encodes)
+        if self.has_time:
+            may_have_clocks = booster._finds_rounds
+        else:
+            may_have_clocks = (encodes or bool(self.fraction)) and not self.has_groups
+        if encodes or (may_have_clocks and self.n_stored is None):
+            (self.sample,) = persist(client, self.blocks.sample(booster.n_features_in_, model.seed))
+            if may_have_clocks:
+                self._find_clocks()
+        if encodes:
+            choices = encoding_choices(booster, training.n_rows, self.clocks, self.has_time)
+            model.encoding, parts = Encoder(
+                model.objective, model.schema.sizes, model.seed, choices
+            ).encode(self.blocks, self.given, self.sample, self.has_groups, self.has_time)
+            n_blocks = len(self.blocks.parts)
+            self.blocks = self.blocks.with_parts(parts[:n_blocks])
+            self.given = self.given and self.given.with_parts(parts[n_blocks:])
+
+    def _prepared(self, blocks: Blocks, encodes: bool) -> Blocks:
+        """Encoding passes over the rows many times, so it keeps them."""
+        return blocks.joined().kept() if encodes else blocks
+
+    def _find_clocks(self) -> None:
+        booster, schema = self.booster, self.booster._model.schema
+        names = getattr(booster, "feature_names_in_", None)
+        known = set(schema.categories), schema.times, booster._classifies(), names
+        ((self.clocks, warnings),) = compute(self.client, lazy(_clocks_in, self.sample, *known))
+        for message in warnings:
+            warn(message)
+
+    def start(self, params: RoundParams, validates: bool) -> RemoteRounds:
+        booster, model, blocks = self.booster, self.booster._model, self.blocks
+        n_training = blocks.n_training if validates else blocks.n_rows
+        n_rows = int(n_training.sum())
         if params.rules.shape_for(n_rows)[1] > MAX_LEAVES:
             raise ValueError(
                 f"max_depth and max_leaf_nodes allow more than {MAX_LEAVES:,} leaves a tree, "
                 "which cannot be distributed. Lower one of them."
             )
-        reader, width = training.reader(booster), booster.n_features_in_
-        layout = BinFinder(
-            self.client,
-            training.partitions,
-            shared(reader),
-            int(booster.max_bins or 0),
-            width,
-            model.schema.sizes,
-            self.n_stored is not None,
-            width if self.n_stored is None else self.n_stored / training.n_rows,
-        ).layout(shares)
-        parts = [(training.partitions, shares)]
-        if self.validation:
-            parts.append((self.validation.partitions, self.validation.all_validation()))
-        return RemoteRounds(
-            self.client, reader, Setup(layout, model.objective, params, n_rows), parts
+        is_new = booster._finds_rounds and not model.n_rounds
+        setup = Setup(
+            self._layout(validates),
+            model.objective,
+            params,
+            n_rows,
+            validates,
+            self.class_units,
+            self._linear_start(validates) if is_new and model.encoding.tables else [],
+            self.clocks if is_new else [],
+            self.ranking,
         )
+        if self.given:
+            blocks, n_training = blocks + self.given, np.append(n_training, self.given.n_training)
+        return RemoteRounds(blocks, n_training, setup, model, booster.n_jobs)
+
+    def _layout(self, validates: bool) -> Any:
+        booster, model, settled = self.booster, self.booster._model, NO_CUTS
+        max_bins, width = int(booster.max_bins or 0), self._width()
+        sizes = model.schema.sizes | dict.fromkeys(model.encoding.hidden, 1)
+        if booster._finds_rounds and (clocks := [j for j in self.clocks if j not in sizes]):
+            task = lazy(cut_clocks, self.sample, validates, clocks, max_bins)
+            (settled,) = compute(self.client, task)
+        is_sparse = self.n_stored is not None
+        n_per_row = width if self.n_stored is None else self.n_stored / self.training.n_rows
+        finder = BinFinder(self.blocks, validates, max_bins, width, sizes, is_sparse, n_per_row)
+        return finder.layout(settled)
+
+    def _width(self) -> int:
+        return self.booster.n_features_in_ + len(self.booster._model.encoding.sources)
+
+    def _linear_start(self, validates: bool) -> list[Term]:
+        model = self.booster._model
+        tables = [t._replace(values=None, quantized=t.quantized[:0]) for t in model.encoding.tables]
+        sample = self.blocks.sample(self._width(), model.seed)
+        known = model.objective, tables, model.schema.sizes
+        return compute(self.client, lazy(_terms_in, sample, validates, self.class_units, *known))[0]
 
     def scorer(self, rounds: Any) -> None:
         """`fit` has refused any but the loss."""
+
+
+def _clocks_in(
+    sample: Block, categorical: set[int], times: tuple[int, ...], classifies: bool, names: Any
+) -> tuple[list[int], list[str]]:
+    """Also return any warnings, for the client to give."""
+    data, warnings = sample.data, list[str]()
+    if data.time is not None:
+        return find_clocks(data.X, data.time, categorical), warnings
+    return clocks_in_order(data, times, classifies, names, warnings.append), warnings
+
+
+def _terms_in(
+    sample: Block, validates: bool, class_units: np.ndarray | None, *known: Any
+) -> list[Term]:
+    """They come without the sample's values."""
+    rows = sample.trains(validates)
+    terms = linear_start(*known, training_side(sample, rows, class_units), rows)
+    return [term if term.values is None else term._replace(values=np.empty(0)) for term in terms]
 
 
 def _refuse_options(booster: Booster) -> None:
@@ -130,84 +208,3 @@ def _refuse_options(booster: Booster) -> None:
             f"max_bins={booster.max_bins} cannot be distributed, because its bins are placed on "
             f"all rows at once. Use at most {MAX_BINS}; up to 255 is fastest."
         )
-
-
-class RemoteRounds:
-    """`Rounds` that run on the root actor. After a worker is lost, new actors start over."""
-
-    def __init__(
-        self, client: Client, reader: Any, setup: Setup, parts: list[tuple[Partitions, list[Share]]]
-    ) -> None:
-        self.reader, self.setup, self.parts = reader, setup, parts
-        self.trees, self.actors = reader._model.trees(), ActorTree(client)
-        self.baseline: np.ndarray | None = None
-        self._is_running = False
-
-    def best_constant(self) -> np.ndarray:
-        return self._call("best_constant")
-
-    def begin(self, baseline: np.ndarray) -> list[float]:
-        losses = self._call("begin", baseline)
-        self.baseline = baseline
-        return losses
-
-    def grow(self, index: int) -> tuple[list[Any], list[float]]:
-        trees, losses = self._call("grow", index)
-        self.trees.extend(trees)
-        return trees, losses
-
-    def close(self) -> None:
-        self.actors.close()
-        self._is_running = False
-
-    def _call(self, name: str, *args: Any) -> Any:
-        for _ in range(MOST_LOST_WORKERS):
-            try:
-                if not self._is_running:
-                    self._start()
-                return self.actors.call(name, *args)
-            except WorkerLostError as error:
-                self.close()
-                cause = str(error)
-        raise RuntimeError(
-            f"Workers keep dying, most likely for lack of memory. {cause} Add workers, or raise "
-            "their memory limit."
-        )
-
-    def _start(self) -> None:
-        reader = copy(self.reader)
-        if self.baseline is not None:
-            reader._model = replace(reader._model, baseline=self.baseline).with_trees(self.trees)
-        common, pieces, sizes = (shared(reader), shared(self.setup.layout)), [], []
-        first_row = 0
-        for partitions, shares in self.parts:
-            for index, share in enumerate(shares):
-                pieces.append(partitions.task(index, _bin_partition, *common, share, first_row))
-                sizes.append(share.n_training)
-                first_row += share.n_training
-        self.actors.start(
-            pieces, sizes, partial(_shard, self.setup, reader.n_jobs), coordinated_rounds
-        )
-        if self.baseline is not None:
-            self.actors.call("begin", self.baseline)
-        self._is_running = True
-
-
-def _bin_partition(
-    batch: Dataset, reader: Any, layout: Layout, share: Share, first_row: int
-) -> Piece:
-    data, rows, validation = split_partition(batch, reader, share)
-    scores = reader._model.scores(data.X, 1) if reader._model.n_rounds else None
-    return Piece(
-        first_row,
-        data.take(rows).replace(X=layout.bin(data.X, rows) if share.n_training else None),
-        data.take(validation).replace(X=as_matrix(data.X, validation)),
-        () if scores is None else (scores[rows], scores[validation]),
-    )
-
-
-def _shard(setup: Setup, n_jobs: int | None, pieces: list[Piece]) -> WorkerShard:
-    """`n_jobs` counts back from the worker's threads, not from its machine's cores."""
-    if n_jobs is None or n_jobs < 0:
-        n_jobs = max(get_worker().state.nthreads + 1 + (n_jobs or -1), 1)
-    return WorkerShard(setup, pieces, count_threads(n_jobs))

@@ -16,10 +16,12 @@ from .._core import parameters as accepts
 from .._data.dataset import Dataset
 from .._online.estimator import OnlineEstimator
 from ..boosting._booster import Booster
+from ..boosting._ranker import SecondOrderBoostingRanker as Ranker
 from ..preprocessing import FieldHasher
 from ._boosting import BoosterSource
 from ._online import OnlineSource
 from ._partitions import Partitions
+from ._ranking import RankerSource
 from ._tasks import compute, shared
 
 T = TypeVar("T")
@@ -34,10 +36,14 @@ def fit(
     groups: Any = None,
     time: Any = None,
     offset: Any = None,
+    query_id: Any = None,
+    position: Any = None,
     X_val: Any = None,
     y_val: Any = None,
     sample_weight_val: Any = None,
     offset_val: Any = None,
+    query_id_val: Any = None,
+    position_val: Any = None,
     mode: str = "exact",
     partitions_per_round: int | None = None,
     client: Client | None = None,
@@ -47,17 +53,19 @@ def fit(
     Parameters
     ----------
     estimator : estimator or Pipeline
-        A booster, a linear model, or a factorization machine with an online solver. In a
-        Pipeline, the steps before it must need no fitting, as `FieldHasher` does not.
+        A booster, the ranker, a linear model, or a factorization machine with an online solver.
+        In a Pipeline, the steps before it must need no fitting, as `FieldHasher` does not.
     X : Dask frame, or Dask array of dense or sparse blocks
         The rows. They are read several times, so persist them if they fit.
     y : Dask series or array of shape (n_samples,)
         The targets, partitioned as X is.
     sample_weight : Dask series or array of shape (n_samples,), default=None
-        The weight of each row, partitioned as X is.
+        The weight of each row, partitioned as X is. For the ranker, that of the row's query.
     groups, time, offset : Dask series or arrays, default=None
         As in the estimator's own `fit`, and partitioned as X is. A group may span partitions.
-    X_val, y_val, sample_weight_val, offset_val : Dask collections, default=None
+    query_id, position : Dask series or arrays, default=None
+        For the ranker, which needs `query_id`. A query may span partitions.
+    X_val, y_val, sample_weight_val, offset_val, query_id_val, position_val : Dask collections
         Rows to stop early on, in place of a share of each partition.
     mode : {"exact", "parallel"}, default="exact"
         How a linear model or factorization machine runs an epoch. With "exact", it learns the
@@ -101,18 +109,25 @@ def fit(
             )
     if final.scoring != "loss":
         raise ValueError('scoring cannot be distributed, as it needs all rows at once. Use "loss".')
-    training = Dataset(X, y, sample_weight, groups=groups, time=time, offset=offset)
-    given = Dataset(X_val, y_val, sample_weight_val, offset=offset_val)
+    training = Dataset(X, y, sample_weight, query_id, groups, time, offset, position)
+    given = Dataset(
+        X_val, y_val, sample_weight_val, query_id_val, None, None, offset_val, position_val
+    )
+    _check_queries(final, training, "")
     partitions, validation = Partitions.of(training), None
     if final._has_validation(given):
         require_same_offsets(training, given)
+        _check_queries(final, given, "_val")
         validation = Partitions.of(given, "_val")
     client = client or default_client()
     fitted_steps = _fitted(steps, client, partitions) if steps else []
     partitions = replace(partitions, steps=shared(tuple(fitted_steps)))
     validation = validation and replace(validation, steps=partitions.steps)
-    if isinstance(final, Booster):
-        source: Any = BoosterSource(final, client, partitions, validation)
+    if isinstance(final, Ranker):
+        partitions = partitions.grouped_by_query() if groups is None else partitions
+        source: Any = RankerSource(final, client, partitions, validation)
+    elif isinstance(final, Booster):
+        source = BoosterSource(final, client, partitions, validation)
     else:
         n_copies = 1
         if mode == "parallel":
@@ -124,17 +139,28 @@ def fit(
     return estimator
 
 
+def _check_queries(estimator: Any, given: Dataset, suffix: str) -> None:
+    if isinstance(estimator, Ranker):
+        if given.queries is None:
+            raise ValueError(f"The ranker needs query_id{suffix}, partitioned as X{suffix} is.")
+    elif given.queries is not None or given.position is not None:
+        raise ValueError(
+            f"query_id{suffix} and position{suffix} are for SecondOrderBoostingRanker. To keep "
+            "rows together in the validation split, pass groups."
+        )
+
+
 def _take_apart(estimator: Any) -> tuple[list[Any], Any]:
     """The transformers, and the estimator that learns."""
     *steps, final = steps_of(estimator)
     # A subclass that has its own `fit` does something that would be left out here.
-    if (
-        not isinstance(final, Booster | OnlineEstimator)
-        or type(final).fit is not LearnsFromLogs.fit
+    if not isinstance(final, Booster | OnlineEstimator) or type(final).fit not in (
+        LearnsFromLogs.fit,
+        Ranker.fit,
     ):
         raise TypeError(
-            f"{type(final).__name__} cannot be trained on Dask. Boosters for classification and "
-            "regression, linear models and factorization machines can."
+            f"{type(final).__name__} cannot be trained on Dask. Boosters, the ranker, "
+            "linear models and factorization machines can."
         )
     steps = [FrozenEstimator(step) if _has_bins(step) else step for step in steps]
     for step in steps:

@@ -11,7 +11,7 @@ from narwhals.dependencies import get_dask_dataframe
 from .._data.dataset import Dataset
 from ._tasks import Lazy, lazy, new_key
 
-ARGUMENTS = {"weights": "sample_weight"}
+ARGUMENTS = {"weights": "sample_weight", "queries": "query_id"}
 ALIGN = "Derive them from one collection, or give them the same chunks."
 
 
@@ -96,6 +96,9 @@ class Partitions:
     def without_X(self) -> "Partitions":
         """For tasks that need only the vectors."""
         return Partitions([blocks | {"X": blocks["y"]} for blocks in self.blocks])
+
+    def grouped_by_query(self) -> "Partitions":
+        return replace(self, blocks=[own | {"groups": own["queries"]} for own in self.blocks])
 
     def take(self, indices: Sequence[int] | np.ndarray) -> "Partitions":
         return replace(self, blocks=[self.blocks[index] for index in indices])

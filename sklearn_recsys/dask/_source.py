@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from distributed import Client
 
 from .._base.supervised import Supervised
+from .._core.quantiles import group_quantiles
 from .._data.dataset import Dataset, Summary
 from .._data.targets import (
     check_numeric_target,
@@ -27,11 +28,12 @@ from ._tasks import compute, shared
 
 
 class Count(NamedTuple):
-    """Of one partition. `rows` and `totals` are by label; a regression has a single one."""
+    """Of one partition. The arrays go by label; a regression has a single one."""
 
     labels: np.ndarray
     rows: np.ndarray  # those of positive weight
     totals: np.ndarray  # of the weights
+    medians: np.ndarray  # of the positive weights
     target_sum: float  # weighted
     n_stored: int | None  # in a sparse X
     lightest: float | None  # of the weights, if any were given
@@ -57,7 +59,10 @@ def count(batch: Dataset, estimator: Supervised) -> Count:
     rows = np.bincount(codes, weights > 0).astype(np.int64)
     n_stored = batch.X.nnz if sp.issparse(batch.X) else None
     lightest = lightest_of(None if batch.weights is None else weights)
-    return Count(labels, rows, np.bincount(codes, weights), total, n_stored, lightest)
+    medians, kept = np.ones(len(labels)), weights > 0
+    if batch.weights is not None and kept.any():
+        medians = group_quantiles(weights[kept], None, np.int32(codes[kept]), len(labels), 0.5)
+    return Count(labels, rows, np.bincount(codes, weights), medians, total, n_stored, lightest)
 
 
 def count_all(estimator: Supervised, client: Client, partitions: Partitions) -> list[Count | None]:
@@ -92,6 +97,7 @@ class CountedPartitions:
     partitions: Partitions
     rows: np.ndarray  # by partition, those of positive weight
     totals: np.ndarray  # of the weights, by class
+    usual_weights: np.ndarray  # by class, the median of the partitions' medians
     target_sum: float
     class_weight: dict[Any, float] | None
 
@@ -105,16 +111,18 @@ class CountedPartitions:
     ) -> "CountedPartitions":
         """Validation rows take their class weights from `training`."""
         classes = getattr(estimator, "classes_", np.zeros(1))
-        rows, totals = np.zeros((2, len(counts), len(classes)))
+        rows, totals, medians = np.zeros((3, len(counts), len(classes)))
         target_sum = 0.0
         for index, count in enumerate(counts):
             if count:
                 codes = encode_labels(count.labels, classes).astype(np.intp)
                 rows[index, codes], totals[index, codes] = count.rows, count.totals
+                medians[index, codes] = count.medians
                 target_sum += count.target_sum
-        totals = totals.sum(axis=0)
+        totals, labels = totals.sum(axis=0), np.nonzero(rows)[1].astype(np.int32)
         name = "sample_weight_val" if training else "sample_weight"
         require_weight(totals, name)
+        usual = group_quantiles(medians[rows > 0], rows[rows > 0], labels, len(classes), 0.5)
         if not training and not isinstance(estimator, TreeEstimator):
             warn_if_light(totals.sum(), int(rows.sum()))
         class_weight = getattr(training or estimator, "class_weight", None)
@@ -123,11 +131,11 @@ class CountedPartitions:
                 raise ValueError("class_weight is for classification. Use sample_weight instead.")
             factors = class_factors(class_weight, classes, np.arange(len(classes)), totals)
             class_weight = dict(zip(classes.tolist(), factors.tolist(), strict=True))
-            rows, totals = rows * (factors > 0), totals * factors
+            rows, totals, usual = rows * (factors > 0), totals * factors, usual * factors
             require_weight(totals, name)
         rows = rows.sum(axis=1).astype(np.int64)
         kept = np.flatnonzero(rows)
-        return cls(partitions.take(kept), rows[kept], totals, target_sum, class_weight)
+        return cls(partitions.take(kept), rows[kept], totals, usual, target_sum, class_weight)
 
     def of_validation(
         self, estimator: Any, client: Client, partitions: Partitions

@@ -9,6 +9,8 @@ from distributed import Client
 from .._data.dataset import Dataset
 from .._data.split import first_validation_time, strata_of, stratified_sample, validation_size
 from .._data.values import as_array, key_of
+from ..boosting._queries import number_queries
+from ..boosting._ranker import SecondOrderBoostingRanker as Ranker
 from ._partitions import Partitions
 from ._tasks import Lazy, compute, lazy, persist, reduced
 
@@ -52,8 +54,7 @@ def shares_of(
     if not fraction:
         return [Share(size, 0) for size in sizes]
     if partitions.has("groups") or partitions.has("time"):
-        vectors = partitions.without_X()
-        units = reduced(_joined, vectors.tasks(_units_of, reader))
+        vectors, units = partitions.without_X(), all_units(partitions, reader)
         (rule,) = persist(client, lazy(_rule, units, partitions.has("groups"), fraction, seed))
         counts = compute(client, *vectors.tasks(_count, reader, rule))
         if any(counts):  # unless all rows have one time
@@ -64,6 +65,10 @@ def shares_of(
     )
     counts = np.diff(ends, prepend=0).tolist()
     return [Share(size, counts[index], (seed, index)) for index, size in enumerate(sizes)]
+
+
+def all_units(partitions: Partitions, reader: Lazy) -> Lazy:
+    return reduced(joined_units, partitions.without_X().tasks(_units_of, reader))
 
 
 def split_partition(
@@ -89,18 +94,21 @@ def split_partition(
             "samples it."
         )
     is_training[validation] = False
-    return data.replace(groups=None, time=None), is_training, validation
+    return data, is_training, validation
 
 
 def _vectors(batch: Dataset, reader: Any) -> Dataset:
-    data = reader._check_data(batch)
+    checker = super(Ranker, reader) if isinstance(reader, Ranker) else reader  # queries may be cut
+    if batch.queries is not None:
+        number_queries(batch.queries)  # they may stand in for groups, but an error should name them
+    data = checker._check_data(batch)
     return reader._weigh_classes(data, data)
 
 
-def _group_keys(batch: Dataset, data: Dataset) -> np.ndarray:
-    """A group has the same key in every partition and process."""
-    _, first, places = np.unique(data.groups, return_index=True, return_inverse=True)
-    texts = (repr(key_of(value)).encode() for value in as_array(batch.groups)[first].tolist())
+def keys_of(ids: Any, numbers: np.ndarray) -> np.ndarray:
+    """Of ids that a partition has numbered. An id has the same key in every process."""
+    _, first, places = np.unique(numbers, return_index=True, return_inverse=True)
+    texts = (repr(key_of(value)).encode() for value in as_array(ids)[first].tolist())
     digests = b"".join(blake2b(text, digest_size=8).digest() for text in texts)
     return np.frombuffer(digests, np.uint64)[places]
 
@@ -112,12 +120,12 @@ def _units_of(batch: Dataset, reader: Any) -> Units:
         marks = np.unique(np.sort(times)[:: 1 + len(times) // MOST_TIMES])
         keys = times = marks[np.searchsorted(marks, times, "right") - 1]
     else:
-        keys = _group_keys(batch, data)
+        keys = keys_of(batch.groups, data.groups)
     rows = data.has_weight()
-    return _joined([Units(keys[rows], times[rows], np.ones(rows.sum()), data.y[rows] > 0)])
+    return joined_units([Units(keys[rows], times[rows], np.ones(rows.sum()), data.y[rows] > 0)])
 
 
-def _joined(parts: list[Units]) -> Units:
+def joined_units(parts: list[Units]) -> Units:
     keys, times, counts, strata = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(keys)
     distinct, starts = np.unique(keys[order], return_index=True)
@@ -137,7 +145,11 @@ def _rule(units: Units, has_groups: bool, fraction: float, seed: int) -> Any:
 
 
 def _follows(rule: Any, batch: Dataset, data: Dataset) -> np.ndarray:
-    return data.time >= rule if data.groups is None else np.isin(_group_keys(batch, data), rule)
+    return (
+        data.time >= rule
+        if data.groups is None
+        else np.isin(keys_of(batch.groups, data.groups), rule)
+    )
 
 
 def _count(batch: Dataset, reader: Any, rule: Any) -> int:
