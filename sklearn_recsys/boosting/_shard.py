@@ -13,10 +13,12 @@ from ..tree._forest import Tree
 from ..tree._grower import Grower
 from ..tree._rules import Draw
 from ._bound_loss import BoundLoss
-from ._leaves import add_leaf_values, aim_at_line, sum_by_leaf
+from ._leaves import add_leaf_values, aim_at_line, renumber, sum_by_leaf
 from ._linear_start import Term
 from ._model import add_trees
 from ._round import RoundParams
+
+ROWS_PER_DRAW = 2**16  # that one thread samples at a time
 
 
 class Shard:
@@ -97,7 +99,15 @@ class Shard:
         return sums
 
     def sample(self, index: int) -> None:
-        left_out = np.concatenate([self.params.left_out(index, *run) for run in self.stretches])
+        runs = [
+            (first + start, min(ROWS_PER_DRAW, n_rows - start))
+            for first, n_rows in self.stretches
+            for start in range(0, n_rows, ROWS_PER_DRAW)
+        ]
+        n_threads = min(self.bound.n_threads, len(self.bound.y) // ROWS_PER_DRAW or 1)
+        left_out = np.concatenate(
+            map_in_threads(lambda run: self.params.left_out(index, *run), runs, n_threads)
+        )
         self.left_out, weights = left_out.view(np.uint8), self.bound.weights
         if self.params.refits_leaves or self.bound.loss.center:  # or only the grower looks at it
             self.sampled_weights = np.where(left_out, 0.0, 1.0 if weights is None else weights)
@@ -126,7 +136,7 @@ class Shard:
         bound.loss.derivatives(
             self.scores, bound.y, self.sampled_weights, output, True, pairs, bound.n_threads
         )
-        return sum_by_leaf(pairs, leaf_of_row, n_nodes)
+        return sum_by_leaf(pairs, leaf_of_row, n_nodes, bound.n_threads)
 
     def sum_means(self, n_nodes: int) -> np.ndarray:
         """By leaf, the weighted sums of the predictions and of the targets."""
@@ -134,7 +144,7 @@ class Shard:
         pairs[:, 0], pairs[:, 1] = bound.objective.values(self.scores.T), bound.y
         if bound.weights is not None:
             pairs *= bound.weights[:, None]
-        return sum_by_leaf(pairs, leaf_of_row, n_nodes)
+        return sum_by_leaf(pairs, leaf_of_row, n_nodes, bound.n_threads)
 
     def sum_deviations(self, centers: np.ndarray) -> np.ndarray:
         """By leaf, the clipped distances of the residuals from its center, and their weight."""
@@ -142,7 +152,7 @@ class Shard:
         deviations = self.bound.y - self.scores[0] - centers[leaf_of_row]
         pairs[:, 1] = 1 if self.sampled_weights is None else self.sampled_weights
         pairs[:, 0] = deviations.clip(-delta, delta) * pairs[:, 1]
-        return sum_by_leaf(pairs, leaf_of_row, len(centers))
+        return sum_by_leaf(pairs, leaf_of_row, len(centers), self.bound.n_threads)
 
     def add_leaf_values(self, output: int, values: np.ndarray) -> None:
         add_leaf_values(self.scores[output], values, self.leaves[output][0], self.bound.n_threads)
@@ -208,7 +218,7 @@ class LocalShard(Shard):
         tree, leaf_of_row = grower.grow(self.left_out, draw), grower.leaf_of_row
         if self.params.prunes_below:
             tree, new_index = tree.collapsed(_weak_splits(tree.nodes, self.params.prunes_below))
-            leaf_of_row = new_index.astype(np.int32)[leaf_of_row]
+            renumber(leaf_of_row, new_index.astype(np.int32), self.bound.n_threads)
         self.leaves[output] = leaf_of_row, grower.row_sums.derivatives
         return tree
 

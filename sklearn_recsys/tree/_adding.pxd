@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from sklearn_recsys._core.simd cimport prefetch, prefetch_span, vectorized_void
-from sklearn_recsys.tree._sums cimport Sums, SumsVector, add_to, load_sums
+from sklearn_recsys.tree._sums cimport Sums, SumsVector, add_to, load_sums, unpack
 
 
 cdef extern from "adding.h" nogil:
@@ -40,6 +40,16 @@ cdef inline vectorized_void empty_tally(void* tally, Py_ssize_t feature, bint is
         for i in range(2 * n):
             (<int64_t*>cells)[i] = ((<int64_t*>cells)[i] & kept) + (<int64_t*>wide)[i]
         memset(wide, 0, max(n, 1) * sizeof(Sums))
+
+
+cdef inline void add_wide(Rows rows, const uint32_t* column, Sums* cells) noexcept nogil:
+    cdef Py_ssize_t i, row
+    cdef Sums own
+    for i in range(rows.size):
+        prefetch(column + rows.order[min(i + 32, rows.size - 1)])
+        row = rows.order[i]
+        own = unpack(rows.packed[row]) if rows.packed else rows.sums[row]
+        add_to(cells + column[row], load_sums(&own))
 
 
 cdef inline vectorized_void add_sparse(Rows rows, const int64_t* starts, const uint32_t* cells,

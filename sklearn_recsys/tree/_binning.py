@@ -13,13 +13,13 @@ from .._core.threads import map_in_threads
 from .._data.encoded import ColumnTable
 from .._data.sparse import as_floats
 from ._bins import FEATURE, Bins
-from ._cuts import assign_bins, bin_sparse_columns, bounds_of_sorted, rough_order
+from ._cuts import assign_bins, bin_bytes, bin_sparse_columns, bounds_of_sorted, rough_order
 
 MAX_NARROW_BINS = 256
 SAMPLE_SIZE = 2**17  # rows that place the bins of a long column
 MIN_CELLS_FOR_THREADS = 200_000
 # Neighbouring columns of a C array share cache lines, so they are binned together, in blocks.
-COLUMNS_AT_ONCE, ROWS_AT_ONCE = 16, 2**14
+COLUMNS_AT_ONCE, ROWS_AT_ONCE = 16, 2**13
 
 
 def bin_table(
@@ -45,7 +45,7 @@ def bin_table(
     narrow = np.empty((X.shape[1], n_rows), np.uint8)  # rows that stay unused cost no memory
 
     everything = _Rows(slice(None) if rows is None else rows, weights)
-    sampled = None
+    mask, sampled = None if rows is None else rows.view(np.uint8), None
     if sample is not None:
         in_x = sample if rows is None else np.flatnonzero(rows)[sample]
         sampled = _Rows(in_x, None if weights is None else weights[sample])
@@ -54,7 +54,8 @@ def bin_table(
         if j in n_categories:
             return _bin_codes(columns[j][everything.which], n_categories[j], narrow[j])
         if columns[j].dtype == np.int8:
-            return _bin_bytes(columns[j][everything.which], weights, max_bins, narrow[j])
+            bounds = bin_bytes(columns[j], mask, weights, max_bins or 0, narrow[j])
+            return _Binned(narrow[j], bounds, len(bounds), False, False)
         n_bins = min(max_bins, fewer_bins.get(j, max_bins)) if fewer_bins and max_bins else max_bins
         return _cut_numbers(columns[j], everything, sampled, n_bins, narrow[j])
 
@@ -106,17 +107,6 @@ def _bin_codes(codes: np.ndarray, n_values: int, narrow: np.ndarray) -> _Binned:
     return _Binned(bins, np.empty(0), n_values, has_missing, True)
 
 
-def _bin_bytes(
-    values: np.ndarray, weights: np.ndarray | None, max_bins: int | None, narrow: np.ndarray
-) -> _Binned:
-    """Counted, not sorted. Target encodings come as such columns."""
-    places, possible = values.view(np.uint8) ^ 128, np.arange(-128.0, 128)
-    totals = np.bincount(places, weights, 256).astype(np.float64)
-    bounds = bounds_of_sorted(possible[totals > 0], totals[totals > 0], max_bins or 0)
-    np.take(np.searchsorted(bounds, possible).astype(np.uint8), places, out=narrow, mode="clip")
-    return _Binned(narrow, bounds, len(bounds), False, False)
-
-
 def _cut_numbers(
     values: np.ndarray, rows: _Rows, sample: _Rows | None, max_bins: int | None, narrow: np.ndarray
 ) -> _Binned:
@@ -136,18 +126,19 @@ def _assign_pending(columns: list[_Binned], height: int, rows: np.ndarray | None
         mask = None if rows is None else rows[block].view(np.uint8)
         for column in columns:
             if column.pending is not None:
-                values, bins = as_floats(column.pending[block]), column.bins[n_done:]
+                values, bins = column.pending[block], column.bins[n_done:]
                 column.has_missing |= assign_bins(values, mask, column.bounds, bins)
         n_done += ROWS_AT_ONCE if mask is None else int(np.count_nonzero(mask))
 
 
 def _bounds(column: np.ndarray, rows: _Rows, max_bins: int | None) -> np.ndarray:
     values = as_floats(column[rows.which])
+    if rows.weights is None:
+        return bounds_of_sorted(np.sort(values), None, max_bins or 0)
     order = rough_order(values)
     if values.dtype != np.float32:  # quick, as they are nearly sorted
         order = order[np.argsort(values[order], kind="stable")]
-    weights = None if rows.weights is None else rows.weights[order]
-    return bounds_of_sorted(values[order], weights, max_bins or 0)
+    return bounds_of_sorted(values[order], rows.weights[order], max_bins or 0)
 
 
 def _starts(sizes: np.ndarray) -> np.ndarray:

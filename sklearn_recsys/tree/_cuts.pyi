@@ -21,3 +21,10 @@ def bin_sparse_columns(
     sampled: np.ndarray | None,
     max_bins: int,
 ) -> tuple[np.ndarray, ...]: ...
+def bin_bytes(
+    values: np.ndarray,
+    mask: np.ndarray | None,
+    weights: np.ndarray | None,
+    max_bins: int,
+    bins: np.ndarray,
+) -> np.ndarray: ...

@@ -8,13 +8,16 @@ values themselves.
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, fabs, isnan
-from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport UINT32_MAX, int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
-from sklearn_recsys._core.simd cimport prefetch_far
+from sklearn_recsys._core.simd cimport vectorized_size
+from sklearn_recsys._core.simd512 cimport may_use_avx512
 from sklearn_recsys._core.types cimport real_t
 from sklearn_recsys._core.views cimport address_of
+from sklearn_recsys.tree._columns cimport Column, describe, read
 from sklearn_recsys.tree._keys cimport key_of, position_of, sort_keys
+from sklearn_recsys.tree._ranks cimport RANKS_AT_ONCE, fill_heap, heap_depth, rank_values
 from sklearn_recsys.tree._search cimport locate
 from sklearn_recsys.tree._sorting cimport Item, sort_items
 
@@ -25,7 +28,7 @@ ctypedef fused bin_t:
     uint32_t
 
 cdef enum:
-    BATCH = 128
+    BATCH = 256  # a multiple of RANKS_AT_ONCE
 
 
 cdef inline Py_ssize_t tally(double* values, double* weights, Py_ssize_t n, double value,
@@ -133,28 +136,101 @@ def bins_of_entries(const double[::1] values, const int64_t[::1] first_bounds,
     return np.asarray(bins)
 
 
-def assign_bins(const real_t[:] values, const uint8_t[::1] mask, const double[::1] bounds,
-                bin_t[::1] bins):
+cdef inline Py_ssize_t read_batch(const Column* column, const uint8_t* mask, Py_ssize_t start,
+                                  Py_ssize_t n, double* batch) noexcept nogil:
+    """Read `n` values, keep those in the mask, and return their number."""
+    cdef Py_ssize_t i, n_kept = 0
+    read(column, start, n, batch)
+    if mask == NULL:
+        return n
+    for i in range(n):
+        batch[n_kept] = batch[i]
+        n_kept += mask[start + i] != 0
+    return n_kept
+
+
+cdef vectorized_size count_missing(const double* values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, n_missing = 0
+    for i in range(n):
+        n_missing += values[i] != values[i]
+    return n_missing
+
+
+def assign_bins(values, const uint8_t[::1] mask, const double[::1] bounds, bin_t[::1] bins):
     """Bin the values in `mask`, or all if it is None. Return whether any is missing."""
-    cdef real_t[BATCH] batch
-    cdef uint32_t[BATCH] found
-    cdef Py_ssize_t i, n, row = 0, n_done = 0, n_rows = values.shape[0]
-    cdef bint has_missing = False
+    cdef double[BATCH] batch
+    cdef double[256] heap
+    cdef uint8_t[BATCH] ranks
+    cdef Column column
+    cdef Py_ssize_t i, n, start = 0, n_done = 0, n_missing = 0
+    cdef Py_ssize_t n_rows = len(values), n_bins = bounds.shape[0]
+    cdef const uint8_t* marks = <const uint8_t*>NULL if mask is None else <uint8_t*>address_of(mask)
+    cdef bint uses_avx512 = may_use_avx512()
+    cdef int depth = heap_depth(max(n_bins - 1, 0))
+    values = describe(values, &column)
     with nogil:
-        while row < n_rows:
-            n = 0
-            while n < BATCH and row < n_rows:
-                prefetch_far(&values[min(row + BATCH, n_rows - 1)])
-                if mask is None or mask[row]:
-                    batch[n] = values[row]
-                    n += 1
-                row += 1
-            locate(&batch[0], n, <double*>address_of(bounds), bounds.shape[0], found)
-            for i in range(n):
-                bins[n_done + i] = <bin_t>found[i]
-                has_missing |= found[i] == bounds.shape[0]
-            n_done += n
-    return has_missing
+        memset(batch, 0, sizeof(batch))
+        if bin_t is uint8_t:
+            fill_heap(heap, <double*>address_of(bounds), max(n_bins - 1, 0))
+        while start < n_rows:
+            n = read_batch(&column, marks, start, min(<Py_ssize_t>BATCH, n_rows - start), batch)
+            n_missing += count_missing(batch, n)
+            if bin_t is uint8_t:
+                for i in range((n + RANKS_AT_ONCE - 1) // RANKS_AT_ONCE):
+                    rank_values(uses_avx512, batch + i * RANKS_AT_ONCE, heap, depth, n_bins,
+                                ranks + i * RANKS_AT_ONCE)
+                memcpy(<uint8_t*>address_of(bins) + n_done, ranks, n)
+            else:
+                locate(&batch[0], n, <double*>address_of(bounds), n_bins,
+                       <uint32_t*>address_of(bins) + n_done)
+            start, n_done = start + BATCH, n_done + n
+    return n_missing > 0
+
+
+def bin_bytes(const int8_t[:] values, const uint8_t[::1] mask, const double[::1] weights,
+              Py_ssize_t max_bins, uint8_t[::1] bins):
+    """Bin the values in `mask` by counting them, and return the bounds.
+
+    Target encodings come as such columns. `mask` and `weights` may be None.
+    """
+    cdef double[256] totals
+    cdef uint8_t[256] bin_of
+    cdef double[:, ::1] distinct = np.empty((2, 257))
+    cdef Py_ssize_t i, row = 0, n = 0, n_bins = 0, n_kept = bins.shape[0]
+    with nogil:
+        while n < n_kept:
+            bins[n] = values[row] + 128
+            n, row = n + (mask is None or mask[row] != 0), row + 1
+        weigh_bytes(<uint8_t*>address_of(bins), weights, n, totals)
+        for i in range(256):
+            if totals[i] > 0:
+                n_bins = tally(&distinct[0, 0], &distinct[1, 0], n_bins, i - 128, totals[i])
+        n_bins = find_bounds(&distinct[0, 0], &distinct[1, 0], n_bins, max_bins)
+        n = 0
+        for i in range(256):
+            n += n < n_bins - 1 and distinct[0, n] < i - 128
+            bin_of[i] = n
+        map_bytes(<uint8_t*>address_of(bins), n_kept, bin_of)
+    return np.array(distinct[0, :n_bins])
+
+
+cdef void weigh_bytes(const uint8_t* values, const double[::1] weights, Py_ssize_t n,
+                      double* totals) noexcept nogil:
+    cdef uint32_t[4][256] counts  # in turns, as neighbours are often equal
+    cdef Py_ssize_t i
+    memset(counts, 0, sizeof(counts))
+    for i in range(n if weights is None else 0):
+        counts[i & 3][values[i]] += 1
+    for i in range(256):
+        totals[i] = counts[0][i] + counts[1][i] + counts[2][i] + counts[3][i]
+    for i in range(0 if weights is None else n):
+        totals[values[i]] += weights[i]
+
+
+cdef void map_bytes(uint8_t* values, Py_ssize_t n, const uint8_t* table) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        values[i] = table[values[i]]
 
 
 cdef class SparseColumnCutter:

@@ -94,6 +94,7 @@ cdef class Grower(Planner):
     cdef Waiting* waiting  # kept leaves, by their place in `kept`
     cdef Waiting* unsplit  # all leaves that have a split, which waves are filled from
     cdef double[::1] promises  # the priority of each there
+    cdef double cutoff, last_cutoff  # that of the latest split kept, in this tree and in the last
 
     def __init__(self, Bins bins, rules, directions, weights, int n_threads):
         max_depth, max_leaves, self.is_best_first = rules.shape_for(bins.n_rows)
@@ -101,10 +102,11 @@ cdef class Grower(Planner):
         cdef Py_ssize_t max_nodes = self.most_kept * (1 + (self.is_best_first and n_threads > 1))
         self.row_sums = RowSums(bins.n_rows, rules.counting, weights, not bins.is_sparse, n_threads)
         self.partition = Partition(bins, max_nodes, n_threads)
-        self.leaf_of_row = np.asarray(self.partition.scratch).view(np.int32)  # idle between trees
-        self.builder = HistogramBuilder(self.partition, self.row_sums)
+        self.leaf_of_row = self.partition.leaf_of_row
+        # Cells spare a feature its rows in the larger child, if an average leaf would fill them.
+        self.builder = HistogramBuilder(self.partition, self.row_sums, bins.n_rows // max_leaves)
         Planner.__init__(self, Splitter(self.builder, directions), rules, max_depth, max_nodes)
-        self.pool = HistogramPool(bins.histogram_size, max_nodes)
+        self.pool = HistogramPool(self.builder.size, max_nodes)
         self.largest_wave = max(min(
             WAVE_PER_THREAD * (n_threads - 1), MOST_NODES // 2, self.pool.capacity // 4
         ), 1)
@@ -133,6 +135,7 @@ cdef class Grower(Planner):
         self.start(scales, draw)
         self.builder.choose(draw.allowed)
         self.n_kept = self.n_waiting = self.n_unsplit = 0
+        self.last_cutoff = self.cutoff
         self.pool.recall_all()
         with nogil:
             self.partition.reset(&left_out[0] if left_out is not None else <const uint8_t*>NULL)
@@ -165,7 +168,7 @@ cdef class Grower(Planner):
         cdef Py_ssize_t node = self.kept[place]
         if not self.nodes[node].left:
             self.split_wave(node)
-        self.kept_lefts[place] = self.n_kept
+        self.kept_lefts[place], self.cutoff = self.n_kept, self.promises[node]
         self.keep(self.nodes[node].left)
         self.keep(self.nodes[node].left + 1)
         return 0
@@ -199,14 +202,27 @@ cdef class Grower(Planner):
         memcpy(&self.sides[place, 0], &self.goes_right[0], feature.n_values + 1)
         return Division(node, left, feature, &self.sides[place, 0])
 
+    cdef Py_ssize_t n_to_risk(self) noexcept nogil:
+        """How many leaves may be split ahead of their turn, under a binding limit on leaves.
+
+        Half of the remaining splits are left to the children. Of the splits that were made ahead
+        already, half are expected to fall due.
+        """
+        cdef Py_ssize_t n_remaining = (self.most_kept - self.n_kept) // 2
+        cdef Py_ssize_t n_ahead = (self.n_nodes - self.n_kept) // 2
+        cdef Py_ssize_t room = (self.max_nodes - self.n_nodes) // 2 - n_remaining
+        return min((2 * n_remaining - n_ahead) // 4, room)
+
     cdef int split_wave(self, Py_ssize_t due) except -1 nogil:
         cdef Division[MOST_NODES] wave
+        cdef double least = 0
         cdef Py_ssize_t node, n = 1, first_child = self.n_nodes
         cdef Py_ssize_t most = min(self.largest_wave, self.pool.n_free() // 2)
-        if self.is_best_first:  # leave splits for the children, which may be better still
-            most = min(most, (self.most_kept - self.n_nodes) // 2 // 3 + 1)
+        if self.is_best_first:  # a tree ends at about the gain that the last one ended at
+            most = min(most, 1 + self.n_to_risk())
+            least = 0.9 * min(self.promises[due], self.last_cutoff)
         wave[0] = self.divide(due, 0)
-        while n < most and self.n_unsplit:
+        while n < most and self.n_unsplit and self.unsplit[0].priority >= least:
             self.n_unsplit -= 1
             node = pop(self.unsplit, self.n_unsplit + 1)
             if not self.nodes[node].left:
@@ -258,6 +274,7 @@ cdef class Grower(Planner):
         cdef Py_ssize_t[MOST_NODES] leaves
         cdef Py_ssize_t node, k, n = 0
         cdef Search* search
+        cdef double gain
         for node in range(first, self.n_nodes):
             if not self.needs_histogram(node):
                 self.release_histogram(&self.growing[node].search)
@@ -269,10 +286,10 @@ cdef class Grower(Planner):
         for k in range(n):
             node, search = leaves[k], &self.growing[leaves[k]].search
             if search.best.feature >= 0:
+                gain = search.best.cut.score / self.gradient_scale * self.hessian_scale
+                gain /= self.gradient_scale
                 # A split falls due no sooner than the weakest one above it.
-                self.promises[node] = (
-                    min(self.promises[node], search.best.cut.score) if self.is_best_first else node
-                )
+                self.promises[node] = min(self.promises[node], gain) if self.is_best_first else node
                 push(self.unsplit, self.n_unsplit, Waiting(self.promises[node], node))
                 self.n_unsplit += 1
             if search.best.feature < 0 or self.pool.n_free() < 2 * self.largest_wave:
@@ -280,7 +297,7 @@ cdef class Grower(Planner):
         return 0
 
     cdef int check_signals(self, Py_ssize_t node) except -1 nogil:
-        self.n_cells += self.bins.histogram_size + self.bins.most_bins
+        self.n_cells += self.builder.size + self.bins.most_bins
         self.n_cells += self.partition.size(node) * self.bins.features.shape[0]
         if self.n_cells > CELLS_BETWEEN_SIGNALS:
             self.n_cells = 0

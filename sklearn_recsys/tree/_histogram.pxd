@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from sklearn_recsys.tree._bins cimport Bins, Feature
 from sklearn_recsys.tree._fixed_point cimport RowSums
@@ -18,6 +18,7 @@ cdef struct Order:  # for the histogram of a node
 
 cdef struct Task:  # what a thread sums at a time
     Py_ssize_t node, first_row, last_row, word, last_word  # rows are counted within the node
+    bint has_wide
     Sums* histogram
     Sums* parent
 
@@ -32,9 +33,11 @@ cdef class HistogramBuilder:
     cdef Partition partition
     cdef RowSums row_sums
     cdef RowTable table
-    cdef object is_narrow, all_spans
+    cdef object is_narrow, has_wide_cells, all_spans, chosen
+    cdef const int64_t[::1] offsets
+    cdef const int32_t[::1] wide_slots
     cdef const int64_t[:, ::1] spans
-    cdef Py_ssize_t n_words, n_cells, row_size
+    cdef Py_ssize_t size, n_words, n_cells, row_size
     cdef Task* tasks
     cdef Merge[MOST_NODES] merges
     cdef Py_ssize_t n_tasks, n_merges
@@ -48,6 +51,7 @@ cdef class HistogramBuilder:
     cdef void plan(self, const Order* orders, Py_ssize_t n) noexcept nogil
     cdef void sum_sparse(self, Task task) noexcept nogil
     cdef void sum_dense(self, Task task, void* tally) noexcept nogil
+    cdef void sum_wide(self, Task task, Py_ssize_t k) noexcept nogil
     cdef void hand_over(self, Task task, void* tally, bint adds, bint is_last) noexcept nogil
     cdef void merge(self, Merge merge, Py_ssize_t span) noexcept nogil
     cdef Py_ssize_t list_bins(self, Py_ssize_t node, const Feature* feature, int thread, Sums* sums,

@@ -10,7 +10,8 @@ from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.simd cimport lowest_set_bit
 from sklearn_recsys._core.views cimport address_of
 from sklearn_recsys.tree._adding cimport (
-    MOST_PACKED_ROWS, SPACING, WORDS_PER_PASS, Rows, add_rows, add_sparse, combine, empty_tally
+    MOST_PACKED_ROWS, SPACING, WORDS_PER_PASS, Rows,
+    add_rows, add_sparse, add_wide, combine, empty_tally,
 )
 from sklearn_recsys.tree._partition cimport Range
 from sklearn_recsys.tree._sums cimport add_to, load_sums, unpack
@@ -42,21 +43,29 @@ cdef inline Range overlap(Range rows, Py_ssize_t n_before, const Task* task) noe
 
 @cython.final
 cdef class HistogramBuilder:
-    """`spans` has the first and the last cell of each feature that is summed, in words of four.
+    """A histogram has `size` cells. `offsets` has each feature's first, or -1 if it has none.
 
+    Wide features of up to `most_wide_bins` get cells after the others. `spans` has the first and
+    the last cell of each feature that is summed: the narrow ones in words of four, then the wide.
     A sparse histogram is summed whole, and its spans only share out the merging.
     """
 
-    def __init__(self, Partition partition, RowSums row_sums):
+    def __init__(self, Partition partition, RowSums row_sums, Py_ssize_t most_wide_bins=0):
         self.bins = bins = partition.bins
-        self.partition, self.row_sums = partition, row_sums
-        n_threads, size = partition.n_threads, bins.histogram_size
-        offsets = np.asarray(bins.features)["offset"]
+        self.partition, self.row_sums, n_threads = partition, row_sums, partition.n_threads
         self.table = RowTable(bins, n_threads)
+        features = np.asarray(bins.features)
+        self.offsets = offsets = features["offset"].copy()
+        sizes = features["n_values"].astype(np.int64) + features["has_missing"]
         self.is_narrow = offsets >= 0
-        starts = np.arange(0, size, SPARSE_SPAN) if bins.is_sparse else offsets[self.is_narrow]
-        self.spans = self.all_spans = np.column_stack([starts, np.append(starts, size)[1:]])
-        self.n_cells, self.row_size = size, bins.row_cells.shape[0] // max(bins.n_rows, 1) + 1
+        self.has_wide_cells = wide = (offsets < 0) & (sizes <= most_wide_bins)
+        offsets[wide] = bins.histogram_size + np.cumsum(sizes[wide]) - sizes[wide]
+        self.size = self.n_cells = size = bins.histogram_size + sizes[wide].sum()
+        self.spans = self.all_spans = np.column_stack([offsets, offsets + sizes])
+        if bins.is_sparse:
+            starts = np.arange(0, size, SPARSE_SPAN)
+            self.spans = np.column_stack([starts, np.append(starts[1:], size)])
+            self.row_size = bins.row_cells.shape[0] // max(bins.n_rows, 1) + 1
 
         n_spares = min(TASKS_PER_THREAD * (n_threads - 1),
                        max(SPARE_BYTES // (size * sizeof(Sums)), n_threads - 1))
@@ -72,20 +81,23 @@ cdef class HistogramBuilder:
         free(self.tasks)
 
     cdef int choose(self, allowed) except -1:
-        """Sum only the allowed narrow features from now on. Call it before `build`."""
+        """Sum only the allowed features from now on. Call it before `build`."""
         if self.bins.is_sparse:
             return 0
-        slots = np.flatnonzero(np.asarray(allowed)[self.is_narrow])
-        if len(slots) >= 0.75 * len(self.all_spans):  # a new table would not pay
-            slots = np.arange(len(self.all_spans))
-        self.table.hold(slots)
-        self.n_words = (len(slots) + 3) // 4
-        self.spans = spans = np.zeros((4 * self.n_words, 2), np.int64)
-        spans[:len(slots)] = self.all_spans[slots]
-        self.n_cells, self.row_size = 0, max(4 * self.n_words, 1)
-        cdef Py_ssize_t i
-        for i in range(self.spans.shape[0]):
-            self.n_cells += self.spans[i, 1] - self.spans[i, 0]
+        allowed = np.asarray(allowed).view(bool)
+        if np.array_equal(allowed, self.chosen):
+            return 0
+        narrow, wide = allowed & self.is_narrow, allowed & self.has_wide_cells
+        if np.count_nonzero(narrow) >= 0.75 * self.bins.narrow.shape[0]:  # a new table cannot pay
+            narrow = self.is_narrow
+        slots = np.asarray(self.bins.features)["slot"]
+        self.table.hold(slots[narrow].astype(np.int64))
+        self.chosen, self.wide_slots = allowed.copy(), slots[wide]
+        padding = np.zeros((-np.count_nonzero(narrow) % 4, 2), np.int64)
+        self.spans = spans = np.vstack([self.all_spans[narrow], padding, self.all_spans[wide]])
+        self.n_words = (len(spans) - len(self.wide_slots)) // 4
+        self.n_cells = (spans[:, 1] - spans[:, 0]).sum()
+        self.row_size = 4 * (self.n_words + len(self.wide_slots)) or 1
         return 0
 
     cdef Sums total(self, Py_ssize_t node, const Sums* histogram) noexcept nogil:
@@ -158,7 +170,7 @@ cdef class HistogramBuilder:
                 for part in range(n_parts):
                     self.tasks[self.n_tasks] = Task(
                         orders[k].node, row, row + n_rows, self.n_words * part // n_parts,
-                        self.n_words * (part + 1) // n_parts, histogram, parent,
+                        self.n_words * (part + 1) // n_parts, part == 0, histogram, parent,
                     )
                     self.n_tasks += 1
                 row, left = row + n_rows, left - n_rows * row_size
@@ -188,7 +200,7 @@ cdef class HistogramBuilder:
     cdef void sum_dense(self, Task task, void* tally) noexcept nogil:
         """Rows go into the thread's own tally, which stays in its cache, and is zero when idle."""
         cdef const Range* ranges = self.partition.ranges_of(task.node)
-        cdef Py_ssize_t shard, n_before, room, last_word = task.last_word
+        cdef Py_ssize_t k, shard, n_before, room, last_word = task.last_word
         cdef bint adds
         cdef Range part
         cdef Rows rows = Rows(NULL, 0, NULL, self.table.stride, self.row_sums.sums,
@@ -210,6 +222,24 @@ cdef class HistogramBuilder:
                     part.start, room = part.start + rows.size, room - rows.size
             self.hand_over(task, tally, adds, True)
             task.word = task.last_word
+        for k in range(self.wide_slots.shape[0] * task.has_wide):
+            self.sum_wide(task, k)
+
+    cdef void sum_wide(self, Task task, Py_ssize_t k) noexcept nogil:
+        cdef const Range* ranges = self.partition.ranges_of(task.node)
+        cdef const uint32_t* column = &self.bins.wide[self.wide_slots[k], 0]
+        cdef const int64_t* span = &self.spans[4 * self.n_words + k, 0]
+        cdef Py_ssize_t shard, n_before = 0
+        cdef Range part
+        cdef Rows rows = Rows(NULL, 0, NULL, 0, self.row_sums.sums, self.row_sums.packed)
+        memset(task.histogram + span[0], 0, (span[1] - span[0]) * sizeof(Sums))
+        for shard in range(self.partition.n_shards):
+            part = overlap(ranges[shard], n_before, &task)
+            n_before += ranges[shard].stop - ranges[shard].start
+            rows.order, rows.size = &self.partition.order[0] + part.start, part.stop - part.start
+            add_wide(rows, column, task.histogram + span[0])
+        if task.parent != NULL:
+            combine(task.parent, task.histogram, span[0], span[1], True)
 
     cdef void hand_over(self, Task task, void* tally, bint adds, bint is_last) noexcept nogil:
         cdef Py_ssize_t i, start, stop

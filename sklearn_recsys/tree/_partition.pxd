@@ -17,6 +17,7 @@ cdef struct Division:  # of the rows of `node` between `left` and `left + 1`
 cdef class Partition:
     cdef Bins bins
     cdef int n_shards, n_threads
+    cdef object leaf_of_row
     cdef bint uses_avx512
     cdef uint32_t[::1] order, scratch, sizes
     cdef uint32_t[:, :, ::1] ranges
@@ -26,6 +27,7 @@ cdef class Partition:
     cdef Range rows_of(self, Py_ssize_t shard) noexcept nogil
     cdef Py_ssize_t size(self, Py_ssize_t node) noexcept nogil
     cdef void count(self, Py_ssize_t node) noexcept nogil
+    cdef uint32_t* own_scratch(self) noexcept nogil
     cdef uint32_t divide_by_bytes(self, Range rows, const uint8_t* column,
                                   const uint8_t* goes_right, Py_ssize_t n_bins) noexcept nogil
     cdef void reset(self, const uint8_t* left_out) noexcept nogil

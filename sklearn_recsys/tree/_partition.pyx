@@ -6,7 +6,7 @@ rows that sampling left out, which only follow the splits.
 """
 
 cimport cython
-from cython.parallel cimport prange
+from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
@@ -53,7 +53,6 @@ cdef vectorized_size divide(uint32_t* order, uint32_t* scratch, Range rows, cons
     cdef size_t i, k, n, side, start = rows.start, n_right = 0, end = rows.start
     cdef uint8_t[BATCH] sides
     cdef const uint32_t* eight
-    scratch += rows.start
     while start + 8 <= rows.stop:
         n = min(<size_t>BATCH, (rows.stop - start) // 8)
         # Reading comes first and alone, so that its cache misses overlap.
@@ -89,7 +88,8 @@ cdef class Partition:
         n_shards = bins.n_rows // max(SHARD_ROWS, 64 * max_nodes)  # a range should hold some rows
         self.n_shards = n_threads * min(max(n_shards // n_threads, 1), MOST_SHARDS)
         self.order = np.empty(bins.n_rows, np.uint32)
-        self.scratch = np.empty(bins.n_rows, np.uint32)
+        self.scratch = np.empty(bins.n_rows + n_threads, np.uint32)
+        self.leaf_of_row = np.asarray(self.scratch)[:bins.n_rows].view(np.int32)  # between trees
         self.ranges = np.empty((max_nodes, 2 * self.n_shards, 2), np.uint32)
         self.sizes = np.empty(max_nodes, np.uint32)
         self.marks = np.zeros(bins.n_rows if bins.is_sparse else 0, np.uint8)
@@ -99,8 +99,9 @@ cdef class Partition:
         return <Range*>&self.ranges[node, 0, 0]
 
     cdef Range rows_of(self, Py_ssize_t shard) noexcept nogil:
-        cdef Py_ssize_t n_rows = self.bins.n_rows
-        return Range(n_rows * shard // self.n_shards, n_rows * (shard + 1) // self.n_shards)
+        """All shards but the last ones are full."""
+        cdef Py_ssize_t n_rows = self.bins.n_rows, size = (n_rows - 1) // self.n_shards + 1
+        return Range(min(size * shard, n_rows), min(size * (shard + 1), n_rows))
 
     cdef Py_ssize_t size(self, Py_ssize_t node) noexcept nogil:
         """The number of its learning rows."""
@@ -113,14 +114,18 @@ cdef class Partition:
             n_rows += ranges[shard].stop - ranges[shard].start
         self.sizes[node] = n_rows
 
+    cdef uint32_t* own_scratch(self) noexcept nogil:
+        """A thread uses the same for every shard, so that it stays in the cache."""
+        return &self.scratch[0] + threadid() * <Py_ssize_t>self.rows_of(0).stop
+
     cdef uint32_t divide_by_bytes(self, Range rows, const uint8_t* column,
                                   const uint8_t* goes_right, Py_ssize_t n_bins) noexcept nogil:
         cdef uint32_t* order = &self.order[0]
-        cdef uint32_t* scratch = &self.scratch[0]
+        cdef uint32_t* scratch = self.own_scratch()
         if not self.uses_avx512:
             return divide(order, scratch, rows, column, goes_right)
-        return rows.start + divide_avx512(order + rows.start, scratch + rows.start,
-                                          rows.stop - rows.start, column, goes_right, n_bins)
+        return rows.start + divide_avx512(order + rows.start, scratch, rows.stop - rows.start,
+                                          column, goes_right, n_bins)
 
     cdef void reset(self, const uint8_t* left_out) noexcept nogil:
         """Put all rows in the root. `left_out` holds 0 or 1 for each row, or is NULL."""
@@ -171,7 +176,7 @@ cdef class Partition:
             elif narrow != NULL:
                 middle = self.divide_by_bytes(rows, narrow, goes_right, n_bins)
             else:
-                middle = divide(&self.order[0], &self.scratch[0], rows,
+                middle = divide(&self.order[0], self.own_scratch(), rows,
                                 &self.bins.wide[feature.slot, 0], goes_right)
             self.ranges_of(division.left)[part] = Range(rows.start, middle)
             self.ranges_of(division.left + 1)[part] = Range(middle, rows.stop)

@@ -38,7 +38,7 @@ cdef class Summer:
         self.bins = bins
         self.row_sums = RowSums(bins.n_rows, counting, weights, not bins.is_sparse, n_threads)
         self.partition = Partition(bins, max_nodes, n_threads)
-        self.leaf_of_row = np.asarray(self.partition.scratch).view(np.int32)  # idle between trees
+        self.leaf_of_row = self.partition.leaf_of_row
         self.builder = HistogramBuilder(self.partition, self.row_sums)
         self.flat_features = features = np.array(bins.features)
         self.wide_features = wide = np.flatnonzero(features["offset"] < 0)

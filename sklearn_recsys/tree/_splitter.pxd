@@ -37,10 +37,13 @@ cdef class Splitter:
     cdef const int8_t[::1] directions
     cdef const int64_t[::1] group_starts
     cdef const uint32_t[::1] first_cells  # the offsets of sparse features, close together
+    cdef Py_ssize_t n_without_cells
     cdef Split* group_splits
     cdef int64_t[:, :, ::1] sums, ordered, items
     cdef uint32_t[:, ::1] entry_bins
 
+    cdef Py_ssize_t offset_of(self, const Feature* feature) noexcept nogil
+    cdef bint is_listed(self, const Search* search, const Feature* feature) noexcept nogil
     cdef Py_ssize_t list_entries(self, const Search* search, const Feature* feature, int thread,
                                  const Sums** entries) noexcept nogil
     cdef Py_ssize_t order_categories(self, const Search* search, const Feature* feature,

@@ -21,10 +21,6 @@ cdef enum:
     FEW_CATEGORIES = 16  # the best of their sets does not overfit
 
 
-cdef inline bint is_listed(const Search* search, const Feature* feature) noexcept nogil:
-    return feature.offset < 0 or search.histogram == NULL
-
-
 cdef inline bint has_many_categories(const Feature* feature) noexcept nogil:
     return feature.is_categorical and feature.n_values > FEW_CATEGORIES
 
@@ -49,6 +45,7 @@ cdef class Splitter:
         self.group_starts = np.append(np.unique(groups, return_index=True)[1], len(sizes))
         self.group_splits = <Split*>allocate(MOST_NODES * len(self.group_starts) * sizeof(Split))
         offsets = np.asarray(self.bins.features)["offset"]
+        self.n_without_cells = np.count_nonzero(np.asarray(builder.offsets) < 0)
         self.first_cells = np.append(offsets, self.bins.histogram_size).astype(np.uint32)
         n_threads, n_bins = builder.partition.n_threads, self.bins.most_bins + 8
         self.sums, self.ordered = np.empty((2, n_threads, n_bins, 2), np.int64)
@@ -58,6 +55,12 @@ cdef class Splitter:
     def __dealloc__(self):
         free(self.group_splits)
 
+    cdef Py_ssize_t offset_of(self, const Feature* feature) noexcept nogil:
+        return self.builder.offsets[feature - &self.bins.features[0]]
+
+    cdef bint is_listed(self, const Search* search, const Feature* feature) noexcept nogil:
+        return search.histogram == NULL or self.offset_of(feature) < 0
+
     cdef Py_ssize_t list_entries(self, const Search* search, const Feature* feature, int thread,
                                  const Sums** entries) noexcept nogil:
         """Point at a feature's sums and count them. A listed feature's bins go to `entry_bins`."""
@@ -65,10 +68,10 @@ cdef class Splitter:
         cdef Sums* sums = <Sums*>&self.sums[thread, 0, 0]
         cdef Sums rest = search.total
         entries[0] = sums
-        if is_listed(search, feature):
+        if self.is_listed(search, feature):
             return self.builder.list_bins(search.node, feature, thread, sums,
                                           &self.entry_bins[thread, 0])
-        cdef const Sums* cells = search.histogram + feature.offset
+        cdef const Sums* cells = search.histogram + self.offset_of(feature)
         if not self.bins.is_sparse:
             entries[0] = cells
             return n
@@ -88,7 +91,7 @@ cdef class Splitter:
         cdef Item* items = <Item*>&self.items[thread, 0, 0]
         cdef Sums* ordered = <Sums*>&self.ordered[thread, 0, 0]
         cdef const uint32_t* bins = (
-            &self.entry_bins[thread, 0] if is_listed(search, feature) else NULL
+            &self.entry_bins[thread, 0] if self.is_listed(search, feature) else NULL
         )
         cdef Py_ssize_t i, n = 0, n_entries = self.list_entries(search, feature, thread, &entries)
         cdef Sums rest = search.total
@@ -138,7 +141,7 @@ cdef class Splitter:
                           Split* best) noexcept nogil:
         cdef const Feature* feature = &self.bins.features[index]
         cdef const uint32_t* bins = (
-            &self.entry_bins[thread, 0] if is_listed(search, feature) else NULL
+            &self.entry_bins[thread, 0] if self.is_listed(search, feature) else NULL
         )
         cdef const Sums* entries = <Sums*>&self.ordered[thread, 0, 0]
         cdef Sums missing = Sums(0, 0)
@@ -193,7 +196,7 @@ cdef class Splitter:
         for k in range(n if n_threads > 1 else 0):
             n_listed = self.bins.features.shape[0]
             if searches[k].histogram != NULL:
-                n_bins, n_listed = n_bins + self.builder.n_cells, self.bins.wide.shape[0]
+                n_bins, n_listed = n_bins + self.builder.n_cells, self.n_without_cells
             # Listing a bin takes as long as scanning four.
             n_bins += 4 * n_listed * self.builder.partition.size(searches[k].node)
         cdef Py_ssize_t run = max(n * n_groups // (RUNS_PER_THREAD * n_threads), 1)

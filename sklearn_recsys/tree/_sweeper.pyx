@@ -3,7 +3,8 @@
 Each value is replaced by its rank among the forest's thresholds for its column, which fits a byte.
 A tree's splits are then visited in order, and each moves on the rows that stand at it. That tests
 every split for every row, but up to 64 rows an instruction, without a branch or a dependent load.
-A categorical column is ranked among its codes, and each split on it has a table of their sides.
+A categorical column is ranked among the codes that splits list. Such a split has a test for each
+scale that holds some of its codes, with a table that marks them.
 """
 
 cimport cython
@@ -22,6 +23,7 @@ import numpy as np
 cdef enum:
     MAX_LEAVES = 256
     MAX_THRESHOLDS = 254  # on one scale; a column with more is ranked on several
+    MAX_CODES = 2048  # of a categorical column; more would make too many scales and tests
     MISSING = 255  # as a rank
 
 
@@ -36,10 +38,13 @@ cdef extern from "sweep.h" nogil:
 
 
 cdef object first_leaves_of(const Node[::1] nodes, const int64_t[::1] roots):
-    """For each node, the first leaf below it, if a tree's leaves are counted from left to right."""
+    """For each node, the first leaf below it, if a tree's leaves are counted from left to right.
+
+    The listed categories of a split count as its right side, so any of its tests can move a row.
+    """
     cdef int32_t[::1] sizes = np.ones(nodes.shape[0], np.int32)
     cdef int32_t[::1] firsts = np.zeros(nodes.shape[0], np.int32)
-    cdef Py_ssize_t tree, node, left
+    cdef Py_ssize_t tree, node, left, right
     for tree in range(roots.shape[0] - 1):
         for node in reversed(range(roots[tree], roots[tree + 1])):
             if nodes[node].left:
@@ -48,7 +53,10 @@ cdef object first_leaves_of(const Node[::1] nodes, const int64_t[::1] roots):
         for node in range(roots[tree], roots[tree + 1]):
             if nodes[node].left:
                 left = roots[tree] + nodes[node].left
-                firsts[left], firsts[left + 1] = firsts[node], firsts[node] + sizes[left]
+                right = left + 1
+                if nodes[node].n_categories and not nodes[node].missing_left:
+                    left, right = right, left
+                firsts[left], firsts[right] = firsts[node], firsts[node] + sizes[left]
     return np.asarray(firsts)
 
 
@@ -71,33 +79,37 @@ cdef class Sweeper:
         tree_of = np.repeat(np.arange(len(sizes)), sizes)
         takes = sizes < 2 * MAX_LEAVES
         owners = np.repeat(np.arange(len(nodes)), nodes["n_categories"])
-        takes[tree_of[owners[forest.categories > MAX_THRESHOLDS - 2]]] = False
-        is_swept = (nodes["left"] > 0) & takes[tree_of]
-        splits = np.flatnonzero(is_swept)
-        has_set = nodes["n_categories"][splits] > 0
-        by_set = splits[has_set]
-        owners, codes = owners[is_swept[owners]], forest.categories[is_swept[owners]]
+        takes[tree_of[owners[forest.categories >= MAX_CODES]]] = False
         self.takes = takes.view(np.uint8)
-        self.first_tests = np.searchsorted(splits, forest.roots).astype(np.int64)
+        is_swept = (nodes["left"] > 0) & takes[tree_of]
+        cuts = np.flatnonzero(is_swept & (nodes["n_categories"] == 0))
+        owners, codes = owners[is_swept[owners]], forest.categories[is_swept[owners]]
 
-        set_slots, steps = np.unique(slots[by_set]), np.arange(-1, codes.max(initial=0) + 1)
+        # A code lies between two thresholds, and has the rank of the upper one.
         scales, ranks = self._make_scales(
-            np.append(slots[splits], set_slots.repeat(len(steps))),
-            np.append(nodes["threshold"][splits], np.tile(steps, len(set_slots))),
+            slots[np.concatenate([cuts, owners, owners])],
+            np.concatenate([nodes["threshold"][cuts], codes + 0.25, codes - 0.25]),
             n_slots,
         )
-        sides = (1 - nodes["missing_left"][by_set, None]).astype(np.int8).repeat(256, axis=1)
-        sides[np.searchsorted(by_set, owners), (codes + 1) ^ 128] = nodes["missing_left"][owners]
-        self.sides = sides
+        of_codes = slice(len(cuts), len(cuts) + len(codes))
+        starts_set = (np.diff(owners, prepend=-1) | np.diff(scales[of_codes], prepend=-1)) != 0
+        self.sides = sides = np.zeros((np.count_nonzero(starts_set), 256), np.int8)
+        sides[np.cumsum(starts_set) - 1, ranks[of_codes] ^ 128] = 1
 
         firsts, roots = first_leaves_of(nodes, forest.roots), forest.roots[tree_of]
-        self.tests = np.column_stack([
-            2 * scales[:len(splits)] + nodes["missing_left"][splits],
-            np.where(has_set, 0, ranks[:len(splits)] ^ 128),
-            firsts[splits],
-            firsts[roots[splits] + nodes["left"][splits] + 1],
-            np.where(has_set, np.cumsum(has_set) - 1, -1),
+        tested = np.append(cuts, owners[starts_set])
+        lefts = roots[tested] + nodes["left"][tested]
+        tests = np.column_stack([
+            np.append(2 * scales[:len(cuts)] + nodes["missing_left"][cuts],
+                      2 * scales[of_codes][starts_set]),
+            np.append(ranks[:len(cuts)] ^ 128, np.zeros(len(sides), int)),
+            firsts[tested],
+            np.maximum(firsts[lefts], firsts[lefts + 1]),
+            np.append(np.full(len(cuts), -1), np.arange(len(sides))),
         ]).astype(np.int32) * np.int32([1, 0x01010101, 0x01010101, 0x01010101, 1])
+        order = np.argsort(tested, kind="stable")
+        self.tests = tests[order]
+        self.first_tests = np.searchsorted(tested[order], forest.roots).astype(np.int64)
 
         leaves = np.flatnonzero(nodes["left"] == 0)
         self.first_leaves = first_leaves = np.searchsorted(leaves, forest.roots).astype(np.int64)

@@ -2,6 +2,8 @@
 #include "simd512.h"
 
 #ifdef AVX512
+enum { ROWS_AHEAD = 128 };
+
 /* Move those of `n` rising rows that go left to the front, keeping their order, and count them. */
 static AVX512 Py_ssize_t divide_avx512(uint32_t *order, uint32_t *scratch, Py_ssize_t n,
                                        const uint8_t *column, const uint8_t *goes_right,
@@ -9,9 +11,13 @@ static AVX512 Py_ssize_t divide_avx512(uint32_t *order, uint32_t *scratch, Py_ss
     uint8_t sides[256] = {0};
     memcpy(sides, goes_right, n_bins < 256 ? n_bins : 256);
     Py_ssize_t n_left = 0, n_right = 0;
+    const Py_ssize_t span = n ? order[n - 1] - order[0] : 0;
+    const int step = span < 4 * n ? 16 : span < 16 * n ? 4 : 2; /* about one for each cache line */
     for (Py_ssize_t i = 0; i < n;) {
         /* A gather reads four bytes, which end at the row's own. The first rows lack three. */
         if (i + 16 <= n && order[i] >= 3) {
+            if (i + 16 + ROWS_AHEAD <= n)
+                for (int k = 0; k < 16; k += step) prefetch(column + order[i + ROWS_AHEAD + k]);
             const __m512i rows = _mm512_loadu_si512(order + i);
             const __m512i words = _mm512_i32gather_epi32(rows, column - 3, 1);
             const __mmask16 right =

@@ -1,5 +1,5 @@
 /* The scores of many unconstrained cuts at once, for _gain.pxd. In C, so that it vectorizes. */
-#include "simd.h"
+#include "simd512.h"
 #include "sums.h"
 
 enum { CUTS_AT_ONCE = 256 };
@@ -12,9 +12,9 @@ static inline double to_double(int64_t x) {
 
 /* Add up to CUTS_AT_ONCE entries to `left`, and score a cut after each that is not empty. If
    the highest beats `bar`, write the first cut that is tied with it and return its position. */
-static VECTORIZED Py_ssize_t best_free_cut(const Sums *entries, Py_ssize_t n, Sums *left, Sums total,
-                                           double l2, int64_t least, double bar, double *score,
-                                           Sums *chosen) {
+static WIDELY_VECTORIZED Py_ssize_t
+best_free_cut(const Sums *entries, Py_ssize_t n, Sums *left, Sums total, double l2, int64_t least,
+              double bar, double *score, Sums *chosen) {
     int64_t gradients[CUTS_AT_ONCE], hessians[CUTS_AT_ONCE], scores[CUTS_AT_ONCE];
     int64_t gradient = left->gradient, hessian = left->hessian, highest = 0;
     const int64_t before = hessian, most = total.hessian - least;

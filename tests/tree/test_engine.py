@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 import sklearn_recsys as sr
 from sklearn_recsys._core.quantiles import group_quantiles
 from sklearn_recsys.tree import _binning
-from sklearn_recsys.tree._cuts import bounds_of_sorted
+from sklearn_recsys.tree._cuts import assign_bins, bounds_of_sorted
 
 from reference import tree as twin
 from support import snapshot
@@ -183,8 +183,21 @@ def test_exact_bins_are_the_distinct_values_in_order(dtype, n):
     rng, limits = np.random.default_rng(0), np.finfo(dtype)
     odd = [np.nan, -np.nan, np.inf, -np.inf, -0.0, 0.0, limits.max, limits.min, limits.tiny]
     values = np.concatenate([rng.normal(size=n), 1.7e9 + rng.random(n), odd]).astype(dtype)
-    bounds = _binning._bounds(rng.permutation(values), _binning._Rows(slice(None), None), None)
-    assert_array_equal(bounds, np.unique(values[~np.isnan(values)]))
+    for weights in None, np.ones(len(values)):
+        rows = _binning._Rows(slice(None), weights)
+        bounds = _binning._bounds(rng.permutation(values), rows, None)
+        assert_array_equal(bounds, np.unique(values[~np.isnan(values)]))
+
+
+@pytest.mark.parametrize("n_bins", [1, 2, 16, 17, 100, 255, 256])
+def test_values_go_to_the_first_bin_that_holds_them(n_bins, instructions):
+    rng = np.random.default_rng(0)
+    bounds = np.append(np.sort(rng.normal(size=n_bins - 1)), np.inf)
+    values = np.concatenate([rng.normal(size=700), bounds, [-np.inf] + [np.nan] * (n_bins < 256)])
+    mask = (rng.random(len(values)) < 0.7) | np.isnan(values)
+    bins = np.empty(mask.sum(), np.uint8)
+    assert assign_bins(values, mask.view(np.uint8), bounds, bins) == (n_bins < 256)
+    assert_array_equal(bins, np.searchsorted(bounds, values[mask]))
 
 
 def test_sets_of_rare_categories_do_not_fit_the_noise():

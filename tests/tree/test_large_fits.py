@@ -14,7 +14,7 @@ N = 140_000
 
 
 def booster(**parameters):
-    defaults = {"n_estimators": 3, "early_stopping": False, "random_state": 0}
+    defaults = {"n_estimators": 3, "early_stopping": False, "max_bins": 500, "random_state": 0}
     return sr.SecondOrderBoosting(**defaults | parameters)
 
 
@@ -23,6 +23,7 @@ def table():
     rng = np.random.default_rng(0)
     X = rng.integers(-30, 30, (N, 6)).astype(np.float32)
     X[:, 0] = np.sort(X[:, 0])  # so that nodes are uneven among shards
+    X[:, 5] = rng.integers(-200, 200, N) / 8  # too many values for a byte
     y = np.sin(X / 9).sum(axis=1) + rng.normal(size=N)
     X[rng.random(N) < 0.05, 1] = np.nan
     return X, y

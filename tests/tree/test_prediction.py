@@ -8,7 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 import sklearn_recsys as sr
+from sklearn_recsys._core.rows import Rows
 from sklearn_recsys._loss.losses import chances_of
+from sklearn_recsys.tree._forest import NODE, Forest, Tree
+from sklearn_recsys.tree._predictor import Predictor
 
 from reference import tree as twin
 
@@ -19,7 +22,7 @@ from reference import tree as twin
         {"max_depth": 6, "max_bins": None, "n_estimators": 40},  # many thresholds a column
         *({"max_leaf_nodes": n_leaves} for n_leaves in (2, 16, 17, 33, 64, 65, 256, 257)),
         {"categorical_features": [2]},
-        {"categorical_features": [2, 3]},  # too many codes to sweep
+        {"categorical_features": [2, 3], "n_estimators": 20},  # codes on several scales
     ],
     ids=str,
 )
@@ -40,6 +43,21 @@ def test_prediction_follows_the_stored_rules(parameters, instructions):
     assert_array_equal(model.apply(rows[:3]), expected[:3])
     values = (tree.nodes["value"][at] for tree, at in zip(trees, expected.T, strict=True))
     assert_array_equal(model.predict(rows), sum(values, model._model.baseline))
+
+
+@pytest.mark.parametrize("n_codes", [127, 128, 600, 2100])
+def test_a_split_may_list_any_number_of_categories(n_codes, instructions):
+    rng = np.random.default_rng(0)
+    nodes = np.zeros(5, NODE)
+    nodes["left"], nodes["missing_left"] = [1, 0, 3, 0, 0], [1, 0, 0, 0, 0]
+    nodes["n_categories"][[0, 2]], nodes["first_category"][2] = n_codes // 2, n_codes // 2
+    listed = [np.sort(rng.permutation(n_codes)[: n_codes // 2]) for _ in range(2)]
+    tree = Tree(nodes, np.concatenate(listed).astype(np.int32))
+    X = np.append(np.arange(-2.0, n_codes + 2), np.nan)[:, None]
+    found = np.empty((len(X), 1), np.int32)
+    Predictor(Forest.of([tree])).find_leaves(Rows(X), 0, found, 1)
+    first, second = (np.isin(X, codes) for codes in listed)
+    assert_array_equal(found, np.where(first, np.where(second, 3, 4), 1))
 
 
 @pytest.mark.parametrize("n_values", [2, 3, 16, 17, 32, 33, 64, 65, 128, 129, 255, 256])
