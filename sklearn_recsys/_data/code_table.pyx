@@ -29,7 +29,8 @@ cdef uint64_t key_for(category) except? 0:
     cdef int overflow
     cdef long long number
     if type(category) is str:
-        return PyObject_Hash(category)
+        # Python hashes a text's bytes in memory, which are the same for "US" and "\u5355".
+        return PyObject_Hash(category) ^ len(<str>category)
     if isinstance(category, int):
         number = PyLong_AsLongLongAndOverflow(category, &overflow)
         return mix(PyObject_Hash(hex(category))) if overflow else mix(number)
@@ -139,9 +140,9 @@ cdef class CodeTable:
         cdef int32_t code = probe(self.table, key).position
         if code >= 0:
             return code
-        if form_of(category) == SPELLING if type(category) is str else self.has_spellings:
-            return self._fall_back(category, unknown)
-        return unknown
+        is_text = type(category) is str
+        may_fall_back = form_of(category) == SPELLING if is_text else self.has_spellings
+        return self._fall_back(category, unknown) if may_fall_back else unknown
 
     def encode(self, values, int32_t missing, int32_t unknown):
         """The code of each value, whatever its form."""

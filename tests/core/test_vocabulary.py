@@ -54,6 +54,14 @@ def test_a_vocabulary_equals_a_search_of_its_list(seed):
     assert_array_equal(pickle.loads(pickle.dumps(vocabulary)).encode(VALUES, -1, -2), expected)
 
 
+def test_texts_with_the_same_bytes_in_memory_stay_apart():
+    texts = [b"US\1\0".decode(codec) for codec in ("latin-1", "utf-16-le", "utf-32-le")]
+    assert_array_equal(Vocabulary(texts).encode(texts, -1, -2), [0, 1, 2])
+    assert_array_equal(Vocabulary(texts[:1]).encode(texts, -1, -2), [0, -2, -2])
+    records = [{"site": text} for text in texts]
+    assert_array_equal(Schema({0: texts}).encode_records(records, ["site"]), [[0], [1], [2]])
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_dicts_are_encoded_as_their_columns_are(seed):
     rng, names = np.random.default_rng(seed), ["site", "price", "user", "day"]
