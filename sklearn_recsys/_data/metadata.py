@@ -37,15 +37,19 @@ def check_groups(groups: Any, n_rows: int) -> np.ndarray:
 
 def check_time(time: Any, n_rows: int) -> np.ndarray:
     """Numbers as they are, and dates as microseconds."""
+    values = read_time(time, n_rows)
+    return values.view(np.int64) if values.dtype.kind in "mM" else values
+
+
+def read_time(time: Any, n_rows: int) -> np.ndarray:
+    """Numbers, or else NumPy's dates or durations, in microseconds."""
     has_zone = getattr(getattr(time, "dtype", None), "tz", None)  # or pandas would give objects
     values = np.asarray(_vector(time, n_rows, "time"), "datetime64[us]" if has_zone else None)
     if values.dtype.kind not in "biufmM":
         values = _parsed_time(values)
     if (values != values).any():
         raise ValueError("time has a missing value. Give every row a time, or drop it.")
-    if values.dtype.kind in "mM":
-        return values.astype(values.dtype.kind + "8[us]").view(np.int64)
-    return values
+    return values.astype(values.dtype.kind + "8[us]") if values.dtype.kind in "mM" else values
 
 
 def _parsed_time(values: np.ndarray) -> np.ndarray:
@@ -55,7 +59,7 @@ def _parsed_time(values: np.ndarray) -> np.ndarray:
         pass
     try:
         if getattr(values[0], "tzinfo", None):
-            return np.array([value.timestamp() * 1e6 for value in values])
+            return np.array([round(value.timestamp() * 1e6) for value in values], "datetime64[us]")
         return values.astype("datetime64[us]")
     except (AttributeError, TypeError, ValueError) as error:
         raise ValueError(

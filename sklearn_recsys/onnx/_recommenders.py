@@ -7,7 +7,7 @@ import numpy as np
 from .._core import parameters as accepts
 from .._data.values import category_of
 from ..recommend import ImplicitALS, Recommender
-from ..recommend._base import _is_nested, query_columns
+from ..recommend._base import is_nested, query_columns
 from ..recommend._fm.features import Field
 from ..recommend._fm.model import Model
 from ..recommend._ids import Ids
@@ -32,7 +32,7 @@ def write_lists(
 ) -> None:
     """The arguments are those of `recommend`."""
     accepts.BOOLEAN.check("exclude_seen", exclude_seen)
-    if _is_nested(candidates):
+    if is_nested(candidates):
         raise ValueError("A graph has one list of candidates for all users. Pass a flat list.")
     chosen = estimator._candidates(k, min_support, candidates)
     if not len(chosen):

@@ -39,16 +39,14 @@ def _every_code(n_codes: int) -> np.ndarray:
     return codes
 
 
-def _is_nested(lists: Any) -> bool:
+def _is_list(ids: Any) -> bool:
+    is_single = isinstance(ids, str | bytes) or getattr(ids, "ndim", 1) == 0
+    return isinstance(ids, Collection) and not is_single
+
+
+def is_nested(lists: Any) -> bool:
     """Whether it holds a list of ids for each query."""
-    if (
-        isinstance(lists, dict)
-        or not isinstance(lists, Collection)
-        or not getattr(lists, "ndim", 1)
-    ):
-        return False
-    first = next(iter(lists), None)
-    return isinstance(first, Collection) and not isinstance(first, str | bytes)
+    return _is_list(lists) and not isinstance(lists, dict) and _is_list(next(iter(lists), None))
 
 
 def query_columns(users: Any, names: list[Any], user: Any, item: Any) -> dict[Any, Column]:
@@ -259,7 +257,7 @@ class BaseRecommender(Estimator):
             As in `recommend`.
         """
         self._check_fitted()
-        if not _is_nested(sessions):
+        if not is_nested(sessions):
             raise ValueError("sessions must hold a list of items for each visitor, as in [[3, 7]].")
         items = self._item_lists(sessions, "sessions")
         model, codes = self._as_users(items)
@@ -273,6 +271,10 @@ class BaseRecommender(Estimator):
 
     def _item_lists(self, lists: Any, parameter: str) -> Any:
         """A CSR matrix with a 1 for each known item of each list."""
+        if strays := [items for items in lists if not _is_list(items)]:
+            raise ValueError(
+                f"{parameter} holds {strays[0]!r} among its lists. Make it a list too."
+            )
         known, lengths = self._model.item_ids, [len(items) for items in lists]
         ids = [item for items in lists for item in items]
         codes = known.encode(as_column(ids, parameter), parameter) if ids else np.empty(0, int)
@@ -293,21 +295,24 @@ class BaseRecommender(Estimator):
         accepts.BOOLEAN.check("exclude_seen", exclude_seen)
         n_queries = len(queries.users)
         for name, lists in ("candidates", candidates), ("exclude", exclude):
-            if _is_nested(lists) and len(lists) != n_queries:
+            if is_nested(lists) and len(lists) != n_queries:
                 raise ValueError(
                     f"{name} has {len(lists)} lists. Give one for each of {n_queries}."
                 )
-        barred, owners = None, np.arange(n_queries) * _is_nested(exclude)
-        if exclude is not None:
-            if isinstance(exclude, str | bytes | dict) or not isinstance(exclude, Collection):
+        barred, owners = None, np.zeros(n_queries, int)  # each query's row of `barred`
+        if is_nested(exclude):
+            barred, owners = self._item_lists(exclude, "exclude"), np.arange(n_queries)
+        elif exclude is not None:
+            if isinstance(exclude, dict) or not _is_list(exclude):
                 raise ValueError("exclude must be a list of ids, or such a list for each user.")
-            barred = self._item_lists(exclude if _is_nested(exclude) else [exclude], "exclude")
+            barred = self._item_lists([exclude], "exclude")
 
         def excluded(rows: slice) -> Any:
-            seen = queries.history(rows) if exclude_seen else model.seen_by(owners[rows] * 0 - 1)
+            strangers = np.full(len(owners[rows]), -1)  # who have seen nothing
+            seen = queries.history(rows) if exclude_seen else model.seen_by(strangers)
             return seen if barred is None else seen + barred[owners[rows]]
 
-        if _is_nested(candidates):
+        if is_nested(candidates):
             accepts.integer(1).check("k", k)
             best = empty_lists(n_queries, k, max(map(len, candidates)))
             for row, own in enumerate(candidates):

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 from .._base.callbacks import Reporter
 from .._core import parameters as accepts
 from .._core.warn import warn
+from .._data.metadata import read_time
 from .._data.targets import row_weights
 from ._base import BaseRecommender
 from ._evaluation import NothingToFind
 from ._ids import Ids
 from ._interactions import Interactions
-from ._log import Log, read_time
+from ._log import Log, in_days
 from ._model import ScorerModel
 from ._scorer import Scorer, Settings
 from ._tuning import Grid, choose, shared_grids
@@ -101,6 +102,8 @@ class ImplicitRecommender(BaseRecommender):
             table = self._read(X, reset=True)
             id_columns, ids = self._id_columns(), (Ids([]), Ids([]))
             rows = Interactions.of(table, self._names(), id_columns)
+            time = None if time is None else read_time(time, table.n_rows)
+            self._has_dates = _are_dates(time)
             rows, log = _logged(rows, sample_weight, time, *ids)
             with Reporter(self, X, y, sample_weight).task("fit", 0):
                 self._model = self._learn(id_columns, *ids, rows, log)
@@ -130,8 +133,13 @@ class ImplicitRecommender(BaseRecommender):
         if (time is None) != (model.scorer.log.time is None):
             needs = "with time, so pass" if time is None else "without time, so drop"
             raise ValueError(f"This model was fitted {needs} time.")
+        rows = self._interactions(X)
+        time = None if time is None else read_time(time, len(rows.users))
+        if _are_dates(time) != getattr(self, "_has_dates", _are_dates(time)):
+            form = "dates" if self._has_dates else "numbers"
+            raise ValueError(f"time held {form} in fit. Pass {form} again, in the same unit.")
         users, items = Ids(model.users.values), Ids(model.items.values)
-        _, new = _logged(self._interactions(X), sample_weight, time, users, items)
+        _, new = _logged(rows, sample_weight, time, users, items)
         scorer = model.scorer.updated(model.scorer.log.joined(new), self._n_threads())
         self._model = replace(model, users=users, items=items, scorer=scorer)
         return self
@@ -167,17 +175,20 @@ class ImplicitRecommender(BaseRecommender):
         raise NotImplementedError
 
 
+def _are_dates(time: np.ndarray | None) -> bool:
+    return time is not None and time.dtype.kind in "mM"
+
+
 def _logged(
-    rows: Interactions, sample_weight: Any, time: Any, users: Ids, items: Ids
+    rows: Interactions, sample_weight: Any, time: np.ndarray | None, users: Ids, items: Ids
 ) -> tuple[Interactions, Log]:
     """The rows that count, and their codes. `users` and `items` gain the new ids."""
     weights = row_weights(sample_weight, len(rows.users))
-    time = None if time is None else read_time(time, len(weights))
     kept = rows.usable(weights)
     rows = rows.take(kept)
     codes = users.learn(rows.users, "user"), items.learn(rows.items, "item")
-    time = None if time is None else time[kept]
-    return rows, Log((len(users), len(items)), *codes, weights[kept], time)
+    days = None if time is None else in_days(time[kept])
+    return rows, Log((len(users), len(items)), *codes, weights[kept], days)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -2,28 +2,30 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Number
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._core.stored import require, stored_array
-from .._data.metadata import check_time
 
 MICROSECONDS_PER_DAY = 86_400e6
 N_FOLDS = 8
 RECENT_SHARE = 1 / 16  # of the interactions; they show what is popular now
 
 
-def read_time(time: Any, n_rows: int) -> np.ndarray:
-    """Numbers as they are, and dates as days."""
-    values = check_time(time, n_rows).astype(np.float64)
-    if not np.abs(values).max() < 1e100:
+def in_days(time: np.ndarray) -> np.ndarray:
+    """From what `read_time` gives. Numbers keep their own unit."""
+    if time.dtype.kind in "mM":
+        return time.view(np.int64) / MICROSECONDS_PER_DAY
+    if not np.abs(numbers := time.astype(np.float64)).max() < 1e100:
         raise ValueError("time holds infinity or a huge value. Drop those rows.")
-    first = next(iter(time))
-    is_number = isinstance(first, Number) and not isinstance(first, np.timedelta64)
-    return values if is_number else values / MICROSECONDS_PER_DAY
+    return numbers
+
+
+def decay(ages: np.ndarray, half_life: float) -> np.ndarray:
+    """It stops short of 0, so that an old interaction still counts as seen."""
+    return np.exp2(-np.minimum(ages, 20 * half_life) / half_life)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +110,7 @@ class Log:
         """Users by items, in float32."""
         values = self.counts ** np.float32(count_power)
         if half_life is not None and self.time is not None:
-            values *= np.exp2(-np.minimum(self.ages, 20 * half_life) / half_life).astype(np.float32)
+            values *= decay(self.ages, half_life).astype(np.float32)
         return with_values(self.seen, values)
 
     def popularity(self, share: float = 1) -> np.ndarray:

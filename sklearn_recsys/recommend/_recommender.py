@@ -19,7 +19,7 @@ from .._core import parameters as accepts
 from .._core.warn import warn
 from .._data.column import Column
 from .._data.dataset import Dataset
-from .._data.metadata import check_metadata
+from .._data.metadata import check_metadata, read_time
 from .._data.table import Table
 from .._data.targets import row_weights
 from .._loss.objective import Objective, needs_positive_targets
@@ -29,9 +29,9 @@ from ._base import BaseRecommender
 from ._fm.fitting import Training
 from ._fm.fold_in import Evidence, add_positives, fold_in, with_sessions
 from ._fm.model import Model
-from ._ids import Ids, id_entries
+from ._ids import Ids
 from ._interactions import Interactions, Pairs
-from ._log import read_time
+from ._log import decay, in_days
 from ._side_tables import TABLE, read_side_table
 
 FOLD_IN = """
@@ -131,6 +131,7 @@ class Recommender(BaseRecommender, Supervised):
     }
     __metadata_request__fit: ClassVar = DESCRIBE_ROWS
     __metadata_request__predict: ClassVar = OFFSET
+    __metadata_request__score: ClassVar = OFFSET
     __metadata_request__predict_proba: ClassVar = OFFSET
     __metadata_request__decision_function: ClassVar = OFFSET
 
@@ -163,8 +164,9 @@ class Recommender(BaseRecommender, Supervised):
         $returns_self
         """
         self._check_parameters()
-        if y is None and offset is not None:
-            raise ValueError("An offset shifts the score of a rating or a click, so it needs y.")
+        _require_targets_for(offset, y)
+        if time is None and self.half_life is not None:
+            raise ValueError("half_life needs the time of each row. Pass time to fit.")
         fm = self._new_fm(y is not None)
         with self._all_or_nothing():
             self._forget()
@@ -178,13 +180,14 @@ class Recommender(BaseRecommender, Supervised):
                 )
             if targets is not None and len(targets) > 1 and np.ptp(targets) == 0:
                 warn("All of y is equal, so it ranks no item. For implicit feedback, pass no y.")
-            if self.half_life is not None:
-                weights = weights * self._recency(pairs.users, time)
             described = Dataset(table, weights, groups=groups, time=time, offset=offset)
             described = check_metadata(described, 1)
             rows = pairs.usable(weights)
-            tables = self._side_tables(id_columns)
-            training = Training(pairs.take(rows), weights[rows], tables, id_columns)
+            pairs, weights = pairs.take(rows), weights[rows]
+            if self.half_life is not None:
+                days = in_days(read_time(time, table.n_rows)[rows])
+                weights = weights * _recency(pairs.users, days, self.half_life)
+            training = Training(pairs, weights, self._side_tables(id_columns), id_columns)
             n_tasks = fm.max_iter if targets is None else 1
             with reporter.task("fit", n_tasks):
                 if targets is None:
@@ -219,7 +222,12 @@ class Recommender(BaseRecommender, Supervised):
         return self._predictions(shifted(self._scores(X), offset))
 
     def score(
-        self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> float:
         """Return the R² of ratings or the accuracy of clicks; without y, the lists' NDCG at 10.
 
@@ -231,6 +239,7 @@ class Recommender(BaseRecommender, Supervised):
             Their ratings or clicks. None means implicit feedback: each row is a positive.
         sample_weight : array-like of shape (n_samples,), default=None
             The weight of each row. NDCG counts a row of any positive weight once.
+        $offset
 
         Returns
         -------
@@ -238,12 +247,13 @@ class Recommender(BaseRecommender, Supervised):
             The higher, the better.
         """
         self._check_fitted()
+        _require_targets_for(offset, y)
         if y is None:
             return super().score(X, sample_weight=sample_weight)
         if not self._model.has_targets:
             raise ValueError("This model was fitted on positives alone, so drop y.")
         metric = accuracy_score if self._classifies() else r2_score
-        return metric(y, self.predict(X), sample_weight=sample_weight)
+        return metric(y, self.predict(X, offset=offset), sample_weight=sample_weight)
 
     @if_positives
     def partial_fit(
@@ -399,15 +409,6 @@ class Recommender(BaseRecommender, Supervised):
             )
         return fm
 
-    def _recency(self, users: Column, time: Any) -> np.ndarray:
-        if time is None:
-            raise ValueError("half_life needs the time of each row. Pass time to fit.")
-        time = read_time(time, len(users))
-        codes = Ids.among(id_entries(users, "user").values).encode(users, "user")
-        latest = np.full(codes.max() + 2, -np.inf)
-        np.maximum.at(latest, codes, time)
-        return np.exp2(-np.minimum((latest[codes] - time) / self.half_life, 20))
-
     def _as_users(self, sessions: Any) -> tuple[Model, np.ndarray]:
         if self._model.has_targets:
             raise ValueError(
@@ -443,3 +444,15 @@ class Recommender(BaseRecommender, Supervised):
             evidence = self._evidence(self._read(X, reset=False), y, weights, model.id_columns)
         name = self._id_name(model.id_columns[role == "item"])
         fold_in(model, role, evidence, read_side_table(features, name, "features"))
+
+
+def _require_targets_for(offset: Any, y: Any) -> None:
+    if y is None and offset is not None:
+        raise ValueError("An offset shifts the score of a rating or a click, so it needs y.")
+
+
+def _recency(users: Column, days: np.ndarray, half_life: float) -> np.ndarray:
+    codes = Ids([]).learn(users, "user")
+    latest = np.full(codes.max() + 1, -np.inf)
+    np.maximum.at(latest, codes, days)
+    return decay(latest[codes] - days, half_life)

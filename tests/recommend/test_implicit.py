@@ -77,6 +77,8 @@ def test_sessions_and_similar_items_change_nothing(fitted):
     assert_equal(snapshot(fitted), before)
     with pytest.raises(ValueError, match="a list of items for each visitor"):
         fitted.recommend_for_sessions([3, 8])
+    with pytest.raises(ValueError, match="'38' among its lists"):
+        fitted.recommend_for_sessions([[3], "38"])
 
 
 def test_partial_fit_adds_users_items_and_interactions(fitted):
@@ -112,6 +114,35 @@ def test_recent_interactions_count_more(model):
         model = seeded(model).set_params(half_life=half_life, **timeless)
         model.fit(pd.concat([X, turned]), time=np.datetime64("2020-01-01") + days)
         assert model.recommend([-1], k=1)[0] % 5 == taste
+
+
+@pytest.mark.parametrize("form", ["arrow", "text", "dates", "zoned dates"])
+def test_half_life_has_one_unit_whatever_holds_the_times(form):
+    days = np.arange(len(X)) % 8
+    dates = pd.to_datetime(days, unit="D", utc=form == "zoned dates").tolist()
+    time = {"arrow": pytest.importorskip("pyarrow").array(days), "text": days.astype(str)}
+    model = sr.ItemNeighbors(
+        half_life=2, trend=0, similarity="cosine", n_neighbors=9, user_damping=0, item_damping=0.5
+    )
+    expected = model.fit(X, time=days).predict(X)
+    assert_array_equal(model.fit(X, time=time.get(form, dates)).predict(X), expected)
+    with pytest.raises(ValueError, match=r"time held (numbers|dates) in fit"):
+        model.partial_fit(X, time=dates if form in time else days)
+
+
+def test_a_row_without_weight_does_not_age_the_others():
+    model, days = sr.Recommender(half_life=1, random_state=0), np.append(99, np.zeros(39))
+    expected = model.fit(X[1:40], time=days[1:]).predict(X)
+    assert_array_equal(
+        model.fit(X.iloc[[1, *range(1, 40)]], None, days == 0, time=days).predict(X), expected
+    )
+
+
+def test_the_score_of_ratings_takes_their_offset():
+    y = offset = np.arange(40.0)
+    model = sr.Recommender(random_state=0).fit(X[:40], y, offset=offset)
+    assert model.score(X[:40], y, offset=offset) > 0.99
+    assert model.score(X[:40], y) < 0
 
 
 @among(RETRIEVERS)

@@ -81,7 +81,8 @@ class Reranker(Scorer):
         return ranked(keys).items, usual
 
     def usually_excluded(self, asked: Asked) -> Any:
-        return self.history(Asked(asked.users * 0 - 1) if self.settings["repeats"] else asked)
+        strangers = Asked(np.full_like(asked.users, -1))  # who have seen nothing
+        return self.history(strangers if self.settings["repeats"] else asked)
 
     def _usual_lists(self, asked: Asked) -> list[Best]:
         """Ranks are measured against these, so a score does not depend on the other candidates."""
