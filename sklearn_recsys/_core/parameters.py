@@ -70,3 +70,10 @@ ITERATIVE = {
     "random_state": RANDOM_STATE,
     "verbose": VERBOSE,
 }
+
+
+def position_of(parameter: str, column: Any, names: list[Any]) -> int:
+    """Of the column of X that a parameter gives by its name or by its position."""
+    if column not in (names if isinstance(column, str) else range(len(names))):
+        raise ValueError(f"{parameter}={column!r} is not a column of X, which has {names[:20]}.")
+    return names.index(column) if isinstance(column, str) else int(column)

@@ -93,7 +93,7 @@ def _count_events(merged: WeightedRows) -> np.ndarray | None:
     smallest = np.full(len(distinct), np.inf)
     np.minimum.at(smallest, labels, merged.weights)
     for counts in merged.weights, merged.weights / smallest[labels]:
-        if counts.max() < 2**53 and np.allclose(counts, np.rint(counts), 1e-12, 0):
+        if counts.max() < 2**53 and np.allclose(counts, np.rint(counts), rtol=1e-12, atol=0):
             events, units = np.rint(counts).astype(np.int64), np.zeros(len(distinct), np.int64)
             np.gcd.at(units, labels, events)
             return events // units[labels]

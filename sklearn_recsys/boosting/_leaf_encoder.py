@@ -216,7 +216,8 @@ class LeafEncoder(SparseTransformer, Estimator):
         if given.weights is not None:
             weights = check_weights(given.weights, len(keys))
         if given.groups is None:
-            folds, kinds = folds_by_content(keys, self.n_folds), np.unique(keys, False, True)[1]
+            folds = folds_by_content(keys, self.n_folds)
+            _, kinds = np.unique(keys, return_inverse=True)
             least = max(COMMON_ROW, COMMON_SHARE * weights.sum())
             folds[np.bincount(kinds, weights)[kinds] >= least] = -1
         else:

@@ -39,11 +39,8 @@ def make_purchases(n_samples: int = 15_000, *, random_state: Any = None) -> tupl
     import pandas as pd
 
     accepts.integer(1).check("n_samples", n_samples)
-    rng, n_users, shape = (
-        check_random_state(random_state),
-        1 + n_samples // 15,
-        (N_AISLES, ITEMS_PER_AISLE),
-    )
+    rng = check_random_state(random_state)
+    n_users, shape = 1 + n_samples // 15, (N_AISLES, ITEMS_PER_AISLE)
     users, days = rng.randint(n_users, size=n_samples), np.sort(rng.randint(N_DAYS, size=n_samples))
     aisles = rng.randint(N_AISLES, size=(n_users, 2))[users, rng.randint(2, size=n_samples)]
     aisles = np.where(rng.rand(n_samples) < 0.2, rng.randint(N_AISLES, size=n_samples), aisles)

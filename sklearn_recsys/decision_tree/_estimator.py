@@ -1,6 +1,7 @@
 """What all single trees share: the fitted model, the parameters, training and methods."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -28,6 +29,7 @@ from ..tree._schema import Schema
 from ..tree._sizes import Sizes
 from ._docs import PARAGRAPHS
 from ._induction import Rules, induce
+from ._precision import Twins
 from ._structure import SingleTree
 from ._walker import Walker
 
@@ -44,6 +46,10 @@ class TreeModel:
         self.spreads = spreads
         self.arrays: Bunch | None = None  # `tree_`, once it has been asked for
         self._walker = Walker(tree, spreads)
+
+    @cached_property
+    def twins(self) -> Twins:
+        return Twins(self.tree.nodes)
 
     @property
     def n_targets(self) -> int:

@@ -12,7 +12,6 @@ from .._data.table import Table
 from .._data.values import category_of
 from ..tree._schema import Schema
 from ._estimator import DecisionTree
-from ._precision import Twins
 
 
 class MultiwayTree(ClassifierMixin, DecisionTree):
@@ -101,6 +100,4 @@ class C45Classifier(MultiwayTree):
         model, encoded = self._model, super()._encode(X)
         if not hasattr(model, "tree"):  # X_val, in the middle of a fit
             return encoded
-        if not hasattr(model, "twins"):
-            model.twins = Twins(model.tree.nodes)
         return model.twins.replace_in(encoded)

@@ -148,10 +148,8 @@ def iter_svmlight(
     def batches() -> Iterator[tuple[Any, ...]]:
         with opened(source) as file:
             limits = int(n_features or MAX_FEATURES), int(n_fields or MAX_FIELDS)
-            lines, n_named = (
-                SvmlightLines(file, int(not zero_based), *limits, query_id),
-                n_fields or 0,
-            )
+            lines = SvmlightLines(file, int(not zero_based), *limits, query_id)
+            n_named = n_fields or 0
             if n_features is None:
                 width, n_used = _measure(lines)
                 lines, n_named = replace(lines, n_features=width), max(n_named, n_used)

@@ -13,7 +13,7 @@ from .._data.spelling import TIMES, spelled_by
 from .._data.table import Table, is_records, read_columns, read_for
 from .._data.values import LISTS, Category, as_builtin, category_of, key_of
 from ..preprocessing._layouts import weighted_tags
-from ..recommend._base import query_columns
+from ..recommend._requests import query_columns
 from ..tree._schema import numbers_of, read_for_trees, seconds_in
 from ._categories import MISSING_INTEGER, as_text, can_hold
 

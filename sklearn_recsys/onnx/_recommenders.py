@@ -7,10 +7,10 @@ import numpy as np
 from .._core import parameters as accepts
 from .._data.values import category_of
 from ..recommend import ImplicitALS, Recommender
-from ..recommend._base import is_nested, query_columns
 from ..recommend._fm.features import Field
 from ..recommend._fm.model import Model
 from ..recommend._ids import Ids
+from ..recommend._requests import is_nested, query_columns
 from ._categories import MISSING_INTEGER, can_hold, codes_of, type_for
 from ._declaration import input_names
 from ._graph import INTEGER, NUMBER, STRING, Tensor, text

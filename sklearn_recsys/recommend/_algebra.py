@@ -1,75 +1,17 @@
-"""Matrix work in fixed blocks, so that the number of threads changes no bit."""
+"""The largest entries of sparse products, and the inverse of a dense matrix."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache, partial
-from threading import Lock
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from threadpoolctl import ThreadpoolController
 
-from .._core.stored import require, stored_array
-from .._core.threads import map_in_threads
+from ._csr import csr_arrays
 from ._largest import Product
 from ._retriever import Best
+from ._threads import in_blocks, serial_blas
 
-R = TypeVar("R")
 PANEL = 384
-
-_controller = cache(ThreadpoolController)  # it searches the loaded libraries
-_lock, _limit, _holders = Lock(), ExitStack(), list[None]()
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """BLAS would divide its sums by its own threads. The last caller to leave lifts the limit."""
-    with _lock:
-        if not _holders:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _holders.append(None)
-    try:
-        yield
-    finally:
-        with _lock:
-            _holders.pop()
-            if not _holders:
-                _limit.close()
-
-
-def in_blocks(function: Callable[[slice], R], n_rows: int, size: float, n_threads: int) -> list[R]:
-    step = max(1, int(size))
-    parts = [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
-    if len(parts) < 2:
-        return [function(part) for part in parts]
-    with serial_blas():
-        return map_in_threads(function, parts, n_threads)
-
-
-def csr_arrays(matrix: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """As the kernels take them."""
-    return (
-        matrix.indptr.astype(np.int64, copy=False),
-        matrix.indices.astype(np.int32, copy=False),
-        matrix.data.astype(np.float32, copy=False),
-    )
-
-
-def csr_state(matrix: Any) -> dict[str, np.ndarray]:
-    return dict(zip(("starts", "indices", "values"), csr_arrays(matrix), strict=True))
-
-
-def stored_csr(state: dict[str, Any], n_rows: int | None, width: int) -> dict[str, np.ndarray]:
-    """A checked copy of what `csr_state` gave."""
-    starts = stored_array(state, "starts", np.int64, (n_rows and n_rows + 1,))
-    require(
-        len(starts) and starts[0] == 0 and (np.diff(starts) >= 0).all(), "rows are out of order"
-    )
-    indices = stored_array(state, "indices", np.int32, (starts[-1],))
-    require(((indices >= 0) & (indices < width)).all(), "an index is out of range")
-    values = stored_array(state, "values", np.float32, indices.shape)
-    return {"starts": starts, "indices": indices, "values": values}
 
 
 def _opened(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

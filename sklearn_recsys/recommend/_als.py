@@ -10,14 +10,15 @@ from sklearn.utils import check_random_state
 from .._core import parameters as accepts
 from .._core.memory import aligned_zeros, check_fits_in_memory
 from .._core.stored import require, stored_array
-from ._algebra import csr_arrays, in_blocks, serial_blas
 from ._conjugate import solve_rows
+from ._csr import csr_arrays, one_hot
 from ._heaps import dots_at
 from ._implicit import AUTO, PENALTY, RetrievalModel
 from ._log import Log
 from ._retriever import Best
-from ._scorer import Asked, Scorer, Settings, one_hot
+from ._scorer import Asked, Scorer, Settings
 from ._search import Index
+from ._threads import in_blocks, serial_blas
 from ._tuning import Grid
 
 STEPS, STEPS_FROM_ZERO = 2, 12  # of conjugate gradients

@@ -1,6 +1,5 @@
 """What every top-k model shares: ids, seen items, candidates, lists and their score."""
 
-from collections.abc import Collection
 from functools import lru_cache
 from typing import Any, ClassVar
 
@@ -13,23 +12,17 @@ from .._base.estimator import Estimator
 from .._base.turns import reads
 from .._core import parameters as accepts
 from .._core.threads import count_threads
-from .._data.column import Column
-from .._data.table import Table, is_records, read_for
+from .._data.table import Table, read_for
 from .._data.targets import check_vector, row_weights
 from .._data.values import key_of
 from ..metrics import ndcg_at_k
 from ._evaluation import HeldOut
-from ._interactions import Interactions, as_column, as_table, by_name
+from ._interactions import Interactions, as_column, as_table
+from ._requests import is_list, is_nested, query_columns
 from ._retriever import Best, Queries, Retriever, empty_lists, top_k_of_one
 from ._side_tables import TABLES, SideTable, read_side_table, without_library
 
 COLUMN = accepts.integer(0) | accepts.instance("a column's name", str)
-
-
-def _is_table(X: Any) -> bool:
-    if isinstance(X, list | tuple):
-        return is_records(X) or (len(X) > 0 and isinstance(X[0], list | tuple))
-    return len(getattr(X, "shape", ())) == 2
 
 
 @lru_cache(maxsize=4)
@@ -37,33 +30,6 @@ def _every_code(n_codes: int) -> np.ndarray:
     codes = np.arange(n_codes)
     codes.flags.writeable = False
     return codes
-
-
-def _is_list(ids: Any) -> bool:
-    is_single = isinstance(ids, str | bytes) or getattr(ids, "ndim", 1) == 0
-    return isinstance(ids, Collection) and not is_single
-
-
-def is_nested(lists: Any) -> bool:
-    """Whether it holds a list of ids for each query."""
-    return _is_list(lists) and not isinstance(lists, dict) and _is_list(next(iter(lists), None))
-
-
-def query_columns(users: Any, names: list[Any], user: Any, item: Any) -> dict[Any, Column]:
-    """The users and any context, by the `names` of X, from a list of ids or a table."""
-    if not _is_table(users):
-        return {user: as_column(users, "users")}
-    table = as_table(users)
-    given = table.names
-    if given == list(range(len(names) - 1)):
-        given = [name for name in names if name != item]
-    elif given == list(range(len(names))):
-        given = names
-    columns = by_name(given, table.columns, "users")
-    columns.pop(item, None)
-    if user not in columns:
-        raise ValueError(f"users is a table without the column {user!r}. Add it.")
-    return columns
 
 
 class BaseRecommender(Estimator):
@@ -100,16 +66,11 @@ class BaseRecommender(Estimator):
             raise ValueError("X has 1 feature(s), and needs a column of users and one of items.")
         if len(set(names)) < len(names):
             raise ValueError("Two columns of X have the same name. Rename one.")
-        positions = []
-        for role, column in (("user", self.user), ("item", self.item)):
-            if column not in (names if isinstance(column, str) else range(len(names))):
-                raise ValueError(f"{role}={column!r} is not a column of X, which has {names[:20]}.")
-            positions.append(names.index(column) if isinstance(column, str) else int(column))
-        if positions[0] == positions[1]:
-            raise ValueError(
-                f"user and item are both the column {names[positions[0]]!r}. Set both."
-            )
-        return positions[0], positions[1]
+        user = accepts.position_of("user", self.user, names)
+        item = accepts.position_of("item", self.item, names)
+        if user == item:
+            raise ValueError(f"user and item are both the column {names[user]!r}. Set both.")
+        return user, item
 
     def _side_tables(self, id_columns: tuple[int, int]) -> list[SideTable]:
         return [
@@ -271,7 +232,7 @@ class BaseRecommender(Estimator):
 
     def _item_lists(self, lists: Any, parameter: str) -> Any:
         """A CSR matrix with a 1 for each known item of each list."""
-        if strays := [items for items in lists if not _is_list(items)]:
+        if strays := [items for items in lists if not is_list(items)]:
             raise ValueError(
                 f"{parameter} holds {strays[0]!r} among its lists. Make it a list too."
             )
@@ -303,7 +264,7 @@ class BaseRecommender(Estimator):
         if is_nested(exclude):
             barred, owners = self._item_lists(exclude, "exclude"), np.arange(n_queries)
         elif exclude is not None:
-            if isinstance(exclude, dict) or not _is_list(exclude):
+            if isinstance(exclude, dict) or not is_list(exclude):
                 raise ValueError("exclude must be a list of ids, or such a list for each user.")
             barred = self._item_lists([exclude], "exclude")
 

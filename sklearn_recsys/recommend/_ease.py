@@ -9,12 +9,13 @@ import numpy as np
 from .._core import parameters as accepts
 from .._core.memory import check_fits_in_memory
 from .._core.stored import require, stored_array
-from ._algebra import PANEL, in_blocks, invert, ranked
+from ._algebra import PANEL, invert, ranked
 from ._implicit import AUTO, PENALTY, RetrievalModel
 from ._largest import largest_of_dense
 from ._log import Log
 from ._retriever import Best
 from ._scorer import Asked, Scorer, Settings
+from ._threads import in_blocks
 from ._tuning import Grid
 
 TRIAL_ITEMS = 3000

@@ -3,12 +3,12 @@
 import numpy as np
 
 from .._data.column import Column
-from ._algebra import in_blocks
 from ._ids import Ids, id_entries
 from ._interactions import Interactions
 from ._retriever import Retriever, top_k_for
 from ._scorer import most_popular
 from ._search import QUERIES_PER_TILE
+from ._threads import in_blocks
 
 
 class NothingToFind(ValueError):

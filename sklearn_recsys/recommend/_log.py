@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.stored import require, stored_array
+from ._csr import with_values
 
 MICROSECONDS_PER_DAY = 86_400e6
 N_FOLDS = 8
@@ -172,7 +173,3 @@ class Log:
         log = cls(shape, users, items, weights, time)
         require((np.diff(log.keys) >= 0).all(), "the interactions are out of order")
         return log
-
-
-def with_values(matrix: Any, values: np.ndarray) -> Any:
-    return sp.csr_array((values.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)

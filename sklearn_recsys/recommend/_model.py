@@ -23,13 +23,14 @@ import scipy.sparse as sp
 
 from .._core.stored import require
 from .._data.column import Column
-from ._algebra import in_blocks
+from ._csr import one_hot
 from ._ids import Ids
 from ._interactions import Pairs
 from ._log import Log
 from ._retriever import Best, ItemsOf, Queries, Retriever, empty_lists
-from ._scorer import Asked, Popularity, Scorer, one_hot
+from ._scorer import Asked, Popularity, Scorer
 from ._search import QUERIES_PER_TILE
+from ._threads import in_blocks
 
 NO_CONTEXT = sp.csr_array((1, 0))  # making one takes a tenth of the time of a request
 

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import scipy.sparse as sp
 
-from ._algebra import csr_arrays, ranked
+from ._algebra import ranked
+from ._csr import csr_arrays, one_hot
 from ._largest import Product
 from ._lists import Lists
 from ._log import RECENT_SHARE, Log
@@ -142,11 +142,3 @@ def most_popular(order: np.ndarray, k: int, excluded: Any) -> np.ndarray:
     is_barred = np.pad(excluded[:, head].toarray() != 0, [(0, 0), (0, k)], constant_values=True)
     places = np.argsort(is_barred, axis=1, kind="stable")[:, :k]
     return np.where(np.take_along_axis(is_barred, places, axis=1), -1, np.pad(head, (0, k))[places])
-
-
-def one_hot(codes: np.ndarray, width: int) -> Any:
-    """A row for each code, or for each row of codes. -1 adds nothing."""
-    codes = codes[:, None] if codes.ndim == 1 else codes
-    starts = np.append(0, (codes >= 0).sum(axis=1).cumsum())
-    ones = np.ones(starts[-1], np.float32)
-    return sp.csr_array((ones, codes[codes >= 0], starts), (len(codes), width))

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._algebra import in_blocks
 from ._log import Log
 from ._scorer import Asked, Scorer, Settings
+from ._threads import in_blocks
 
 MIN_USERS, MAX_USERS = 100, 4000  # whose lists judge a trial
 K = 20
@@ -43,7 +43,7 @@ def shared_grids(log: Log) -> dict[str, Grid]:
     return grids
 
 
-class Judge:
+class Validation:
     """The NDCG of a scorer's lists for the held-out pairs that are new to their users."""
 
     def __init__(self, log: Log, n_threads: int) -> None:
@@ -54,7 +54,7 @@ class Judge:
         self.users = np.sort(np.random.default_rng(0).permutation(self.users)[:MAX_USERS])
         self.wanted, self.n_threads = wanted.seen[self.users], n_threads
 
-    def __call__(self, scorer: Scorer) -> float:
+    def ndcg(self, scorer: Scorer) -> float:
         everything = np.arange(self.known.shape[1])
 
         def gains(rows: slice) -> np.ndarray:
@@ -78,12 +78,12 @@ def choose(
 
     if all(len(grid.values) == 1 for grid in grids.values()):
         return values_at(position)
-    judge = Judge(log, n_threads)
-    if len(judge.users) < MIN_USERS:
+    validation = Validation(log, n_threads)
+    if len(validation.users) < MIN_USERS:
         return values_at(position)
-    fixed = fixed | {"only_for": judge.users}  # a scorer may skip what no such user needs
-    scorer = kind.learn(judge.known, fixed | values_at(position), n_threads)
-    best, tried = judge(scorer), [position]
+    fixed = fixed | {"only_for": validation.users}  # a scorer may skip what no such user needs
+    scorer = kind.learn(validation.known, fixed | values_at(position), n_threads)
+    best, tried = validation.ndcg(scorer), [position]
     for name in [*grids, *grids]:
         is_ordered = not isinstance(grids[name].values[0], str)
         for step in (1, -1) if is_ordered else (1, -1, 2, -2):
@@ -94,9 +94,9 @@ def choose(
                 if name in ASKING:
                     rival = scorer.asking(**values_at(trial))
                 else:
-                    rival = kind.learn(judge.known, fixed | values_at(trial), n_threads)
+                    rival = kind.learn(validation.known, fixed | values_at(trial), n_threads)
                 margin = MARGIN_TO_LOOSEN if (name, step) == ("l2", -1) else MARGIN
-                if (quality := judge(rival)) <= best * (1 + margin):
+                if (quality := validation.ndcg(rival)) <= best * (1 + margin):
                     break
                 position, scorer, best = trial, rival, quality
     return values_at(position)

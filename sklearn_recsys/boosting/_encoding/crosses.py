@@ -34,7 +34,8 @@ class Others:
         self._runs = runs = groups if periods is None else periods
         if runs is not None:
             self._order = np.argsort(runs, kind="stable")
-            self._starts = np.flatnonzero(np.diff(runs[self._order].astype(int), 1, 0, -1, -1))
+            in_order = runs[self._order].astype(int)
+            self._starts = np.flatnonzero(np.diff(in_order, prepend=-1, append=-1))
 
     def means(self, codes: Codes, pairs: np.ndarray) -> np.ndarray:
         if self._runs is None:

@@ -32,9 +32,8 @@ class Codes(NamedTuple):
     @classmethod
     def of(cls, column: np.ndarray) -> "Codes":
         """Values count as the float64 that a table keeps, which can join huge integers."""
-        if column.dtype in (np.int16, np.int32) and -2 <= column.min() <= column.max() < len(
-            column
-        ):
+        may_be_codes = column.dtype in (np.int16, np.int32)
+        if may_be_codes and -2 <= column.min() <= column.max() < len(column):
             return cls(*renumbered(column))  # codes need no sort
         values, places = np.unique(column.astype(np.float64, copy=False), return_inverse=True)
         return cls(places.astype(np.int32), len(values))
@@ -68,8 +67,8 @@ def outcomes_of(
 
 
 def standardized(outcomes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    outcomes = outcomes - np.average(outcomes, 1, weights)[:, None]
-    deviations = np.sqrt(np.average(outcomes**2, 1, weights))[:, None]
+    outcomes = outcomes - np.average(outcomes, axis=1, weights=weights)[:, None]
+    deviations = np.sqrt(np.average(outcomes**2, axis=1, weights=weights))[:, None]
     return outcomes / np.where(deviations > 0, deviations, 1)
 
 

@@ -27,8 +27,8 @@ from .._recommender import Recommender
 from .._scorer import Asked, Popularity, Scorer
 from .._side_tables import TABLE
 from .reranker import Reranker
-from .sources import Affinity, Content, Embeddings, Sequels
-from .training import fit_ranker, gather, takes_queries
+from .sources import Affinity, Content, Embeddings, Transitions
+from .training import fit_ranker, ranker_rows, takes_queries
 
 SHALLOW_TREES: dict[str, Any] = {
     "n_estimators": 100,
@@ -160,7 +160,7 @@ class TwoStageRecommender(ImplicitRecommender):
         spans = [getattr(r, "half_life", None) for r in self.auto_params_["retrievers"]]
         span = min((span for span in spans if span is not None), default=None)
         if span is not None and log.time is not None:
-            learners.append(lambda log: Sequels.learn(log, {"half_life": span / 2}, n_threads))
+            learners.append(lambda log: Transitions.learn(log, {"half_life": span / 2}, n_threads))
         if of_items.side_features.nnz:
             content = Content.of(log, of_items.side_features, n_threads).asking(half_life=span)
             learners.append(lambda log: replace(content, log=log))
@@ -176,8 +176,8 @@ class TwoStageRecommender(ImplicitRecommender):
         def reranker_for(log: Log) -> Reranker:
             return Reranker(log, settings, untrained | {"sources": [f(log) for f in learners]})
 
-        lessons = gather(log, contexts, reranker_for, n_threads)
-        trained = {} if lessons is None else fit_ranker(_seeded(self._ranker(), seed), lessons)
+        training = ranker_rows(log, contexts, reranker_for, n_threads)
+        trained = {} if training is None else fit_ranker(_seeded(self._ranker(), seed), training)
         scorer = reranker_for(log)
         scorer.learned |= trained
         return TwoStageModel(id_columns, of_users.ids, of_items.ids, scorer, context)

@@ -8,15 +8,16 @@ import numpy as np
 
 from ..._core.parameters import integer
 from ..._core.stored import require, stored_array
-from .._algebra import csr_arrays, csr_state, ranked
+from .._algebra import ranked
 from .._als import Factors
+from .._csr import csr_arrays, csr_state, one_hot, with_values
 from .._ease import ItemWeights
 from .._largest import Product
-from .._log import Log, with_values
+from .._log import Log
 from .._neighbors import Neighbors
 from .._retriever import Best
-from .._scorer import Asked, Popularity, Scorer, one_hot
-from .sources import Affinity, Content, Embeddings, Sequels
+from .._scorer import Asked, Popularity, Scorer
+from .sources import Affinity, Content, Embeddings, Transitions
 
 # By the names under which they are stored.
 KINDS: dict[str, type[Scorer]] = {
@@ -24,7 +25,7 @@ KINDS: dict[str, type[Scorer]] = {
     "ease": ItemWeights,
     "neighbors": Neighbors,
     "embeddings": Embeddings,
-    "sequels": Sequels,
+    "transitions": Transitions,
     "content": Content,
     "affinity": Affinity,
     "popularity": Popularity,
@@ -70,13 +71,13 @@ class Reranker(Scorer):
         n = max(1, min(n, len(candidates)))
         if not (is_usual and all(np.array_equal(*pair) for pair in pairs)):
             lists = [source.top_k(asked, n, candidates, excluded) for source in self.sources]
-        items, votes = np.hstack([best.items for best in lists]), []
+        items, reciprocals = np.hstack([best.items for best in lists]), []
         for source, best in zip(self.sources, lists, strict=True):
-            say = np.where(best.scores > 0, 0.5 if isinstance(source, Popularity) else 1, 1e-6)
-            votes.append(say / (RANK_OFFSET + np.arange(best.items.shape[1])))
-        ballots = with_values(one_hot(items, n_items), np.hstack(votes)[items >= 0])
-        own = one_hot(np.arange(len(items)), len(items))
-        fusion = Product(csr_arrays(own), csr_arrays(ballots), n_items)
+            weight = np.where(best.scores > 0, 0.5 if isinstance(source, Popularity) else 1, 1e-6)
+            reciprocals.append(weight / (RANK_OFFSET + np.arange(best.items.shape[1])))
+        by_item = with_values(one_hot(items, n_items), np.hstack(reciprocals)[items >= 0])
+        own = one_hot(np.arange(len(items)), len(items))  # a product with it adds up repeats
+        fusion = Product(csr_arrays(own), csr_arrays(by_item), n_items)
         keys = fusion.largest(np.ones(n_items, np.float32), *csr_arrays(excluded)[:2], n)
         return ranked(keys).items, usual
 

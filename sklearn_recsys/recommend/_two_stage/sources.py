@@ -9,19 +9,20 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
 from ..._core.stored import require
-from .._algebra import csr_arrays, csr_state, nearest, stored_csr
+from .._algebra import nearest
 from .._als import Factors
+from .._csr import csr_arrays, csr_state, one_hot, stored_csr, with_values
 from .._lists import Lists
-from .._log import Log, with_values
+from .._log import Log
 from .._neighbors import Neighbors
-from .._scorer import Asked, ProductScorer, Settings, one_hot
+from .._scorer import Asked, ProductScorer, Settings
 
 N_ALIKE = 200
 MAX_COMPARISONS = 3e9
 MAX_STEPS = 3  # between an interaction and one that counts as following it
 
 
-class Sequels(Neighbors):
+class Transitions(Neighbors):
     """The items that users went on to, soon after each item."""
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Splits of an interaction log that keep the future out of training. They work as `cv=`."""
+"""Each splitter gives every row the period in which it is tested."""
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
@@ -6,22 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from ._core import parameters as accepts
-from ._data.metadata import check_time
-from ._data.table import read_columns
-from ._data.values import number_values
-
-__all__ = ["LeaveLastOut", "TimeSplit"]
+from .._core import parameters as accepts
+from .._data.metadata import check_time
+from .._data.table import read_columns
+from .._data.values import number_values
 
 Split = tuple[np.ndarray, np.ndarray]
 
 
 def _column(X: Any, column: Any, parameter: str) -> Any:
     table = read_columns(X)
-    names = list(table.names)
-    if column not in (names if isinstance(column, str) else range(len(names))):
-        raise ValueError(f"{parameter}={column!r} is not a column of X, which has {names[:20]}.")
-    return table.columns[names.index(column) if isinstance(column, str) else column].source
+    return table.columns[accepts.position_of(parameter, column, table.names)].source
 
 
 def _times(X: Any, time: Any) -> np.ndarray:
