@@ -9,14 +9,27 @@ from sklearn_recsys._core.simd cimport prefetch_far
 from sklearn_recsys._core.types cimport index_t
 
 
+cdef inline void prefetch_lines(const void* start, Py_ssize_t n_bytes) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range(min(n_bytes // 64 + 1, 32)):
+        prefetch_far(<const char*>start + 64 * line)
+
+
 cdef inline void cut(const index_t* offsets, const uint8_t* data, Py_ssize_t n,
-                     Text* texts) noexcept:
+                     Text* texts) noexcept nogil:
     cdef Py_ssize_t i
-    cdef index_t[2] ends
+    cdef index_t start, stop = 0
     for i in range(n):
-        prefetch_far(offsets + n + i)  # columns take turns: too many streams for the hardware
-        memcpy(ends, <const char*>(offsets + i), 2 * sizeof(index_t))  # buffers may be unaligned
-        texts[i] = Text(data + ends[0], ends[1] - ends[0])
+        memcpy(&start, <const char*>(offsets + i), sizeof(index_t))  # buffers may be unaligned
+        memcpy(&stop, <const char*>(offsets + i + 1), sizeof(index_t))
+        texts[i] = Text(data + start, stop - start)
+    # Columns take turns, which makes too many streams for the hardware to follow.
+    prefetch_lines(offsets + n, n * sizeof(index_t))
+    prefetch_lines(data + stop, data + stop - texts[0].start)
+
+
+cdef int ended_early() except -1 with gil:
+    raise ValueError("An Arrow column ended before its frame did.")
 
 
 @cython.final
@@ -25,7 +38,7 @@ cdef class TextStream:
 
     def __init__(self, column):
         cdef ArrowSchema schema
-        self.capsule = column.__arrow_c_stream__()
+        self.column, self.capsule = column, column.__arrow_c_stream__()
         self.stream = <ArrowArrayStream*>PyCapsule_GetPointer(self.capsule, "arrow_array_stream")
         if self.stream.get_schema(self.stream, &schema):
             raise ValueError("An Arrow column could not be read.")
@@ -39,22 +52,29 @@ cdef class TextStream:
         if self.chunk.release != NULL:
             self.chunk.release(&self.chunk)
 
-    cdef int next_chunk(self) except -1:
+    def __getitem__(self, rows):
+        return TextStream(self.column[rows])  # a stream of its own, for a slice
+
+    cdef int next_chunk(self) except -1 nogil:
         if self.chunk.release != NULL:
             self.chunk.release(&self.chunk)
         if self.stream.get_next(self.stream, &self.chunk) or self.chunk.release == NULL:
-            raise ValueError("An Arrow column ended before its frame did.")
+            return ended_early()
         self.position = 0
         return 0
 
-    cdef Py_ssize_t read(self, Text* texts, Py_ssize_t most) except -1:
-        """Locate the next strings, at least one, and return how many. They last until next call."""
-        cdef int32_t[4] view
-        cdef Py_ssize_t i
+    cdef Py_ssize_t n_ready(self) except -1 nogil:
+        """How many strings the next `read` can give: at least one."""
         while self.position == self.chunk.length:
             self.next_chunk()
+        return self.chunk.length - self.position
+
+    cdef Py_ssize_t read(self, Text* texts, Py_ssize_t most) except -1 nogil:
+        """Locate the next strings, at least one, and return how many. They last until next call."""
+        cdef int32_t[4] view
+        cdef Py_ssize_t i, n = self.n_ready()
+        n = min(n, most)
         cdef Py_ssize_t first = self.chunk.offset + self.position
-        cdef Py_ssize_t n = min(most, self.chunk.length - self.position)
         cdef const uint8_t** buffers = <const uint8_t**>self.chunk.buffers
         self.position += n
         if self.layout == c"u":

@@ -1,6 +1,7 @@
 """One raw column from pandas, polars, Arrow, NumPy or a list, converted only when it is asked."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from itertools import compress
 from numbers import Number
 from typing import Any, Literal, NamedTuple
@@ -353,6 +354,30 @@ def _coded(texts: Any) -> Cells:
 
 def _narrowed(codes: np.ndarray, n_values: int) -> np.ndarray:
     return codes.astype(np.min_scalar_type(-1 - n_values), copy=False)
+
+
+class ArrowColumn(NarwhalsColumn):
+    """Of an Arrow table. It is wrapped on demand, which takes longer than hashing a batch."""
+
+    def __init__(self, name: Any, frame: Any, native: Any) -> None:
+        self.name, self._frame, self._native = name, frame, native
+        self._cells = self._coded = None
+
+    @cached_property
+    def source(self) -> Any:
+        return self._frame.get_column(self.name)
+
+    @cached_property
+    def dtype(self) -> Any:
+        return self.source.dtype
+
+    def buffers(self) -> Buffers:
+        native, types = self._native, nw.dependencies.get_pyarrow().types
+        if types.is_string(kind := native.type):
+            return Buffers(TextStream(native))
+        if types.is_float64(kind) or (types.is_integer(kind) and not native.null_count):
+            return Buffers(native.to_numpy())
+        return super().buffers()
 
 
 def _arrow_column(name: Any, series: Any) -> Column:

@@ -14,7 +14,7 @@ from sklearn.utils import check_array
 
 from .._core.limits import check_width
 from .._core.warn import warn
-from .column import Column, Kind, NarwhalsColumn, pandas_column, unwrapped
+from .column import ArrowColumn, Column, Kind, NarwhalsColumn, pandas_column, unwrapped
 from .sparse import canonical_csr
 
 is_frame = is_into_dataframe  # of pandas, polars or Arrow
@@ -51,6 +51,10 @@ class Table(NamedTuple):
 
 def is_records(X: Any) -> bool:
     return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
+
+
+def is_arrow_reader(X: Any) -> bool:
+    return bool(pyarrow := get_pyarrow()) and isinstance(X, pyarrow.RecordBatchReader)
 
 
 def refuse_empty_list(X: Any) -> None:
@@ -96,6 +100,9 @@ def _read(X: Any, names: Sequence[str] | None) -> Table | np.ndarray:
         X = pyarrow.Table.from_batches([X])
     if is_frame(X):
         frame = nw.from_native(X, eager_only=True)
+        if pyarrow and isinstance(X, pyarrow.Table):
+            pairs = zip(X.column_names, X.columns, strict=True)
+            return Table([ArrowColumn(name, frame, native) for name, native in pairs], len(X))
         return Table(list(map(NarwhalsColumn, frame.columns, frame.iter_columns())), len(frame))
     if sp.issparse(X):
         raise TypeError("X is sparse, so it is encoded already. Pass it straight to the model.")
@@ -156,6 +163,8 @@ def split_off(X: Any, names: list[Any]) -> tuple[Any, list[Any]]:
         return rest, [[row.get(name) for row in X] for name in names]
     if is_pandas_dataframe(X):
         return X.drop(columns=names), [X[name] for name in names]
+    if pyarrow and isinstance(X, pyarrow.Table):
+        return X.drop_columns(names), [X[name].to_numpy() for name in names]
     frame = nw.from_native(X, eager_only=True)
     return frame.drop(names).to_native(), [frame[name].to_numpy() for name in names]
 

@@ -1,8 +1,8 @@
 """The loop over a stream."""
 
 import os
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
 from operator import length_hint
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from .._core import parameters as accepts
 from .._core.warn import warn
-from .._data.table import is_frame
+from .._data.table import is_arrow_reader, is_frame
 from .ahead import ahead
 from .batches import read_batches
 from .checkpoint import Checkpoint
@@ -66,7 +66,8 @@ def fit_stream(
     checkpoint_seconds : float, default=60.0
         The time between checkpoints. The end of the stream writes one too.
     read_ahead : int, default=2
-        The most batches that wait in memory. With 0, all is done on the calling thread.
+        The most batches that wait to be learned. As many of an Arrow reader's may wait to be
+        transformed. With 0, all is done on the calling thread.
     verbose : bool, default=False
         Whether to show a progress bar with the recent loss, on standard error.
 
@@ -99,14 +100,15 @@ def fit_stream(
             "reader such as pandas.read_csv(path, chunksize=100_000)."
         )
     steps, total = Steps(model, classes), length_hint(batches)
-    stream, saved, is_empty = read_batches(iter(batches), places), None, True
-    if checkpoint is not None:
-        arguments = given | {"classes": np.asarray(classes).tolist()}
-        saved = Checkpoint(checkpoint, checkpoint_seconds, model, arguments)
-        saved.resume(stream)
-        is_empty = saved.n_rows == 0
-    progress = Progress(steps.final, total, saved.n_rows if saved else 0) if verbose else None
+    saved, is_empty = None, True
     with ExitStack() as stack:
+        stream = read_batches(stack.enter_context(_items_of(batches, read_ahead)), places)
+        if checkpoint is not None:
+            arguments = given | {"classes": np.asarray(classes).tolist()}
+            saved = Checkpoint(checkpoint, checkpoint_seconds, model, arguments)
+            saved.resume(stream)
+            is_empty = saved.n_rows == 0
+        progress = Progress(steps.final, total, saved.n_rows if saved else 0) if verbose else None
         if progress:
             stack.callback(progress.show)
         for batch in stack.enter_context(closing(ahead(map(steps.prepare, stream), read_ahead))):
@@ -124,3 +126,19 @@ def fit_stream(
     elif saved:
         saved.save()
     return model
+
+
+@contextmanager
+def _items_of(batches: Iterable[Any], depth: int) -> Iterator[Iterator[Any]]:
+    """An Arrow reader gets a thread of its own. Others may fill the same arrays again, so each of
+    their batches is transformed before the next is read.
+    """
+    if not is_arrow_reader(batches):
+        yield iter(batches)
+        return
+    items = ahead(iter(batches), depth)
+    try:
+        yield items
+    finally:
+        with suppress(ValueError):  # the thread that takes the items still waits for a pipe
+            items.close()

@@ -37,7 +37,6 @@ class Field:
 
 class Encoder:
     field_names: list[str]
-    lost_digits: set[str]
     def __init__(
         self,
         n_rows: int,
@@ -45,6 +44,8 @@ class Encoder:
         n_features: int,
         bins_per_octave: int,
         crosses: list[tuple[Field, ...]],
+        first_row: int = 0,
     ) -> None: ...
+    def lost_digits(self) -> list[str]: ...
     def surprises(self, fitted_forms: dict[str, int]) -> list[tuple[str, Form]]: ...
     def finish(self) -> tuple[np.ndarray, ...]: ...

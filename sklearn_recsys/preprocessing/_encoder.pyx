@@ -4,15 +4,17 @@ doc/hashing.md specifies the result, which is part of the stored format.
 """
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.ref cimport PyObject
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport fabs, floor, frexp, isinf, isnan
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdlib cimport free
 
+from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.mixing cimport mix
 from sklearn_recsys._core.ranks cimport SHORT_ROW, count_smaller
 from sklearn_recsys._core.simd cimport bits_of
-from sklearn_recsys.preprocessing._sorting cimport place, to_columns
+from sklearn_recsys.preprocessing._sorting cimport place, rank_by_radix, to_columns
 from sklearn_recsys.preprocessing._tokens cimport (
     BIN, FRACTION, NEGATIVE, POSITIVE, QUANTILE, VALUE, spells_decimal, spells_integer, tagged,
     text_token,
@@ -25,7 +27,6 @@ from sklearn_recsys._data.values import plain_value
 
 cdef enum:
     MAX_ROW_SIZE = 10_000_000
-    FIRST_ROWS = 64  # enough to tell whether a column of text holds decimals
 
 cdef double TWO_TO_64 = 18446744073709551616.0, TWO_TO_53 = 9007199254740992.0
 cdef double LARGEST_FLOAT32 = 3.4028234663852886e38
@@ -81,16 +82,28 @@ cdef class Field:
             self.first_cut = <const double*><const char*>cuts
 
 
+cdef inline Py_ssize_t size_of(Field field) noexcept nogil:
+    return field.stop - field.start
+
+
 @cython.final
 cdef class Encoder:
-    """Call the `add_` methods for a row's values, a field at a time, and then `end_row`."""
+    """Call the `add_` methods for a row's values, a field at a time, and then `end_row`.
+
+    Numbers and words need no GIL. An encoder and its fields belong to one thread.
+    """
 
     def __init__(self, Py_ssize_t n_rows, Py_ssize_t n_fields, Py_ssize_t n_features,
-                 int bins_per_octave, list crosses):
-        self.lost_digits, self.used_fields = set(), []
+                 int bins_per_octave, list crosses, Py_ssize_t first_row=0):
+        cdef Py_ssize_t i
+        self.first_row, self.used_fields = first_row, []
         self.n_features = n_features
         self.bins_per_octave = bins_per_octave
-        self.crosses, self.has_crosses = crosses, len(crosses) > 0
+        self.crosses, self.n_crosses = crosses, len(crosses)
+        crossed = [field for cross in crosses for field in (*cross, None)]
+        self.crossed = <PyObject**>allocate(len(crossed) * sizeof(PyObject*))
+        for i, field in enumerate(crossed):
+            self.crossed[i] = NULL if field is None else <PyObject*><Field?>field
         self.keys, self.values = np.empty(128, np.uint64), np.empty(128)
         self.columns, self.ranks = np.empty(128 + 16, np.int32), np.empty(128 + 16, np.int32)
         self.row_fields = np.empty(128, np.uint8)
@@ -101,11 +114,18 @@ cdef class Encoder:
         self.indices, self.data = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
         self.fields = np.empty(capacity, np.uint8)
 
+    def __dealloc__(self):
+        free(self.crossed)
+
     cdef int enlist(self, Field field) except -1:
         field.number = min(len(self.field_names), 255)
         self.field_names.append(field.name)
         self.used_fields.append(field)
         return 0
+
+    def lost_digits(self):
+        """The names of the columns that held ids too large for a float."""
+        return [field.name for field in self.used_fields if (<Field>field).has_lost_digits]
 
     def surprises(self, dict fitted_forms):
         """Pairs of a name and a Form that the column should not have held, or maybe not."""
@@ -116,7 +136,7 @@ cdef class Encoder:
             odd = field.forms & VECTOR
             if field.kind == AUTO and self.n_rows > 1:
                 odd |= field.forms & DECIMAL
-            if field.layout == PLAIN and (field.kind == AUTO or field.kind == CATEGORICAL):
+            if field.layout == PLAIN and takes_words(field):
                 fitted = fitted_forms.get(field.name)
                 if fitted is not None:
                     odd |= field.forms & (NUMBER | WORD) & ~<int>fitted
@@ -124,69 +144,81 @@ cdef class Encoder:
                 found += [(field.name, form) for form in Form if odd & form]
         return found
 
-    cdef int reserve(self, Py_ssize_t size) except -1:
+    cdef int refuse_amount(self, Field field, double number) except -1 with gil:
+        raise ValueError(
+            f"Column {field.name!r} holds {number} in row {self.first_row + self.n_rows}, which is "
+            "too large for raw_features. Clip it, or move the column to binned_features."
+        )
+
+    cdef int grow_row(self, Py_ssize_t size) except -1 with gil:
         if size > MAX_ROW_SIZE:
             raise ValueError(
-                f"Row {self.n_rows} gives more than {MAX_ROW_SIZE:,} features. "
+                f"Row {self.first_row + self.n_rows} gives more than {MAX_ROW_SIZE:,} features. "
                 "Shorten its lists, or cross fewer list columns."
             )
-        if size > self.keys.shape[0]:
-            size = min(2 * size, MAX_ROW_SIZE)
-            self.keys = grown(self.keys, self.size, size)
-            self.values = grown(self.values, self.size, size)
-            self.row_fields = grown(self.row_fields, self.size, size)
-            self.columns, self.ranks = np.empty(size + 16, np.int32), np.empty(size + 16, np.int32)
+        size = min(2 * size, MAX_ROW_SIZE)
+        self.keys = grown(self.keys, self.size, size)
+        self.values = grown(self.values, self.size, size)
+        self.row_fields = grown(self.row_fields, self.size, size)
+        self.columns, self.ranks = np.empty(size + 16, np.int32), np.empty(size + 16, np.int32)
         return 0
 
-    cdef int emit(self, Field field, uint64_t token, double value) except -1:
+    cdef int grow_matrix(self, Py_ssize_t size) except -1 with gil:
+        self.indices = grown(self.indices, self.n_stored, 2 * size)
+        self.data = grown(self.data, self.n_stored, 2 * size)
+        self.fields = grown(self.fields, self.n_stored, 2 * size)
+        return 0
+
+    cdef int emit(self, Field field, uint64_t token, double value) except -1 nogil:
         return append(self, field, mix(field.seed ^ token), value)
 
-    cdef int add_amount(self, Field field, double number) except -1:
+    cdef int add_amount(self, Field field, double number) except -1 nogil:
         if field.n_cuts:
             return self.emit(field, quantile_token(number, field.first_cut, field.n_cuts), 1)
         if field.kind != RAW:
             return self.emit(field, bin_token(number, self.bins_per_octave), 1)
         if not fabs(number) <= LARGEST_FLOAT32:
-            raise ValueError(
-                f"Column {field.name!r} holds {number} in row {self.n_rows}, which is too large "
-                "for raw_features. Clip it, or move the column to binned_features."
-            )
+            return self.refuse_amount(field, number)
         return self.emit(field, tagged(VALUE, 0), number)
 
-    cdef int add_integer(self, Field field, bint negative, uint64_t magnitude) except -1:
-        if field.kind == AUTO or field.kind == CATEGORICAL:
+    cdef int add_integer(self, Field field, bint negative, uint64_t magnitude) except -1 nogil:
+        if takes_words(field):
             self.emit(field, tagged(NEGATIVE if negative else POSITIVE, magnitude), 1)
         if field.kind != CATEGORICAL:
             self.add_amount(field, -<double>magnitude if negative else <double>magnitude)
         return 0
 
-    cdef int add_float(self, Field field, double number) except -1:
+    cdef int add_float(self, Field field, double number) except -1 nogil:
         if isnan(number):
             return 0
         field.forms |= NUMBER
         if floor(number) == number and fabs(number) < TWO_TO_64:
-            if fabs(number) > TWO_TO_53 and (field.kind == AUTO or field.kind == CATEGORICAL):
-                self.lost_digits.add(field.name)
+            if fabs(number) > TWO_TO_53 and takes_words(field):
+                field.has_lost_digits = True
             return self.add_integer(field, number < 0, <uint64_t>fabs(number))
         if field.kind == CATEGORICAL:  # rounded, so that float32 and float64 chunks agree
             return self.emit(field, tagged(FRACTION, bits_of(<float>number)), 1)
         return self.add_amount(field, number)
 
-    cdef void note_word(self, Field field, const uint8_t* text, Py_ssize_t size) noexcept:
+    cdef void note_word(self, Field field, const uint8_t* text, Py_ssize_t size) noexcept nogil:
         field.forms |= WORD
-        if self.n_rows < FIRST_ROWS and spells_decimal(text, size):
+        if self.first_row + self.n_rows < FIRST_ROWS and spells_decimal(text, size):
             field.forms |= DECIMAL
 
-    cdef int add_text(self, Field field, const uint8_t* text, Py_ssize_t size) except -1:
+    cdef int add_text(self, Field field, const uint8_t* text, Py_ssize_t size) except -1 nogil:
         cdef bint negative = False
         cdef uint64_t magnitude = 0
         if size == 0:  # some CSV readers give "" where others give a null
             return 0
         if spells_integer(text, size, &negative, &magnitude):
             return self.add_integer(field, negative, magnitude)
-        if field.kind == AUTO or field.kind == CATEGORICAL:
+        if takes_words(field):
             self.note_word(field, text, size)
             return self.emit(field, text_token(text, size), 1)
+        return self.add_spelled(field, text, size)
+
+    cdef int add_spelled(self, Field field, const uint8_t* text,
+                         Py_ssize_t size) except -1 with gil:
         word = (<const char*>text)[:size].decode(errors="replace")
         try:
             number = read_number(word)
@@ -222,22 +254,23 @@ cdef class Encoder:
             self.add_object(field, plain_value(value, field.name, in_list), in_list)
         return 0
 
-    cdef int add_cross(self, tuple fields, uint8_t number) except -1:
+    cdef int add_cross(self, PyObject** fields, Py_ssize_t n_fields,
+                       uint8_t number) except -1 nogil:
         """A feature for each way to pick one feature from every field."""
-        cdef Field field
-        cdef Py_ssize_t way, rest, pick, n_ways = 1
+        cdef Py_ssize_t j, way, rest, pick, n_ways = 1
         cdef uint64_t key
         cdef double value
-        for field in fields:
-            if field.row != self.n_rows:
+        for j in range(n_fields):
+            if (<Field>fields[j]).row != self.n_rows:
                 return 0
-            n_ways = min(n_ways * (field.stop - field.start), MAX_ROW_SIZE + 1)
-        self.reserve(self.size + n_ways)
+            n_ways = min(n_ways * size_of(<Field>fields[j]), MAX_ROW_SIZE + 1)
+        if self.size + n_ways > self.keys.shape[0]:
+            self.grow_row(self.size + n_ways)
         for way in range(n_ways):
             key, value, rest = 0, 1, way
-            for field in fields:
-                pick = field.start + rest % (field.stop - field.start)
-                rest //= field.stop - field.start
+            for j in range(n_fields):
+                pick = (<Field>fields[j]).start + rest % size_of(<Field>fields[j])
+                rest //= size_of(<Field>fields[j])
                 key = mix(key ^ self.keys[pick])
                 value *= self.values[pick]
             self.keys[self.size], self.values[self.size] = key, value
@@ -245,21 +278,23 @@ cdef class Encoder:
             self.size += 1
         return 0
 
-    cdef int end_row(self) except -1:
-        cdef Py_ssize_t n
-        if self.has_crosses:
-            for n in range(len(self.crosses)):
-                self.add_cross(self.crosses[n], min(n, 255))
+    cdef int end_row(self) except -1 nogil:
+        cdef Py_ssize_t number, n
+        cdef PyObject** cross = self.crossed
+        for number in range(self.n_crosses):
+            n = 0
+            while cross[n] != NULL:
+                n += 1
+            self.add_cross(cross, n, min(number, 255))
+            cross += n + 1
         n = self.size
         if self.n_stored + n > self.indices.shape[0]:
-            self.indices = grown(self.indices, self.n_stored, 2 * (self.n_stored + n))
-            self.data = grown(self.data, self.n_stored, 2 * (self.n_stored + n))
-            self.fields = grown(self.fields, self.n_stored, 2 * (self.n_stored + n))
+            self.grow_matrix(self.n_stored + n)
         to_columns(&self.keys[0], n, self.n_features, &self.columns[0])
         if n <= SHORT_ROW:
             count_smaller(&self.columns[0], n, &self.ranks[0])
-        else:
-            np.asarray(self.ranks)[:n] = np.unique(self.columns[:n], return_inverse=True)[1]
+        else:  # the keys have served
+            rank_by_radix(&self.columns[0], n, <int32_t*>&self.keys[0], &self.ranks[0])
         self.n_stored += place(
             &self.ranks[0], &self.columns[0], &self.values[0], &self.row_fields[0], n,
             &self.indices[0] + self.n_stored, &self.data[0] + self.n_stored,
@@ -268,7 +303,7 @@ cdef class Encoder:
         self.size = 0
         self.n_rows += 1
         self.indptr[self.n_rows] = self.n_stored
-        return PyErr_CheckSignals() if self.n_rows % 256 == 0 else 0
+        return 0
 
     def finish(self):
         """The data, indices and indptr of the rows, and each entry's place in `field_names`."""

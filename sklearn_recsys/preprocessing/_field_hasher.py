@@ -14,14 +14,16 @@ from .._base.estimator import Estimator
 from .._base.sparse_output import SparseTransformer
 from .._core import parameters as accepts
 from .._core.scan import all_finite
+from .._core.threads import count_threads, map_in_threads
 from .._core.warn import warn
 from .._data.column import Buffers, Column, unsupported
 from .._data.fields import FieldMatrix, attach_fields
-from .._data.table import check_columns, is_records, read_columns, warn_if_renamed
+from .._data.table import Table, check_columns, is_records, read_columns, warn_if_renamed
 from ._crosses import Crosses, as_crosses, expanded, matching
 from ._encoder import Encoder, Field, Form, Kind, Layout
+from ._parts import parts_of, rows_of, stacked
 from ._profile import Profile
-from ._readers import encode_columns, encode_records
+from ._readers import encode_columns, encode_records, needs_gil
 
 KINDS = {
     "categorical_features": Kind.CATEGORICAL,
@@ -76,7 +78,7 @@ NGRAM_RANGE = accepts.Accepts(
 
 
 def _field(name: str, fields: dict[str, Field]) -> Field:
-    return fields.setdefault(name, Field(name, Kind.AUTO))
+    return fields.get(name) or fields.setdefault(name, Field(name, Kind.AUTO))
 
 
 def _buffers(column: Column, field: Field) -> Buffers:
@@ -292,36 +294,34 @@ class FieldHasher(SparseTransformer, Estimator):
             encode_records(encoder, fields, records)
             if profile.names:
                 _check_keys(set(encoder.field_names[len(crosses) :]), profile)
+            encoders, n_threads = [encoder], 1
         else:
             table = read_columns(X)
-            shape, names = table.shape, list(map(str, table.names))
+            names = list(map(str, table.names))
             self._check_as_fitted(table.names)
             self._check_names(names, fields)
             if profile.names:
                 _check_keys(set(names), profile)
-            crosses = self._crossed_fields(fields, names)
-            encoder = Encoder(*shape, self.n_features, self.bins_per_octave, crosses)
-            in_order = [_field(name, fields) for name in names]
-            buffers = list(map(_buffers, table.columns, in_order))
-            encode_columns(encoder, in_order, buffers, table.n_rows)
-        for name, form in encoder.surprises(profile.forms):
+            encoders, n_threads = self._encode_table(table, names, fields)
+        surprises = [pair for encoder in encoders for pair in encoder.surprises(profile.forms)]
+        for name, form in dict.fromkeys(surprises):
             if form != Form.DECIMAL:
                 warn(f"Column {name!r} {WARNINGS[form]}")
             else:
                 _column_named(name, X).warn_if_amounts("list the column in categorical_features")
-        if damaged := sorted(encoder.lost_digits):
+        if damaged := sorted({name for encoder in encoders for name in encoder.lost_digits()}):
             warn(
                 f"The columns {damaged} hold floats past 2**53. If those are ids, they have lost "
                 "digits: read them as strings or Int64. If not, list them in binned_features."
             )
-        data, indices, indptr, entry_fields = encoder.finish()
+        data, indices, indptr, entry_fields = stacked([e.finish() for e in encoders], n_threads)
         if self._passes_amounts() and not all_finite(data):
             raise ValueError(
                 "A sum or cross of raw_features, weights or vectors overflows float32. Scale them "
                 "down."
             )
         hashed = _matrix(data, indices, indptr, self.n_features)
-        attach_fields(hashed, encoder.field_names, entry_fields)
+        attach_fields(hashed, encoders[0].field_names, entry_fields)
         return hashed
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -347,6 +347,28 @@ class FieldHasher(SparseTransformer, Estimator):
                 raise ValueError(f"input_features should have length equal to {width}.")
         prefix = type(self).__name__.lower()
         return np.array([f"{prefix}{j}" for j in range(self.n_features)], object)
+
+    def _encode_table(
+        self, table: Table, names: list[str], declared: dict[str, Field]
+    ) -> tuple[list[Encoder], int]:
+        """Return an encoder for each part of the rows, and the number of threads that they took."""
+
+        def encode(part: slice, known: dict[str, Field], columns: list[Buffers]) -> Encoder:
+            shape = part.stop - part.start, len(names)
+            crosses = self._crossed_fields(known, names)
+            encoder = Encoder(*shape, self.n_features, self.bins_per_octave, crosses, part.start)
+            encode_columns(encoder, [_field(name, known) for name in names], columns, shape[0])
+            return encoder
+
+        def encode_apart(part: slice) -> Encoder:
+            return encode(part, self._declared(self._profile), [rows_of(b, part) for b in buffers])
+
+        fields = [_field(name, declared) for name in names]
+        buffers, parts = list(map(_buffers, table.columns, fields)), parts_of(*table.shape)
+        n_threads = min(count_threads(None), len(parts))
+        if n_threads == 1 or any(map(needs_gil, fields, buffers)):
+            return [encode(slice(0, table.n_rows), declared, buffers)], 1
+        return map_in_threads(encode_apart, parts, n_threads), n_threads
 
     def _declared(self, profile: Profile) -> dict[str, Field]:
         """The fields that the parameters name, or that have bins."""

@@ -1,7 +1,7 @@
 from sklearn_recsys.preprocessing._encoder cimport PLAIN, Encoder, Field
 
 
-cdef int add_seconds(Encoder encoder, Field field, double seconds) except -1
+cdef int add_seconds(Encoder encoder, Field field, double seconds) except -1 nogil
 cdef int take_apart(Encoder encoder, Field field, cell) except -1
 
 

@@ -130,7 +130,7 @@ cdef int add_vector(Encoder encoder, Field field, cell) except -1:
     return 0
 
 
-cdef int add_seconds(Encoder encoder, Field field, double seconds) except -1:
+cdef int add_seconds(Encoder encoder, Field field, double seconds) except -1 nogil:
     if isnan(seconds):
         return 0
     # The hour of the week. 1970 began on a Thursday, and weeks begin on Monday.

@@ -1,77 +1,99 @@
 """Feeds an encoder from the columns of a table, or from a list of dicts."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from sklearn_recsys._core.arrow cimport Text, TextStream
 from sklearn_recsys._core.mixing cimport mix
-from sklearn_recsys._core.simd cimport prefetch_far
 from sklearn_recsys.preprocessing._encoder cimport (
-    AUTO, CATEGORICAL, NUMBER, PLAIN, WORD, Encoder, Field, append,
+    AUTO, CATEGORICAL, FIRST_ROWS, NUMBER, PLAIN, WORD, Encoder, Field, append, takes_words,
 )
 from sklearn_recsys.preprocessing._layouts cimport add_cell, add_seconds
-from sklearn_recsys.preprocessing._tokens cimport spells_integer, text_token
+from sklearn_recsys.preprocessing._tokens cimport (
+    NEGATIVE, POSITIVE, spells_integer, tagged, text_token,
+)
 
 from collections.abc import Mapping
 
 import numpy as np
 
+from sklearn_recsys._core.blocks import blocks
 from sklearn_recsys._data.spelling import seconds_of
 
 cdef enum:
-    BATCH = 64
+    BATCH = 64  # rows
+    STEPS_PER_CELL = 4
 
 
 cdef class Reader:
+    """Rows are read once each, in order, a batch at a time."""
+
     cdef Field field
     cdef const uint8_t[:] missing
 
-    cdef int read(self, Py_ssize_t row, Encoder encoder) except -1:
-        """Rows are read once each, in order."""
+    cdef Py_ssize_t n_ready(self) except -1 nogil:
+        """The most rows that the next batch may have."""
+        return BATCH
+
+    cdef int begin(self, Py_ssize_t first, Py_ssize_t n, Encoder encoder,
+                   uint64_t* keys) except -1 nogil:
+        """Begin a batch. A cell that is one feature of value 1 may leave its key, in a loop much
+        tighter than the walk across a row. A key of 0 leaves the cell to `read`.
+        """
+
+    cdef int read(self, Py_ssize_t row, Encoder encoder) except -1 nogil:
+        """Add a cell that is not marked as missing."""
+
+
+cdef inline uint64_t id_key(uint64_t seed, bint negative, uint64_t magnitude) noexcept nogil:
+    return mix(seed ^ tagged(NEGATIVE if negative else POSITIVE, magnitude))
 
 
 cdef class TextReader(Reader):
-    """Hashes a batch of its column ahead, in a loop much tighter than the walk across a row."""
-
     cdef TextStream stream
     cdef Text texts[BATCH]
-    cdef uint64_t keys[BATCH]  # 0 leaves the text to the encoder
-    cdef Py_ssize_t first_row, end_row
+    cdef Py_ssize_t first
 
     def __init__(self, TextStream stream):
         self.stream = stream
 
-    cdef int read_ahead(self, Encoder encoder) except -1:
-        cdef Py_ssize_t i, n = self.stream.read(self.texts, BATCH)
-        cdef bint negative, takes_words = self.field.kind == AUTO or self.field.kind == CATEGORICAL
+    cdef Py_ssize_t n_ready(self) except -1 nogil:
+        return self.stream.n_ready()
+
+    cdef int begin(self, Py_ssize_t first, Py_ssize_t n, Encoder encoder,
+                   uint64_t* keys) except -1 nogil:
+        cdef Py_ssize_t i, n_words = 0
+        cdef bint negative, is_id = self.field.kind == CATEGORICAL
         cdef uint64_t magnitude, seed = self.field.seed
         cdef Text text
-        cdef uint64_t any_key = 0
-        self.first_row, self.end_row = self.end_row, self.end_row + n
-        for i in range(n):
-            if self.missing[self.first_row + i]:
+        self.first = first
+        self.stream.read(self.texts, n)
+        for i in range(n if self.missing is not None else 0):
+            if self.missing[first + i]:
                 self.texts[i].size = 0
+        if not takes_words(self.field):
+            return 0
+        for i in range(n):
             text = self.texts[i]
-            prefetch_far(text.start + BATCH * text.size)  # about where the next batch lies
-            self.keys[i] = 0
-            if takes_words and text.size:
-                if not spells_integer(text.start, text.size, &negative, &magnitude):
-                    self.keys[i] = mix(seed ^ text_token(text.start, text.size))
-                    any_key |= self.keys[i]
-        if any_key:
+            if text.size == 0:
+                keys[i] = 0
+            elif spells_integer(text.start, text.size, &negative, &magnitude):
+                keys[i] = id_key(seed, negative, magnitude) if is_id else 0
+            else:
+                keys[i] = mix(seed ^ text_token(text.start, text.size))
+                n_words += 1
+        if n_words:
             self.field.forms |= WORD
-        for i in range(n if self.first_row == 0 else 0):
-            if self.keys[i]:
-                encoder.note_word(self.field, self.texts[i].start, self.texts[i].size)
+        for i in range(min(n, FIRST_ROWS - encoder.first_row - first)):
+            text = self.texts[i]
+            if text.size and not spells_integer(text.start, text.size, &negative, &magnitude):
+                encoder.note_word(self.field, text.start, text.size)
         return 0
 
-    cdef int read(self, Py_ssize_t row, Encoder encoder) except -1:
-        if row == self.end_row:
-            self.read_ahead(encoder)
-        row -= self.first_row
-        if self.keys[row]:
-            return append(encoder, self.field, self.keys[row], 1)
-        return encoder.add_text(self.field, self.texts[row].start, self.texts[row].size)
+    cdef int read(self, Py_ssize_t row, Encoder encoder) except -1 nogil:
+        cdef Text text = self.texts[row - self.first]
+        return encoder.add_text(self.field, text.start, text.size)
 
 
 cdef class IntegerReader(Reader):
@@ -82,11 +104,23 @@ cdef class IntegerReader(Reader):
         self.is_signed = values.dtype.kind == "i"
         self.values = np.require(values, np.int64, "A")
 
-    cdef int read(self, Py_ssize_t row, Encoder encoder) except -1:
+    cdef int begin(self, Py_ssize_t first, Py_ssize_t n, Encoder encoder,
+                   uint64_t* keys) except -1 nogil:
+        cdef Py_ssize_t i
+        cdef uint64_t bits
+        cdef bint negative
+        for i in range(n if self.field.kind == CATEGORICAL else 0):
+            keys[i] = 0
+            if self.missing is None or not self.missing[first + i]:
+                bits = self.values[first + i]
+                negative = self.is_signed and <int64_t>bits < 0
+                keys[i] = id_key(self.field.seed, negative, 0 - bits if negative else bits)
+                self.field.forms |= NUMBER
+        return 0
+
+    cdef int read(self, Py_ssize_t row, Encoder encoder) except -1 nogil:
         cdef uint64_t bits = self.values[row]
         cdef bint negative = self.is_signed and self.values[row] < 0
-        if self.missing[row]:
-            return 0
         self.field.forms |= NUMBER
         return encoder.add_integer(self.field, negative, 0 - bits if negative else bits)
 
@@ -97,8 +131,8 @@ cdef class FloatReader(Reader):
     def __init__(self, values):
         self.values = np.require(values, np.float64, "A")
 
-    cdef int read(self, Py_ssize_t row, Encoder encoder) except -1:
-        return 0 if self.missing[row] else encoder.add_float(self.field, self.values[row])
+    cdef int read(self, Py_ssize_t row, Encoder encoder) except -1 nogil:
+        return encoder.add_float(self.field, self.values[row])
 
 
 cdef class ObjectReader(Reader):
@@ -107,22 +141,21 @@ cdef class ObjectReader(Reader):
     def __init__(self, values):
         self.values = values.tolist()
 
-    cdef int read(self, Py_ssize_t row, Encoder encoder) except -1:
-        return 0 if self.missing[row] else add_cell(encoder, self.field, self.values[row])
+    cdef int read(self, Py_ssize_t row, Encoder encoder) except -1 with gil:
+        return add_cell(encoder, self.field, self.values[row])
 
 
-cdef class StringReader(Reader):
+cdef class StringReader(TextReader):
     """For text that is taken apart."""
 
-    cdef TextStream stream
+    cdef int begin(self, Py_ssize_t first, Py_ssize_t n, Encoder encoder,
+                   uint64_t* keys) except -1 nogil:
+        self.first = first
+        return self.stream.read(self.texts, n)
 
-    def __init__(self, TextStream stream):
-        self.stream = stream
-
-    cdef int read(self, Py_ssize_t row, Encoder encoder) except -1:
-        cdef Text text
-        self.stream.read(&text, 1)
-        if self.missing[row] or text.size == 0:
+    cdef int read(self, Py_ssize_t row, Encoder encoder) except -1 with gil:
+        cdef Text text = self.texts[row - self.first]
+        if text.size == 0:
             return 0
         cell = (<const char*>text.start)[:text.size].decode(errors="replace")
         return add_cell(encoder, self.field, cell)
@@ -134,11 +167,11 @@ cdef class TimeReader(Reader):
     def __init__(self, times):
         self.seconds = seconds_of(times)
 
-    cdef int read(self, Py_ssize_t row, Encoder encoder) except -1:
-        return 0 if self.missing[row] else add_seconds(encoder, self.field, self.seconds[row])
+    cdef int read(self, Py_ssize_t row, Encoder encoder) except -1 nogil:
+        return add_seconds(encoder, self.field, self.seconds[row])
 
 
-cdef Reader reader_of(Field field, column, nothing_missing):
+cdef Reader reader_of(Field field, column):
     cdef Reader reader
     values = column.values
     if isinstance(values, TextStream):
@@ -154,25 +187,62 @@ cdef Reader reader_of(Field field, column, nothing_missing):
     else:
         reader = ObjectReader(values)
     reader.field = field
-    reader.missing = nothing_missing if column.missing is None else column.missing.view(np.uint8)
+    reader.missing = None if column.missing is None else column.missing.view(np.uint8)
     return reader
 
 
+def needs_gil(Field field, column):
+    """Whether its cells are Python objects, or become them."""
+    if isinstance(column.values, TextStream):
+        return field.layout != PLAIN or not takes_words(field)
+    return column.values.dtype.kind not in ("Mbiuf" if field.layout == PLAIN else "M")
+
+
+cdef int encode_row(Encoder encoder, PyObject** readers, Py_ssize_t n_columns,
+                    const uint64_t* keys) except -1 nogil:
+    """`keys[j * BATCH]` is what column j has left for the row."""
+    cdef Py_ssize_t j, row = encoder.n_rows
+    for j in range(n_columns):
+        if keys[j * BATCH]:
+            append(encoder, (<Reader>readers[j]).field, keys[j * BATCH], 1)
+        elif (<Reader>readers[j]).missing is None or not (<Reader>readers[j]).missing[row]:
+            (<Reader>readers[j]).read(row, encoder)
+    return encoder.end_row()
+
+
+cdef int encode_until(Py_ssize_t stop, Encoder encoder, PyObject** readers, Py_ssize_t n_columns,
+                      uint64_t* keys) except -1 nogil:
+    cdef Py_ssize_t i, j, n, n_ready
+    while encoder.n_rows < stop:
+        n = min(stop - encoder.n_rows, BATCH)
+        for j in range(n_columns):
+            n_ready = (<Reader>readers[j]).n_ready()
+            n = min(n, n_ready)
+        for j in range(n_columns):
+            (<Reader>readers[j]).begin(encoder.n_rows, n, encoder, keys + j * BATCH)
+        for i in range(n):
+            encode_row(encoder, readers, n_columns, keys + i)
+    return 0
+
+
 def encode_columns(Encoder encoder, list fields, list columns, Py_ssize_t n_rows):
-    cdef Py_ssize_t row, j, n_columns = len(columns)
-    nothing_missing = np.broadcast_to(np.uint8(0), n_rows)
-    readers = np.array(
-        [reader_of(field, column, nothing_missing) for field, column in zip(fields, columns)],
-        object,
-    )
+    cdef Py_ssize_t stop, n_columns = len(columns)
+    cdef uint64_t[::1] keys = np.zeros(n_columns * BATCH + 1, np.uint64)
+    readers = np.array([reader_of(field, column) for field, column in zip(fields, columns)], object)
+    cdef PyObject** borrowed = <PyObject**><size_t>readers.ctypes.data
     for field in fields:
         encoder.enlist(field)
-    # Borrowed pointers: counting references would cost as much as the reading.
-    cdef PyObject** borrowed = <PyObject**><size_t>readers.ctypes.data
-    for row in range(n_rows):
-        for j in range(n_columns):
-            (<Reader>borrowed[j]).read(row, encoder)
-        encoder.end_row()
+    if any(map(needs_gil, fields, columns)):  # taking it for each cell would cost more
+        while encoder.n_rows < n_rows:
+            stop = min(encoder.n_rows + BATCH, n_rows)
+            encode_until(stop, encoder, borrowed, n_columns, &keys[0])
+            PyErr_CheckSignals()
+        return
+    for block in blocks(n_rows, STEPS_PER_CELL * (n_columns + encoder.n_crosses)):
+        stop = block.stop
+        with nogil:
+            encode_until(stop, encoder, borrowed, n_columns, &keys[0])
+        PyErr_CheckSignals()
 
 
 def encode_records(Encoder encoder, dict declared, list records):
@@ -195,3 +265,5 @@ def encode_records(Encoder encoder, dict declared, list records):
                 encoder.enlist(field)
             add_cell(encoder, <Field>field, value)
         encoder.end_row()
+        if encoder.n_rows % 256 == 0:
+            PyErr_CheckSignals()

@@ -1,6 +1,7 @@
 """From the keys of one row to its sorted, distinct columns."""
 
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
 
 from sklearn_recsys._core.simd cimport vectorized_size, vectorized_void
 
@@ -10,6 +11,33 @@ cdef inline vectorized_void to_columns(const uint64_t* keys, Py_ssize_t n, uint3
     cdef Py_ssize_t i
     for i in range(n):
         columns[i] = <int32_t>(((keys[i] >> 32) * n_features) >> 32)
+
+
+cdef inline void rank_by_radix(const int32_t* columns, Py_ssize_t n, int32_t* order,
+                               int32_t* ranks) noexcept nogil:
+    """As `count_smaller`, for a long row. `order` is scratch space."""
+    cdef int32_t[256] starts
+    cdef int32_t* source = order
+    cdef int32_t* target = ranks
+    cdef int32_t i, byte, digit, total, rank = 0
+    for i in range(n):
+        order[i] = i
+    for byte in range(4):  # an even number of swaps, so the result is in `order`
+        memset(starts, 0, sizeof(starts))
+        for i in range(n):
+            starts[columns[i] >> 8 * byte & 255] += 1
+        total = 0
+        for digit in range(256):
+            starts[digit], total = total, total + starts[digit]
+        for i in range(n):
+            digit = columns[source[i]] >> 8 * byte & 255
+            target[starts[digit]] = source[i]
+            starts[digit] += 1
+        source, target = target, source
+    for i in range(n):
+        if columns[order[i]] != columns[order[rank]]:
+            rank = i
+        ranks[order[i]] = rank
 
 
 cdef inline vectorized_size place(const int32_t* ranks, const int32_t* columns,

@@ -23,24 +23,34 @@ cdef inline uint64_t tagged(uint64_t tag, uint64_t bits) noexcept nogil:
 
 
 cdef inline uint64_t little_endian(const uint8_t* text, Py_ssize_t size) noexcept nogil:
+    """Of up to 8 bytes. A constant size makes it one load."""
     cdef uint64_t word = 0
     cdef uint16_t probe = 1
     cdef Py_ssize_t i
-    if size == 8 and (<uint8_t*>&probe)[0]:  # the machine's own order; decided when compiling
-        memcpy(&word, text, 8)
+    if (<uint8_t*>&probe)[0]:  # the machine's own order; decided when compiling
+        memcpy(&word, text, size)
         return word
     for i in range(size):
         word |= <uint64_t>text[i] << (8 * i)
     return word
 
 
+cdef inline uint64_t last_word(const uint8_t* text, Py_ssize_t size) noexcept nogil:
+    """The `size % 8` bytes that end the text, from loads that overlap, and so without a loop."""
+    cdef Py_ssize_t middle = size // 2
+    if size > 8:
+        return little_endian(text + size - 8, 8) >> (64 - 8 * (size & 7))
+    if size >= 4:
+        return little_endian(text, 4) | little_endian(text + size - 4, 4) << (8 * (size - 4))
+    return text[0] | text[middle] << (8 * middle) | text[size - 1] << (8 * (size - 1))
+
+
 cdef inline uint64_t text_token(const uint8_t* text, Py_ssize_t size) noexcept nogil:
     cdef uint64_t token = mix(size)
-    while size >= 8:
-        token = mix(token ^ little_endian(text, 8))
-        text += 8
-        size -= 8
-    return mix(token ^ little_endian(text, size)) if size else token
+    cdef Py_ssize_t word
+    for word in range(size >> 3):
+        token = mix(token ^ little_endian(text + 8 * word, 8))
+    return mix(token ^ last_word(text, size)) if size & 7 else token
 
 
 cdef inline bint spells_decimal(const uint8_t* text, Py_ssize_t size) noexcept nogil:

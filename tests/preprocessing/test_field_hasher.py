@@ -1,6 +1,7 @@
 import datetime
 import decimal
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 
 from sklearn_recsys import FieldHasher, FTRLClassifier
+from sklearn_recsys._data.fields import attached_fields
 
 from reference.hashing import hash_record
 
@@ -231,3 +233,49 @@ def test_learned_bins_need_a_fit_and_leave_ids_alone():
     assert rows_of(FieldHasher(n_bins=4, **declared).fit_transform(frame)) == hashed(
         frame, **declared
     )
+
+
+@pytest.mark.parametrize("n_features", [50, 2**31 - 1])
+def test_long_rows_and_texts_of_every_length_equal_the_specification(n_features):
+    record = {"c": [("größe" * 9 + str(i))[-1 - i % 40 :] + "x" * (i % 3) for i in range(700)]}
+    assert hashed([record], n_features=n_features) == [hash_record(record, n_features, {}, [], 2)]
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    monkeypatch.setattr("sklearn_recsys.preprocessing._parts.CELLS_PER_PART", 500)
+    monkeypatch.setattr("sklearn_recsys.preprocessing._field_hasher.count_threads", lambda _: 3)
+
+
+@pytest.mark.usefixtures("small_parts")
+@pytest.mark.parametrize("convert", [lambda table: table, pa.Table.to_pandas, pl.from_arrow])
+def test_threads_and_arrow_chunks_change_nothing(convert):
+    rng = np.random.default_rng(0)
+    words = ["a", "", None, "17", "-4", "007", "größe", "y" * 21]
+    pools = {"word": words, "id": words, "key": [0, -3, 2**40, None], "x": [0.5, 2.0, None]}
+    cells = {name: rng.choice(np.array(pool, object), 900).tolist() for name, pool in pools.items()}
+    cuts = {name: [0, *np.sort(rng.integers(900, size=6)), 900] for name in cells}
+    table = pa.table(
+        {
+            name: pa.chunked_array([pa.array(column)[a:b] for a, b in pairwise(cuts[name])])
+            for name, column in cells.items()
+        }
+    )
+    hasher = FieldHasher(categorical_features=["id", "key"], crosses=[("word", "key", "x")])
+    found, expected = hasher.transform(convert(table)), hasher.transform(table.to_pylist())
+    assert rows_of(found) == rows_of(expected)
+    (names, fields), (known_names, known_fields) = map(attached_fields, (found, expected))
+    assert names == known_names
+    assert_array_equal(fields, known_fields)
+
+
+@pytest.mark.usefixtures("small_parts")
+def test_a_late_part_reports_as_the_whole_would():
+    X = pd.DataFrame({"c": np.append(np.ones(2000), 1e300)})
+    with pytest.raises(ValueError, match="in row 2000"):
+        FieldHasher(raw_features=["c"]).transform(X)
+    with pytest.warns(UserWarning, match="lost digits"):
+        FieldHasher().transform(X.clip(upper=2.0**60))
+    with pytest.warns(UserWarning, match="now holds text") as caught:
+        FieldHasher().fit(X[:9]).transform(pa.table({"c": ["1"] * 1000 + ["a"] * 1000}))
+    assert len(caught) == 1

@@ -168,3 +168,22 @@ def test_progress_shows_the_rows_and_the_loss(capsys):
 def test_misuse_is_named(model, batches, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         fit_stream(model, batches, **options, **CLASSES)
+
+
+def test_an_arrow_reader_has_a_thread_of_its_own_that_ends_with_the_fit():
+    table, threads = pa.Table.from_pandas(FULL, preserve_index=False), set()
+
+    def reader(n_rounds):
+        def batches():
+            for batch in table.to_batches(100) * n_rounds:
+                threads.add(threading.current_thread())
+                yield batch
+
+        return pa.RecordBatchReader.from_batches(table.schema, batches())
+
+    model = fit_stream(new_model(), reader(1), **NAMES, **CLASSES)
+    assert_array_equal(model.decision_function(LOG), looped(model, CHUNKS))
+    with pytest.raises(ValueError, match=r"Batch 1: .*not among the classes"):
+        fit_stream(new_model(), reader(100), **NAMES, classes=[1, 2])
+    assert len(threads) == 2
+    assert not any(thread.is_alive() for thread in threads)
