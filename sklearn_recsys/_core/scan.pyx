@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY, fabs, fabsf
 
-from sklearn_recsys._core.simd cimport vectorized_size
+from sklearn_recsys._core.simd cimport prefetch_far, vectorized_size
 from sklearn_recsys._core.types cimport index_t, real_t
 from sklearn_recsys._core.views cimport address_of
 
@@ -47,13 +47,31 @@ def end_idle_threads():
         end_pool()
 
 
+cdef enum:
+    # A scan goes in stretches, and prefetches a later one: the hardware stops at each page's end.
+    STRETCH = 128
+    AHEAD = 8 * STRETCH
+
+
+cdef inline void prefetch_ahead(const void* start, Py_ssize_t item_size) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range(STRETCH * item_size // 64):
+        prefetch_far(<const char*>start + AHEAD * item_size + 64 * line)
+
+
 cdef vectorized_size count_unbounded(const real_t* values, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t i, count = 0
-    for i in range(n):
-        if real_t is float:
-            count += not fabsf(values[i]) < <float>INFINITY
-        else:
-            count += not fabs(values[i]) < INFINITY
+    cdef Py_ssize_t i, start = 0, count = 0
+    cdef int in_stretch
+    while start < n:
+        prefetch_ahead(values + start, sizeof(real_t))
+        in_stretch = 0
+        for i in range(start, min(start + STRETCH, n)):
+            if real_t is float:
+                in_stretch += not fabsf(values[i]) < <float>INFINITY
+            else:
+                in_stretch += not fabs(values[i]) < INFINITY
+        count += in_stretch
+        start += STRETCH
     return count
 
 
@@ -62,21 +80,30 @@ def all_finite(const real_t[::1] values):
     return count_unbounded(<real_t*>address_of(values), values.shape[0]) == 0
 
 
-cdef vectorized_size count_descents(const index_t* indices, Py_ssize_t n,
-                                    Py_ssize_t width) noexcept nogil:
-    """How many entries fail to exceed the one before, or -1 if one lies outside the width."""
-    cdef Py_ssize_t i, descents = 0
-    cdef index_t lowest = indices[0], highest = indices[0]
-    for i in range(1, n):
-        descents += indices[i] <= indices[i - 1]
-        lowest = min(lowest, indices[i])
-        highest = max(highest, indices[i])
+cdef vectorized_size count_descents(const index_t* indptr, const index_t* indices,
+                                    Py_ssize_t n_lines, Py_ssize_t width) noexcept nogil:
+    """How many entries fail to exceed the one before in their line, or -1 if one lies outside."""
+    cdef Py_ssize_t i, start, stop = 1, line = 1, descents = 0, n = indptr[n_lines]
+    cdef index_t in_stretch, lowest = indices[0], highest = indices[0]
+    while stop < n:
+        start, stop, in_stretch = stop, min(stop + STRETCH, n), 0
+        prefetch_ahead(indices + start, sizeof(index_t))
+        for i in range(start, stop):  # one flat loop vectorizes where a loop per line would not
+            in_stretch += indices[i] <= indices[i - 1]
+            lowest = min(lowest, indices[i])
+            highest = max(highest, indices[i])
+        descents += in_stretch
+        while indptr[line] < stop:  # a descent is allowed where a line starts
+            i = indptr[line]
+            line += 1
+            if 0 < i < indptr[line]:
+                descents -= indices[i] <= indices[i - 1]
     return descents if lowest >= 0 and highest < width else -1
 
 
 def compressed_structure(const index_t[::1] indptr, const index_t[::1] indices, Py_ssize_t width):
     """Classify the index arrays of a CSR or CSC matrix, whose indptr is not empty."""
-    cdef Py_ssize_t i, start, descents, n_lines = indptr.shape[0] - 1, n = indptr[n_lines]
+    cdef Py_ssize_t i, descents, n_lines = indptr.shape[0] - 1, n = indptr[n_lines]
     if indptr[0] != 0 or n > indices.shape[0]:
         return "bad indptr"
     for i in range(n_lines):
@@ -85,14 +112,7 @@ def compressed_structure(const index_t[::1] indptr, const index_t[::1] indices, 
     if n == 0:
         return "canonical"
     with nogil:
-        # One flat loop vectorizes where a loop per line would not. A descent is only allowed
-        # where a line starts, so those are taken off afterwards.
-        descents = count_descents(&indices[0], n, width)
-        if descents > 0:
-            for i in range(1, n_lines):
-                start = indptr[i]
-                if 0 < start < indptr[i + 1]:
-                    descents -= indices[start] <= indices[start - 1]
+        descents = count_descents(&indptr[0], &indices[0], n_lines, width)
     if descents < 0:
         return "bad index"
     return "unsorted" if descents else "canonical"

@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
-from sklearn_recsys._core.scan import compressed_structure
+from sklearn_recsys._core.scan import all_finite, compressed_structure
 from sklearn_recsys._data.sparse import canonical_csr
 
 
@@ -30,3 +30,16 @@ def test_corrupt_coordinates_are_refused():
     X.row[0] = 99
     with pytest.raises(ValueError, match="exceeds"):
         canonical_csr(X)
+
+
+def test_a_fault_is_found_wherever_it_lies():
+    indptr = np.cumsum([0, 0, 128, 1, 0, 127, 130, 14, 0])
+    indices = np.concatenate([np.arange(size) for size in np.diff(indptr)])
+    assert compressed_structure(indptr, indices, 130) == "canonical"
+    for i in range(len(indices)):
+        repeated, outside, values = indices.copy(), indices.copy(), np.ones(len(indices))
+        repeated[i], outside[i], values[i] = max(indices[i] - 1, 0), 130, np.nan
+        expected = "canonical" if i in indptr else "unsorted"
+        assert compressed_structure(indptr, repeated, 130) == expected
+        assert compressed_structure(indptr, outside, 130) == "bad index"
+        assert not all_finite(values)
