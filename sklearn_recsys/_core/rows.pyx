@@ -11,7 +11,9 @@ from libc.string cimport memset
 
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.mixing cimport mix
-from sklearn_recsys._core.simd cimport bits_of, prefetch, prefetch_span, vectorized_void
+from sklearn_recsys._core.simd cimport (
+    bits_of, prefetch, prefetch_span, vectorized_size, vectorized_void,
+)
 from sklearn_recsys._core.types cimport index_t, real_t
 
 import numpy as np
@@ -115,6 +117,14 @@ cdef distinct(const int32_t[::1] values):
     return work.base[size:size + n]
 
 
+cdef vectorized_size hash_of(const Row* row) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef uint64_t total = 0
+    for j in range(padded(row.size, 4)):
+        total += mix(mix(row.columns[j]) ^ bits_of(row.values[j])) & -<uint64_t>(j < row.size)
+    return <Py_ssize_t>total
+
+
 @cython.final
 cdef class Rows:
     """The rows of an array or CSR matrix that `check_matrix` returned. Nothing is copied."""
@@ -210,18 +220,12 @@ cdef class Rows:
     def row_hashes(self, const int64_t[::1] order):
         """A 64-bit hash of the content of each given row."""
         cdef RowReader reader = RowReader(self, order)
-        cdef Row* row
-        cdef Py_ssize_t i, j
-        cdef uint64_t total
+        cdef Py_ssize_t i
         result = np.empty(order.shape[0], np.uint64)
         cdef uint64_t[::1] hashes = result
         with nogil:
             for i in range(order.shape[0]):
-                row = reader.next()
-                total = 0
-                for j in range(row.size):
-                    total += mix(mix(row.columns[j]) ^ bits_of(row.values[j]))
-                hashes[i] = total
+                hashes[i] = <uint64_t>hash_of(reader.next())
         return result
 
 

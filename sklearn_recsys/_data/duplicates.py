@@ -10,6 +10,7 @@ import numpy as np
 
 from .._core.blocks import blocks
 from .._core.rows import Rows
+from .._core.threads import count_threads, map_in_threads
 from .dataset import Dataset
 from .row_keys import row_keys_of
 
@@ -24,7 +25,11 @@ class WeightedRows(NamedTuple):
 
     def take(self, which: np.ndarray | slice) -> "WeightedRows":
         offset = None if self.offset is None else self.offset[which]
-        return WeightedRows(self.rows[which], self.targets[which], self.weights[which], offset)
+        if isinstance(which, slice):
+            return WeightedRows(self.rows[which], self.targets[which], self.weights[which], offset)
+        places = np.flatnonzero(which) if which.dtype == bool else which
+        rows, targets, weights = (vector.take(places) for vector in self[:3])  # quicker than []
+        return WeightedRows(rows, targets, weights, offset)
 
 
 def in_arrival_order(data: Dataset) -> WeightedRows:
@@ -40,9 +45,10 @@ def with_offsets(hashes: np.ndarray, offset: np.ndarray | None) -> np.ndarray:
     return hashes if offset is None else hashes + row_keys_of(offset, rounds=False)
 
 
-def row_hashes(rows: Rows, data: WeightedRows) -> np.ndarray:
+def row_hashes(rows: Rows, data: WeightedRows, n_jobs: int | None = 1) -> np.ndarray:
     steps = rows.n_stored / rows.n_rows
-    parts = [rows.row_hashes(data.rows[block]) for block in blocks(len(data.rows), steps)]
+    orders = [data.rows[block] for block in blocks(len(data.rows), 2 * steps)]
+    parts = map_in_threads(rows.row_hashes, orders, count_threads(n_jobs) if orders[1:] else 1)
     return with_offsets(np.concatenate(parts), data.offset)
 
 
@@ -51,6 +57,8 @@ def merge_duplicates(data: WeightedRows, hashes: np.ndarray) -> tuple[WeightedRo
     order = np.argsort(hashes)
     hashes = hashes[order]
     repeats = hashes[1:] == hashes[:-1]
+    if not repeats.any():
+        return data.take(order), hashes
     # Only rows that share a hash need the slow sort. Weights fix the order of a sum.
     tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
     among = order[tied]

@@ -37,6 +37,7 @@ early_stopping : bool or "auto", default="auto"
     Find the best number of epochs on validation rows, then train on all rows for that many.
     After a search on its own shuffled rows, FTRL or an online FM ends with some small steps.
     "auto" does so when given `X_val` or at least 200 rows, unless it resumes a model.
+    From 50,000 rows on, it lets a linear model keep its first epoch, if a second starts badly.
 validation_fraction : float, default=0.2
     The share of the rows that is held out for that search.
 shuffle : bool, default=True

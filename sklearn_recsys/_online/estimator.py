@@ -93,6 +93,13 @@ class OnlineEstimator(LongRunning):
         """Other values of `auto_params_`, for `fit` to try on its validation rows."""
         return []
 
+    @staticmethod
+    def _complete_first_epoch(
+        model: Any, rows: Rows, training: WeightedRows, held_out: WeightedRows
+    ) -> float | None:
+        """If one epoch is sure to be best, learn the held-out rows too, and return their loss."""
+        return None
+
     def _holds_out(self, is_resumed: bool, n_rows: int) -> bool:
         if self.early_stopping != "auto":
             return self.early_stopping

@@ -16,6 +16,7 @@ from .._data.split import validation_rows
 from .._data.targets import require_weight
 from .._loss.objective import Objective
 from .model import IterativeModel
+from .training import Completed
 
 MOST_DESIGN_EFFECT = 30  # large groups, such as users, mostly differ in ways that X can learn
 FEWEST_ROWS_TO_RESCALE = 200  # fewer distinct rows are a table of counts, and not a sample
@@ -53,7 +54,7 @@ class LocalSource:
         require_weight(data.weights)
         self.is_described = data.groups is not None or data.time is not None
         self.rows, self.given = Rows(data.X), in_arrival_order(data)
-        self.hashes = row_hashes(self.rows, self.given)
+        self.hashes = row_hashes(self.rows, self.given, getattr(estimator, "n_jobs", None))
         self.merged, self.merged_hashes = merge_duplicates(self.given, self.hashes)
         self.units, self.center = np.ones(1), 0.0
         if estimator._rescales_weights() and len(self.merged.rows) >= FEWEST_ROWS_TO_RESCALE:
@@ -67,6 +68,8 @@ class LocalSource:
         So weights are divided by that of one observation, which may depend on the class.
         """
         estimator, merged = self.estimator, self.merged
+        if merged.weights.max() <= 1 and self.checked.groups is None:
+            return
         self.units = np.maximum([np.median(merged.weights)], 1)
         if not hasattr(estimator, "partial_fit"):  # its sweeps take no steps
             return
@@ -116,7 +119,28 @@ class LocalSource:
         scorer = validation_scorer(self.estimator, X, *validation[:3])
         learner = LocalLearner(self.estimator, self._first_model(), self.rows, data)
         learner.validate_on(rows, validation, scorer)
+        if self._may_shorten_search():
+            learner.completion = partial(self._completed, learner.model(), data, validation)
         return learner
+
+    def _may_shorten_search(self) -> bool:
+        """Whether the validation rows are more of the same, and the caller has left it to us."""
+        estimator = self.estimator
+        is_default = estimator.early_stopping == "auto" and estimator.scoring == "loss"
+        return is_default and estimator.shuffle and not (self.has_validation or self.is_described)
+
+    def _completed(
+        self, model: Any, training: WeightedRows, held_out: WeightedRows
+    ) -> Completed | None:
+        estimator, rows = self.estimator, self.rows
+        # The loss of rescaled rows is in other units than a validation loss.
+        own_loss = model.mean_loss(rows, held_out) if self.units.max() > 1 else None
+        loss = estimator._complete_first_epoch(model, rows, training, self._scaled(held_out))
+        if loss is None:
+            return None
+        learner = LocalLearner(estimator, model, rows, self.data)
+        learner.losses = iter([float(model.progress[0] / model.progress[1])])
+        return Completed(learner, loss if own_loss is None else own_loss)
 
     def _split(self, fraction: float) -> tuple[WeightedRows, WeightedRows]:
         estimator, classifies = self.estimator, self.estimator._classifies()
@@ -147,7 +171,8 @@ class LocalLearner:
         self, estimator: Any, model: IterativeModel, rows: Rows, data: WeightedRows
     ) -> None:
         self._model, self.can_converge, self._data = model, model.can_converge, data
-        self._losses = model.epochs(rows, data, estimator.shuffle, estimator._n_threads())
+        self.losses = model.epochs(rows, data, estimator.shuffle, estimator._n_threads())
+        self.completion: Callable[[], Completed | None] = lambda: None
         self._takes_small_steps = estimator._ends_with_small_steps and estimator.shuffle
         self._small_steps = partial(model.take_small_steps, rows, data, estimator._n_threads())
 
@@ -161,7 +186,7 @@ class LocalLearner:
         return self._model.n_epochs
 
     def epoch(self) -> float:
-        return next(self._losses)
+        return next(self.losses)
 
     def validate(self) -> tuple[float, float | None]:
         scores, data = self._model.scores_with_offset(*self._validation), self._validation[1]
@@ -170,6 +195,9 @@ class LocalLearner:
 
     def constant_validation_loss(self) -> float | None:
         return constant_loss(self._validation[1], self._model.objective, self._data)
+
+    def completed(self) -> Completed | None:
+        return self.completion()
 
     def finish(self) -> None:
         if self._takes_small_steps:

@@ -14,7 +14,7 @@ Every linear model and FM stores these keys:
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -43,8 +43,8 @@ DIVERGED = (
 SMALL_STEP, MOST_SMALL_STEPS = 0.1, 100_000
 RECENT_ROWS = 10_000  # the half-life of the recent sums, in a model that has none
 
-# `array[where] = values`, for each of these, puts a model back as it was.
-Journal = list[tuple[np.ndarray, Any, Any]]
+# Each item unpacks as `array, where, values`. `array[where] = values` puts a model back as it was.
+Journal = list[Iterable[Any]]
 
 
 class DivergenceError(ValueError):
@@ -98,6 +98,8 @@ def split_into_updates(data: WeightedRows) -> WeightedRows:
 
     One step of weight W teaches an online model far less than W steps of weight one.
     """
+    if data.weights.max(initial=0) <= 1:
+        return data
     budget = max(MAX_GROWTH * len(data.rows), FREE_UPDATES)
     weight_per_update = max(1.0, data.weights.sum() / budget)
     counts = np.maximum(np.rint(data.weights / weight_per_update), 1).astype(np.int64)
@@ -105,9 +107,17 @@ def split_into_updates(data: WeightedRows) -> WeightedRows:
     return shares.take(np.repeat(np.arange(len(counts)), counts))
 
 
-def shuffled(updates: WeightedRows, seed: int, n_epochs_done: int) -> WeightedRows:
+def shuffled(
+    updates: WeightedRows, seed: int, n_epochs_done: int, most: int | None = None
+) -> WeightedRows:
     """The order depends on the epoch alone, so a resumed fit continues an unbroken one."""
-    return updates.take(np.random.default_rng([seed, n_epochs_done]).permutation(len(updates.rows)))
+    rng, n = np.random.default_rng([seed, n_epochs_done]), len(updates.rows)
+    return updates.take(rng.choice(n, most, False) if most and most < n else rng.permutation(n))
+
+
+def undo(journal: Journal) -> None:
+    for array, where, values in journal:
+        array[where] = values
 
 
 @dataclass(eq=False, repr=False)
@@ -264,8 +274,7 @@ class OnlineModel(IterativeModel):
 
     def take_small_steps(self, rows: Rows, data: WeightedRows, n_threads: int) -> None:
         """Small steps move the common features, which hold the noise, and hardly the rare ones."""
-        updates = shuffled(split_into_updates(data), self.seed, self.n_epochs)
-        updates = updates.take(slice(MOST_SMALL_STEPS))
+        updates = shuffled(split_into_updates(data), self.seed, self.n_epochs, MOST_SMALL_STEPS)
         light = updates._replace(weights=SMALL_STEP * updates.weights)
         self.learn(rows, light, np.zeros_like(self.progress), n_threads)
 
@@ -278,8 +287,7 @@ class OnlineModel(IterativeModel):
             yield journal
         except BaseException:
             with uninterrupted():
-                for array, where, values in journal:
-                    array[where] = values
+                undo(journal)
                 self.progress, self.largest_target = counters
             raise
 

@@ -31,10 +31,20 @@ class Learner(Protocol):
 
     def constant_validation_loss(self) -> float | None: ...
 
+    def completed(self) -> "Completed | None":
+        """After the first epoch of a search: the refit, if it can tell that one epoch is best."""
+
     def finish(self) -> None:
         """Take the final small steps, if this learner has any."""
 
     def model(self) -> IterativeModel: ...
+
+
+class Completed(NamedTuple):
+    """`refit` has gone on through the validation rows. It has one epoch to report, and no more."""
+
+    refit: Learner
+    validation_loss: float
 
 
 class Source(Protocol):
@@ -63,6 +73,7 @@ class Search(NamedTuple):
     losses: list[float]
     scores: list[float]
     constant_loss: float | None
+    refit: Learner | None = None  # if it has made one on the way
 
     @property
     def best(self) -> float:
@@ -87,10 +98,10 @@ class Training:
         with self.reporter.task("fit", 2 + len(alternatives) if searches else 1):
             estimator.validation_loss_, estimator.validation_score_ = np.empty((2, 0))
             search = self._choose(alternatives, n_rows) if searches else None
-            learner = source.start(None)
+            learner = (search and search.refit) or source.start(None)
             if search:
-                with self.reporter.task("train", search.n_best):
-                    losses = list(self._epochs(learner, search.n_best))
+                with self.reporter.task("train", search.patience.n_best):
+                    losses = list(self._epochs(learner, search.patience.n_best))
                 if not (source.has_validation or self.reporter.was_stopped):
                     learner.finish()
             else:
@@ -107,7 +118,7 @@ class Training:
                 print(f"pass {learner.n_epochs}: training loss {loss:.6g}")
             yield loss
 
-    def _choose(self, alternatives: list[dict[str, float]], n_rows: int) -> Patience:
+    def _choose(self, alternatives: list[dict[str, float]], n_rows: int) -> Search:
         """Search at the usual `auto_params_` and at each alternative, and keep the best."""
         estimator, search = self.estimator, self._search()
         # The best of several searches gains a little by chance, and more so on few rows.
@@ -125,7 +136,7 @@ class Training:
         self._record(search)
         if search.constant_loss:
             warn_unless_better(min(search.losses), search.constant_loss)
-        return search.patience
+        return search
 
     def _search(self) -> Search:
         """Train a model past its best, to find out how many epochs that takes."""
@@ -135,16 +146,17 @@ class Training:
         search = Search(patience, [], [], learner.constant_validation_loss())
         with self.reporter.task("search", estimator.max_iter):
             for _ in self._epochs(learner, estimator.max_iter):
-                loss, score = learner.validate()
+                completed = None if search.losses else learner.completed()
+                loss, score = (completed.validation_loss, None) if completed else learner.validate()
                 search.losses.append(loss)
                 if score is not None:
                     search.scores.append(score)
                 self._record(search)  # for callbacks
                 if estimator.verbose:
                     print(f"pass {learner.n_epochs}: validation loss {loss:.6g}")
-                if patience.runs_out(loss if score is None else -score):
+                if patience.runs_out(loss if score is None else -score) or completed:
                     break
-        return search
+        return search._replace(refit=completed.refit) if completed else search
 
     def _record(self, search: Search) -> None:
         self.estimator.validation_loss_ = np.array(search.losses)

@@ -153,6 +153,9 @@ class RemoteLearner:
     def validate(self) -> tuple[float, None]:
         return _mean_loss(self.client, *self.validation, self.estimator, None), None
 
+    def completed(self) -> None:
+        """Partitions keep their order, so the validation rows cannot come last."""
+
     def finish(self) -> None:
         """Small steps would need a sample of all partitions."""
 

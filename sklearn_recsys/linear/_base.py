@@ -12,6 +12,7 @@ from .._loss.objective import Objective
 from .._online.estimator import OnlineEstimator
 from .._online.model import Units, units_of
 from ._model import DEFAULT_RATES, LinearModel
+from ._one_epoch import complete_first_epoch
 from ._rule import Rule
 
 
@@ -37,6 +38,7 @@ class Linear(OnlineEstimator):
     verbose: int = 0
 
     _rules: ClassVar[Mapping[str, Callable[..., Rule]]]
+    _complete_first_epoch = staticmethod(complete_first_epoch)
     _shaping: ClassVar[tuple[str, ...]] = (
         "learning_rate",
         "beta",

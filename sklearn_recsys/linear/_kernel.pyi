@@ -2,6 +2,7 @@ import numpy as np
 
 from .._core.rows import Rows
 from .._loss.base import Loss
+from ._backup import Backup
 from ._model import LinearModel
 from ._rule import Rule
 
@@ -16,6 +17,7 @@ class Walk:
         offset: np.ndarray | None,
         largest_score: float,
         totals: np.ndarray,
+        backup: Backup | None,
     ) -> bool: ...
 
 def current_weights(rule: Rule, state: np.ndarray, clock: np.ndarray) -> np.ndarray: ...

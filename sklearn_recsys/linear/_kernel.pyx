@@ -15,22 +15,54 @@ from libc.stdlib cimport free
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._loss.base cimport Loss
 from sklearn_recsys._core.rows cimport Row, RowReader, Rows, padded
-from sklearn_recsys._core.simd cimport prefetch_far, vectorized_size, vectorized_void
+from sklearn_recsys._core.simd cimport prefetch, vectorized_size, vectorized_void
 from sklearn_recsys._online.progress cimport Monitor, monitor_of, record
+from sklearn_recsys.linear._backup cimport Backup
+from sklearn_recsys.linear._fused cimport (
+    CAN_FUSE, FUSED_FOBOS, FUSED_FTRL, FUSED_RDA, NOT_FUSED, FusedRow, Fusion, fused_learn,
+    fused_score,
+)
 from sklearn_recsys.linear._rule cimport Clock, Rule
 
 import numpy as np
 
+from ._fobos_rule import AdaptiveFOBOS
+from ._ftrl_rule import FTRL
+from ._rda_rule import AdaptiveRDA
+
 cdef double LARGEST_GRADIENT = 1e140  # its square can be summed for ever
-cdef int32_t[4] ZEROS = [0, 0, 0, 0]
-cdef double[4] ONES = [1, 1, 1, 1]
-cdef Row CONSTANT = Row(1, &ZEROS[0], &ONES[0])  # what the intercept sees
+
+cdef enum:  # the calls of `fetch_portion` for a row
+    SCORING_STAGES = 4
+    LEARNING_STAGES = 8
 
 
-cdef inline void prefetch_slots(const double* entry, Py_ssize_t n_slots) noexcept nogil:
-    prefetch_far(entry)
-    if n_slots > 2:  # fewer never cross a cache line
-        prefetch_far(entry + n_slots - 1)
+cdef struct Shape:
+    # Of a feature's entry. It is passed by value, so that the common ones compile as constants.
+    Py_ssize_t n_outputs, n_slots
+
+
+cdef struct Lookahead:
+    # The entries of a later row. The processor has only a few cache misses under way at once, and
+    # stalls if it is asked for more. So each stage of a row's arithmetic asks for a portion.
+    const char* table
+    Py_ssize_t n_bytes  # of an entry
+    const int32_t* columns
+    const int32_t* end
+    Py_ssize_t portion
+
+
+cdef inline void fetch_portion(Lookahead* ahead) noexcept nogil:
+    cdef const int32_t* columns = ahead.columns
+    cdef Py_ssize_t j, offset, n_bytes = ahead.n_bytes
+    cdef Py_ssize_t n = min(ahead.portion, ahead.end - columns)
+    ahead.columns += n
+    for j in range(n):
+        offset = 0
+        while n_bytes > 16 and offset < n_bytes - 8:  # a smaller entry never crosses a cache line
+            prefetch(ahead.table + columns[j] * n_bytes + offset)
+            offset += 64
+        prefetch(ahead.table + columns[j] * n_bytes + n_bytes - 8)
 
 
 cdef inline void gather_four(const double* table, const int32_t* columns, Py_ssize_t stride,
@@ -41,47 +73,40 @@ cdef inline void gather_four(const double* table, const int32_t* columns, Py_ssi
     gathered[0], gathered[1], gathered[2], gathered[3] = a, b, c, d
 
 
-cdef inline void copy_slots(double* table, double* gathered, const Row* row, const Row* upcoming,
-                            Py_ssize_t n_outputs, Py_ssize_t n_slots, bint to_table) noexcept nogil:
-    """It prefetches the entries of `upcoming`, if given, one for each that it copies. Asked for
-    all at once, they would fill the queue of cache misses and stall.
-    """
-    cdef Py_ssize_t _, i, j, slot, size = row.size, pitch = padded(size, 4), n = pitch * n_outputs
-    cdef Py_ssize_t stride = n_outputs * n_slots
+cdef inline void gather(Shape shape, const double* table, const Row* row,
+                        double* gathered) noexcept nogil:
+    cdef Py_ssize_t k, j, slot, pitch = padded(row.size, 4), n = pitch * shape.n_outputs
+    cdef Py_ssize_t stride = shape.n_outputs * shape.n_slots
     cdef const int32_t* columns = row.columns
-    cdef const int32_t* ahead = upcoming.columns if upcoming else NULL
-    cdef double* entry
-    for _ in range(n_outputs):
-        if to_table:
-            for j in range(size):
-                if upcoming:
-                    prefetch_slots(table + ahead[j] * stride, n_slots)
-                entry = table + columns[j] * stride
-                for slot in range(n_slots):
-                    entry[slot] = gathered[slot * n + j]
-        else:
-            for j in range(0, pitch, 4):
-                for i in range(4 if upcoming else 0):
-                    prefetch_slots(table + ahead[j + i] * stride, n_slots)
-                for slot in range(n_slots):
-                    gather_four(table + slot, columns + j, stride, gathered + slot * n + j)
-        for j in range(size, upcoming.size if upcoming else 0):
-            prefetch_slots(table + ahead[j] * stride, n_slots)
-        table += n_slots
+    for k in range(shape.n_outputs):
+        for j in range(0, pitch, 4):
+            for slot in range(shape.n_slots):
+                gather_four(table + k * shape.n_slots + slot, columns + j, stride,
+                            gathered + slot * n + k * pitch + j)
+
+
+cdef inline void store_entry(const double* gathered, Py_ssize_t n, Py_ssize_t n_slots,
+                             double* entry) noexcept nogil:
+    cdef Py_ssize_t slot
+    for slot in range(0, n_slots - 1, 2):  # in pairs, each of which takes one store
+        entry[slot], entry[slot + 1] = gathered[slot * n], gathered[(slot + 1) * n]
+    if n_slots % 2:
+        entry[n_slots - 1] = gathered[(n_slots - 1) * n]
+
+
+cdef inline void scatter(Shape shape, const double* gathered, const Row* row,
+                         double* table) noexcept nogil:
+    cdef Py_ssize_t _, i, j, size = row.size, pitch = padded(size, 4), n = pitch * shape.n_outputs
+    cdef Py_ssize_t stride = shape.n_outputs * shape.n_slots
+    cdef const int32_t* columns = row.columns
+    for _ in range(shape.n_outputs):
+        for j in range(0, size - 3, 4):
+            for i in range(4):
+                store_entry(gathered + j + i, n, shape.n_slots, table + columns[j + i] * stride)
+        for j in range(size & -4, size):
+            store_entry(gathered + j, n, shape.n_slots, table + columns[j] * stride)
+        table += shape.n_slots
         gathered += pitch
-
-
-cdef inline void transfer(double* table, double* gathered, const Row* row, const Row* upcoming,
-                          Py_ssize_t n_outputs, Py_ssize_t n_slots, bint to_table) noexcept nogil:
-    # Constants let the compiler unroll the common cases.
-    if n_slots == 2 and n_outputs == 1:
-        copy_slots(table, gathered, row, upcoming, 1, 2, to_table)
-    elif n_slots == 2:
-        copy_slots(table, gathered, row, upcoming, n_outputs, 2, to_table)
-    elif n_slots == 3:
-        copy_slots(table, gathered, row, upcoming, n_outputs, 3, to_table)
-    else:
-        copy_slots(table, gathered, row, upcoming, n_outputs, n_slots, to_table)
 
 
 cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
@@ -106,7 +131,6 @@ cdef class Terms:
 
     cdef Rule rule
     cdef double* table
-    cdef Py_ssize_t n_outputs
     cdef double* weights
     cdef double* gradients
     cdef double* state
@@ -115,7 +139,7 @@ cdef class Terms:
     cdef Terms over(double* table, Py_ssize_t n_outputs, Rule rule, Py_ssize_t longest_row):
         cdef Terms terms = Terms.__new__(Terms)
         cdef Py_ssize_t capacity = padded(longest_row, 4) * n_outputs
-        terms.rule, terms.table, terms.n_outputs = rule, table, n_outputs
+        terms.rule, terms.table = rule, table
         terms.weights = <double*>allocate(capacity * (2 + rule.n_slots) * sizeof(double))
         terms.gradients = terms.weights + capacity
         terms.state = terms.gradients + capacity
@@ -124,29 +148,76 @@ cdef class Terms:
     def __dealloc__(self):
         free(self.weights)
 
-    cdef inline void add_scores(self, const Row* row, const Row* upcoming, const Clock* clock,
-                                double* scores) noexcept nogil:
+    cdef inline void add_scores(self, Shape shape, const Row* row, Lookahead* ahead,
+                                const Clock* clock, double* scores) noexcept nogil:
         cdef Py_ssize_t k, pitch = padded(row.size, 4)
-        transfer(self.table, self.state, row, upcoming, self.n_outputs, self.rule.n_slots, False)
-        self.rule.weigh(self.state, pitch * self.n_outputs, clock, self.weights)
-        for k in range(self.n_outputs):
+        gather(shape, self.table, row, self.state)
+        fetch_portion(ahead)
+        self.rule.weigh(self.state, pitch * shape.n_outputs, clock, self.weights)
+        fetch_portion(ahead)
+        for k in range(shape.n_outputs):
             scores[k] += dot(self.weights + k * pitch, row.values, row.size)
 
-    cdef inline Py_ssize_t learn(self, const Row* row, const Row* upcoming, const Clock* clock,
-                                 const double* dloss) noexcept nogil:
+    cdef inline Py_ssize_t learn(self, Shape shape, const Row* row, Lookahead* ahead,
+                                 const Clock* clock, const double* dloss) noexcept nogil:
         """Update the weights just scored. Return how many gradients are too large to use."""
         cdef Py_ssize_t k, j, size = row.size, pitch = padded(row.size, 4), n_too_large = 0
         cdef const double* values = row.values
         cdef double* gradients
         cdef double score_gradient, limit = LARGEST_GRADIENT
-        for k in range(self.n_outputs):
+        for k in range(shape.n_outputs):
             gradients, score_gradient = self.gradients + k * pitch, dloss[k]
             for j in range(pitch):
                 gradients[j] = score_gradient * values[j]
                 n_too_large += (j < size) & (not fabs(gradients[j]) < limit)
-        self.rule.update(self.state, pitch * self.n_outputs, clock, self.weights, self.gradients)
-        transfer(self.table, self.state, row, upcoming, self.n_outputs, self.rule.n_slots, True)
+        fetch_portion(ahead)
+        self.rule.update(self.state, pitch * shape.n_outputs, clock, self.weights, self.gradients)
+        fetch_portion(ahead)
+        scatter(shape, self.state, row, self.table)
         return n_too_large
+
+    cdef inline FusedRow fused(self, const Row* row, const Row* ahead,
+                               const Clock* clock) noexcept nogil:
+        return FusedRow(
+            self.rule.learning_rate, self.rule.inverse_rate, self.rule.beta, self.rule.l1,
+            self.rule.l2, clock.n_rows, self.table, self.weights, row.size, ahead.size,
+            row.columns, ahead.columns, row.values,
+        )
+
+    cdef inline void add_constants(self, Shape shape, const Clock* clock,
+                                   double* scores) noexcept nogil:
+        """As `add_scores`, for what the intercept sees: a single 1."""
+        cdef Py_ssize_t k, slot
+        for k in range(shape.n_outputs):
+            for slot in range(shape.n_slots):
+                self.state[slot * shape.n_outputs + k] = self.table[k * shape.n_slots + slot]
+        self.rule.weigh(self.state, shape.n_outputs, clock, self.weights)
+        for k in range(shape.n_outputs):
+            scores[k] += self.weights[k]
+
+    cdef inline Py_ssize_t learn_constants(self, Shape shape, const Clock* clock,
+                                           const double* dloss) noexcept nogil:
+        cdef Py_ssize_t k, n_too_large = 0
+        self.rule.update(self.state, shape.n_outputs, clock, self.weights, dloss)
+        for k in range(shape.n_outputs):
+            n_too_large += not fabs(dloss[k]) < LARGEST_GRADIENT
+            store_entry(self.state + k, shape.n_outputs, shape.n_slots,
+                        self.table + k * shape.n_slots)
+        return n_too_large
+
+
+cdef Fusion fusion_of(Rule rule):
+    if type(rule) is AdaptiveFOBOS:
+        return FUSED_FOBOS if rule.l1 == rule.l2 == 0 else NOT_FUSED
+    return {FTRL: FUSED_FTRL, AdaptiveRDA: FUSED_RDA}.get(type(rule), NOT_FUSED)
+
+
+cdef struct Update:
+    double target, weight
+    const double* offset  # or NULL
+    double largest_score
+    double* scores  # with room for their gradients
+    double* totals
 
 
 @cython.final
@@ -155,88 +226,155 @@ cdef class Walk:
 
     cdef object model
     cdef RowReader reader
-    cdef Py_ssize_t n_updates, n_outputs
+    cdef Py_ssize_t n_updates
+    cdef Shape shape
+    cdef Fusion fusion
     cdef bint is_sparse, fit_intercept
     cdef Terms features, intercept
     cdef Clock* clock
     cdef double center
+    cdef Loss loss
     cdef Monitor monitor
+    cdef Backup backup
 
     def __init__(self, model, Rows rows, const int64_t[::1] order):
         cdef double[::1] clock = model.clock
         cdef double[:, :, ::1] table = model.table
+        cdef Py_ssize_t n_outputs = table.shape[1]
         self.model = model
         self.clock = <Clock*>&clock[0]
         self.center = model.units.center
-        self.n_updates, self.n_outputs = order.shape[0], table.shape[1]
+        self.n_updates, self.shape = order.shape[0], Shape(n_outputs, table.shape[2])
         self.is_sparse, self.fit_intercept = rows.is_sparse, model.fit_intercept
-        self.features = Terms.over(&table[0, 0, 0], self.n_outputs, model.rule, rows.longest_row)
+        self.features = Terms.over(&table[0, 0, 0], n_outputs, model.rule, rows.longest_row)
         self.intercept = Terms.over(
-            &table[rows.n_features, 0, 0], self.n_outputs, model.intercept_rule, 1
+            &table[rows.n_features, 0, 0], n_outputs, model.intercept_rule, 1
         )
         self.reader = RowReader(rows, order)
+        can_fuse = CAN_FUSE and rows.is_sparse and n_outputs == 1
+        self.fusion = fusion_of(model.rule) if can_fuse else NOT_FUSED
 
-    cdef inline const Row* upcoming(self) noexcept nogil:
-        return self.reader.upcoming if self.is_sparse else NULL
+    cdef inline Lookahead look_ahead(self, Shape shape, Py_ssize_t n_stages) noexcept nogil:
+        cdef const Row* row = self.reader.upcoming
+        cdef Py_ssize_t size = row.size if self.is_sparse else 0
+        return Lookahead(
+            <const char*>self.features.table,
+            shape.n_outputs * shape.n_slots * sizeof(double),
+            row.columns,
+            row.columns + size,
+            (size + n_stages - 1) // n_stages,
+        )
 
-    cdef inline void score_row(self, const Row* row, const Row* upcoming,
+    cdef inline void score_row(self, Shape shape, const Row* row, Lookahead* ahead,
                                double* scores) noexcept nogil:
         cdef Py_ssize_t k
-        for k in range(self.n_outputs):
+        for k in range(shape.n_outputs):
             scores[k] = self.center
+        fetch_portion(ahead)
         if self.fit_intercept:
-            self.intercept.add_scores(&CONSTANT, NULL, self.clock, scores)
-        self.features.add_scores(row, upcoming, self.clock, scores)
+            self.intercept.add_constants(shape, self.clock, scores)
+        self.features.add_scores(shape, row, ahead, self.clock, scores)
+        fetch_portion(ahead)
 
-    cdef vectorized_void score_next(self, double* scores) noexcept nogil:
+    cdef inline void score_as(self, Shape shape, double* scores) noexcept nogil:
         cdef const Row* row = self.reader.next()
-        self.score_row(row, self.upcoming(), scores)
+        cdef Lookahead ahead = self.look_ahead(shape, SCORING_STAGES)
+        self.score_row(shape, row, &ahead, scores)
 
-    cdef vectorized_size learn_next(self, Loss loss, double target, double weight,
-                                    const double* offset,
-                                    double largest_score, double* scores,
-                                    double* totals) noexcept nogil:
-        """Return the number of signs of divergence. `scores` has room for the gradients too."""
-        cdef const Row* row = self.reader.next()
-        cdef double* dloss = scores + self.n_outputs
+    cdef inline Py_ssize_t judge(self, Shape shape, const Row* row, Update* update) noexcept nogil:
+        """Go from the scores to their gradients, and count the signs of divergence."""
+        cdef double* scores = update.scores
+        cdef double* dloss = scores + shape.n_outputs
         cdef double hessian
         cdef Py_ssize_t k, n_faults = 0
-        self.score_row(row, NULL, scores)
-        for k in range(self.n_outputs if offset else 0):
-            scores[k] += offset[k]
-        cdef double value = loss.row(scores, target, dloss, &hessian)
-        record(self.monitor, value, weight, target, scores, dloss, totals)
-        for k in range(self.n_outputs):
-            n_faults += not fabs(scores[k]) < largest_score
-            dloss[k] *= weight
+        for k in range(shape.n_outputs if update.offset else 0):
+            scores[k] += update.offset[k]
+        cdef double value = self.loss.row(scores, update.target, dloss, &hessian)
+        if self.backup is not None:
+            self.backup.save(row)
+        record(self.monitor, value, update.weight, update.target, scores, dloss, update.totals)
+        for k in range(shape.n_outputs):
+            n_faults += not fabs(scores[k]) < update.largest_score
+            dloss[k] *= update.weight
+        return n_faults
+
+    cdef inline Py_ssize_t finish(self, Shape shape, const double* dloss) noexcept nogil:
+        cdef Py_ssize_t n_faults = 0
         if self.fit_intercept:
-            n_faults += self.intercept.learn(&CONSTANT, NULL, self.clock, dloss)
-        n_faults += self.features.learn(row, self.upcoming(), self.clock, dloss)
+            n_faults = self.intercept.learn_constants(shape, self.clock, dloss)
         self.features.rule.tick(self.clock)
         return n_faults
 
+    cdef inline Py_ssize_t learn_as(self, Shape shape, Update* update) noexcept nogil:
+        """Return the number of signs of divergence."""
+        cdef const Row* row = self.reader.next()
+        cdef Lookahead ahead = self.look_ahead(shape, LEARNING_STAGES)
+        cdef const double* dloss = update.scores + shape.n_outputs
+        self.score_row(shape, row, &ahead, update.scores)
+        cdef Py_ssize_t n_faults = self.judge(shape, row, update)
+        fetch_portion(&ahead)
+        n_faults += self.features.learn(shape, row, &ahead, self.clock, dloss)
+        fetch_portion(&ahead)
+        return n_faults + self.finish(shape, dloss)
+
+    cdef inline Py_ssize_t learn_fused(self, Fusion fusion, Shape shape,
+                                       Update* update) noexcept nogil:
+        cdef const Row* row = self.reader.next()
+        cdef FusedRow fused = self.features.fused(row, self.reader.upcoming, self.clock)
+        update.scores[0] = self.center
+        if self.fit_intercept:
+            self.intercept.add_constants(shape, self.clock, update.scores)
+        update.scores[0] += fused_score(fusion, fused)
+        cdef Py_ssize_t n_faults = self.judge(shape, row, update)
+        n_faults += fused_learn(fusion, fused, update.scores[1], LARGEST_GRADIENT)
+        return n_faults + self.finish(shape, update.scores + 1)
+
+    cdef vectorized_void score_next(self, double* scores) noexcept nogil:
+        if self.shape.n_outputs == 1 and self.shape.n_slots == 2:
+            self.score_as(Shape(1, 2), scores)
+        elif self.shape.n_slots == 2:
+            self.score_as(Shape(self.shape.n_outputs, 2), scores)
+        else:
+            self.score_as(self.shape, scores)
+
+    cdef vectorized_size learn_next(self, Update* update) noexcept nogil:
+        if self.fusion == FUSED_FTRL:
+            return self.learn_fused(FUSED_FTRL, Shape(1, 2), update)
+        if self.fusion == FUSED_RDA:
+            return self.learn_fused(FUSED_RDA, Shape(1, 2), update)
+        if self.fusion == FUSED_FOBOS:
+            return self.learn_fused(FUSED_FOBOS, Shape(1, 3), update)
+        if self.shape.n_outputs == 1 and self.shape.n_slots == 2:
+            return self.learn_as(Shape(1, 2), update)
+        if self.shape.n_outputs == 1 and self.shape.n_slots == 3:
+            return self.learn_as(Shape(1, 3), update)
+        if self.shape.n_slots == 2:
+            return self.learn_as(Shape(self.shape.n_outputs, 2), update)
+        return self.learn_as(self.shape, update)
+
     def score(self, double[:, ::1] scores):
-        cdef Py_ssize_t update
+        cdef Py_ssize_t i
         with nogil:
-            for update in range(self.n_updates):
-                self.score_next(&scores[update, 0])
+            for i in range(self.n_updates):
+                self.score_next(&scores[i, 0])
 
     def learn(self, Loss loss, const double[::1] targets, const double[::1] weights,
-              const double[:, ::1] offset, double largest_score, double[::1] totals):
+              const double[:, ::1] offset, double largest_score, double[::1] totals,
+              Backup backup):
         """Learn each update, and `record` it in `totals`.
 
         `targets` and `weights` have an entry per update. Return False on divergence.
         """
-        self.monitor = monitor_of(self.model)
-        cdef double* scores = <double*>allocate(2 * self.n_outputs * sizeof(double))
-        cdef Py_ssize_t update, n_faults = 0
+        self.loss, self.monitor, self.backup = loss, monitor_of(self.model), backup
+        cdef double* scores = <double*>allocate(2 * self.shape.n_outputs * sizeof(double))
+        cdef Update update = Update(0, 0, NULL, largest_score, scores, &totals[0])
+        cdef Py_ssize_t i, n_faults = 0
         with nogil:
-            for update in range(self.n_updates):
-                n_faults = self.learn_next(
-                    loss, targets[update], weights[update],
-                    &offset[update, 0] if offset is not None else <const double*>NULL,
-                    largest_score, scores, &totals[0],
-                )
+            for i in range(self.n_updates):
+                update.target, update.weight = targets[i], weights[i]
+                if offset is not None:
+                    update.offset = &offset[i, 0]
+                n_faults = self.learn_next(&update)
                 if n_faults:
                     break
         free(scores)

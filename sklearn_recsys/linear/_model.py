@@ -22,6 +22,7 @@ from .._data.duplicates import WeightedRows
 from .._online.merging import Parts, State, sums_for
 from .._online.model import Journal, OnlineModel, Units
 from ._ageing_rule import Fading, Fixed
+from ._backup import Backup
 from ._fobos_rule import AdaptiveFOBOS, PlainFOBOS
 from ._ftrl_rule import FTRL
 from ._kernel import Walk, current_weights
@@ -29,6 +30,7 @@ from ._rda_rule import AdaptiveRDA, PlainRDA
 from ._rule import Rule
 
 DEFAULT_RATES = {"adagrad": 0.1, "invscaling": 0.1, "constant": 0.01}
+USES_WORTH_A_COPY = 4  # of each entry, on average; then noting the first uses would cost more
 
 
 @dataclass(eq=False, repr=False)
@@ -82,16 +84,24 @@ class LinearModel(OnlineModel):
         n_threads: int,
         journal: Journal | None,
     ) -> bool:
-        if journal is not None:
-            used = np.concatenate((rows.used_columns(), [rows.n_features]))
-            journal.append((self.table, used, self.table.take(used, axis=0)))
-            journal.append((self.clock, ..., self.clock.copy()))
+        if journal is not None and not journal:
+            journal += self.journal_for(rows, len(updates.rows))
+        backup = journal[-1] if journal and isinstance(journal[-1], Backup) else None
         loss = self.objective.loss()
         for block in self._blocks(rows, len(updates.rows)):
             order, y, weights, offset = updates.take(block)
-            if not Walk(self, rows, order).learn(loss, y, weights, offset, largest_score, totals):
+            walk = Walk(self, rows, order)
+            if not walk.learn(loss, y, weights, offset, largest_score, totals, backup):
                 return False
         return True
+
+    def journal_for(self, rows: Rows, n_updates: int) -> Journal:
+        """One that is good for this many updates in all, in any number of calls."""
+        journal: Journal = [(self.clock, ..., self.clock.copy())]
+        if n_updates * rows.n_stored >= USES_WORTH_A_COPY * rows.n_rows * len(self.table):
+            return [*journal, (self.table, ..., self.table.copy())]
+        backup = Backup(self.table, n_updates * rows.longest_row)
+        return [*journal, (self.table, -1, self.table[-1].copy()), backup]
 
     def _score(self, rows: Rows, order: np.ndarray, scores: np.ndarray) -> None:
         Walk(self, rows, order).score(scores)

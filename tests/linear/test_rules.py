@@ -1,5 +1,7 @@
 """The lazy kernels against eager twins, published values and peers."""
 
+import pickle
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -126,3 +128,28 @@ def test_a_weight_returns_to_exactly_zero(model):
     assert model.coef_.item() > 0
     model.partial_fit(np.ones((3, 1)), [0] * 3).partial_fit(np.zeros((100, 1)), [0] * 100)
     assert model.coef_.item() == 0.0
+
+
+@pytest.mark.parametrize("cls", [sr.FTRLRegressor, sr.FOBOSRegressor, sr.RDARegressor])
+@pytest.mark.parametrize("penalties", [{}, {"l1": 0.01, "l2": 0.2}])
+def test_the_fused_loops_of_sparse_rows_give_the_bits_of_the_plain_ones(cls, penalties):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 23)) * (rng.random((300, 23)) < rng.random((300, 1)))
+    y = rng.normal(size=300)
+    fused, plain = (cls(**penalties).partial_fit(rows, y) for rows in (sp.csr_matrix(X), X))
+    for name in "entries", "progress":
+        assert len({m.__getstate__()["model"][name].tobytes() for m in (fused, plain)}) == 1
+
+
+@pytest.mark.parametrize("cls", [sr.FTRLRegressor, sr.FOBOSRegressor, sr.RDARegressor])
+@pytest.mark.parametrize("width", [10, 1000, 2**20])  # each has its own kind of journal
+def test_a_batch_that_diverges_late_is_undone(cls, width):
+    rng = np.random.default_rng(0)
+    X = sp.csr_matrix(rng.normal(size=(200, 10)) * (rng.random((200, 10)) < 0.6))
+    X.resize(200, width)
+    model = cls().partial_fit(X[:3], np.ones(3))
+    before = pickle.dumps(model)
+    last = sp.csr_matrix(([1e200], [width - 1], [0, 1]), shape=(1, width))
+    with pytest.raises(ValueError, match="diverged"):
+        model.partial_fit(sp.vstack([X, last]), rng.normal(size=201))
+    assert pickle.dumps(model) == before
