@@ -107,7 +107,8 @@ def _known_form(estimator: Any, method: str) -> np.ndarray | None:
     if not isinstance(estimator, Supervised):
         return None
     if classes is None:
-        return np.empty(0)
+        n_targets = getattr(estimator, "n_outputs_", 1)
+        return np.empty((0, n_targets) if n_targets > 1 else 0)
     return classes[:0] if method == "predict" else np.empty((0, len(classes)))
 
 

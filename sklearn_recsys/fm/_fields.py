@@ -87,5 +87,6 @@ class Fields(NamedTuple):
         by_slot = np.empty(n_slots, np.uint8)  # zeros would cost as much as the model is large
         by_slot[wanted] = 0
         is_learned = np.bincount(learned, minlength=rows.n_rows) > 0
-        find_fields(X.indptr, X.indices, X.data, hashed[1], is_learned, slots, by_slot)
+        fields = hashed[1].astype(np.uint8, copy=False)  # those of libffm text are int32
+        find_fields(X.indptr, X.indices, X.data, fields, is_learned, slots, by_slot)
         return np.array([numbers[name] for name in hashed[0]], np.int32)[by_slot[wanted]]

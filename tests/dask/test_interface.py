@@ -92,7 +92,8 @@ def test_predictions_equal_the_local_ones(client, cut, storage):
 
 def test_other_estimators_and_pipelines_predict_too(client, cut):
     (rows,) = cut(BOUNDS, X)
-    for model in make_pipeline(StandardScaler(), Ridge()).fit(X, X[:, :2]), KMeans(2).fit(X):
+    for model in make_pipeline(StandardScaler(), Ridge()), KMeans(2), sr.CARTRegressor():
+        model.fit(X, X[:, :2])
         lazy, expected = predict(model, rows), model.predict(X)
         assert (lazy.dtype, lazy.shape) == (expected.dtype, expected.shape)
         assert lazy.compute() == pytest.approx(expected)

@@ -162,8 +162,9 @@ class FoldSums(NamedTuple):
         candidates: Candidates,
     ) -> "FoldSums":
         places = _places_among(candidates.keys, _keys_of(X, column_set))
-        rows, n_keys = np.flatnonzero(places >= 0), np.intp(len(candidates.keys))
-        cells, of_row = np.unique(folds[rows] * n_keys + places[rows], return_inverse=True)
+        rows, n_keys = np.flatnonzero(places >= 0), len(candidates.keys)
+        row_cells = folds[rows].astype(np.intp) * n_keys + places[rows]
+        cells, of_row = np.unique(row_cells, return_inverse=True)
         sums = [np.bincount(of_row, own) for own in (None, *weighted[:, rows])]
         examples = np.full(n_keys, -1)
         examples[places[rows]] = rows
