@@ -53,7 +53,9 @@ cdef inline void add_wide(Rows rows, const uint32_t* column, Sums* cells) noexce
 
 
 cdef inline vectorized_void add_sparse(Rows rows, const int64_t* starts, const uint32_t* cells,
-                                       Sums* histogram) noexcept nogil:
+                                       Sums* histogram, uint32_t first,
+                                       uint32_t n_cells) noexcept nogil:
+    """Add only to `n_cells` cells, from `first` on."""
     cdef Py_ssize_t i, j, coming
     cdef SumsVector sums
     for i in range(rows.size):
@@ -63,7 +65,8 @@ cdef inline vectorized_void add_sparse(Rows rows, const int64_t* starts, const u
         prefetch(rows.sums + coming)
         sums = load_sums(rows.sums + rows.order[i])
         for j in range(starts[rows.order[i]], starts[rows.order[i] + 1]):
-            add_to(histogram + cells[j], sums)
+            if <uint32_t>(cells[j] - first) < n_cells:
+                add_to(histogram + cells[j], sums)
 
 
 cdef inline vectorized_void combine(Sums* total, const Sums* part, Py_ssize_t start,

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +16,14 @@ from .._data.encoded import ColumnTable
 from .._data.sparse import as_floats
 from ._bins import FEATURE, Bins
 from ._cuts import assign_bins, bin_bytes, bin_sparse_columns, bounds_of_sorted, rough_order
+from ._transposition import transposed
 
 MAX_NARROW_BINS = 256
 SAMPLE_SIZE = 2**17  # rows that place the bins of a long column
 MIN_CELLS_FOR_THREADS = 200_000
 # Neighbouring columns of a C array share cache lines, so they are binned together, in blocks.
 COLUMNS_AT_ONCE, ROWS_AT_ONCE = 16, 2**13
+ENTRIES_AT_ONCE = 2**22  # of a sparse matrix, between two turns of Ctrl-C
 
 
 def bin_table(
@@ -39,7 +43,8 @@ def bin_table(
     check_height(n_rows)
     sample = sample_of(n_rows) if max_bins and max_bins < MAX_NARROW_BINS else None
     if sp.issparse(X):
-        return _bin_sparse(X if rows is None else X[rows], weights, sample, max_bins)
+        n_threads = n_threads if X.nnz >= MIN_CELLS_FOR_THREADS else 1
+        return _bin_sparse(X if rows is None else X[rows], weights, sample, max_bins, n_threads)
     columns = X.columns if isinstance(X, ColumnTable) else X.T
 
     narrow = np.empty((X.shape[1], n_rows), np.uint8)  # rows that stay unused cost no memory
@@ -174,27 +179,38 @@ def _assemble(columns: list[_Binned], narrow: np.ndarray, is_exact: bool) -> Bin
 
 
 def _bin_sparse(
-    X: Any, weights: np.ndarray | None, sample: np.ndarray | None, max_bins: int | None
+    X: Any,
+    weights: np.ndarray | None,
+    sample: np.ndarray | None,
+    max_bins: int | None,
+    n_threads: int,
 ) -> Bins:
     n_rows, n_stored = X.shape[0], X.indptr[-1]
     if X.shape[1] > n_stored:  # so that nothing grows with the width
         columns, indices = np.unique(X.indices[:n_stored], return_inverse=True)
-        X = sp.csr_array((X.data[:n_stored], indices, X.indptr), (n_rows, len(columns)))
     else:
-        columns = np.arange(X.shape[1])
-    X = X.tocsc()
-    rows, starts = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
+        columns, indices = np.arange(X.shape[1]), X.indices
+    indices, values = np.ascontiguousarray(indices, np.int32), np.ascontiguousarray(X.data)
+    starts, rows, values = transposed(
+        X.indptr.astype(np.int64), indices, values, len(columns), n_threads
+    )
+    del X, indices
     weights = np.ones(n_rows) if weights is None else weights
     sampled = None if sample is None else np.bincount(sample, weights[sample], n_rows)
-    entry_bins, bounds, n_values, zero_bins, has_missing = bin_sparse_columns(
-        X.data, rows, starts, weights, sampled, max_bins or 0
-    )
-    del X
+    entry_bins = np.empty(len(values), np.uint32)
+    n_groups = n_threads * (len(values) // (n_threads * ENTRIES_AT_ONCE) + 1)
+    cuts = np.searchsorted(starts, np.arange(1, n_groups) * len(values) // n_groups).tolist()
+    groups = [starts[first : last + 1] for first, last in pairwise([0, *cuts, len(columns)])]
+    known = values, rows, weights, sampled, max_bins or 0, entry_bins
+    parts = map_in_threads(partial(bin_sparse_columns, *known), groups, n_threads)
+    del values, known
+    bounds, n_values, zero_bins, has_missing = map(np.concatenate, zip(*parts, strict=True))
     features = np.zeros(len(columns), FEATURE)
     features["column"], features["zero_bin"] = columns, zero_bins
     features["n_values"], features["has_missing"] = n_values, has_missing
     features["first_bound"] = _starts(n_values)
-    return hold_entries(features, bounds, starts, rows, entry_bins, n_rows, max_bins is None)
+    is_exact = max_bins is None
+    return hold_entries(features, bounds, starts, rows, entry_bins, n_rows, is_exact, n_threads)
 
 
 def hold_entries(
@@ -205,6 +221,7 @@ def hold_entries(
     entry_bins: np.ndarray,
     n_rows: int,
     is_exact: bool,
+    n_threads: int = 1,
 ) -> Bins:
     """Lay out a binned CSC matrix, which has a column for each of `features`."""
     features = features.copy()
@@ -213,7 +230,7 @@ def hold_entries(
         raise ValueError(f"X needs {sizes.sum():,} bins, and the limit is 2**32. Lower max_bins.")
     features["offset"], features["slot"] = _starts(sizes), np.arange(len(features))
 
-    # Cells are counted from 1 here, so that SciPy can drop those in the bin of zero.
+    # Cells are counted from 1 here, so that those in the bin of zero can be dropped.
     zero_bins = np.repeat(features["zero_bin"].astype(np.uint32), np.diff(starts))
     is_below, is_zero = entry_bins < zero_bins, entry_bins == zero_bins
     del zero_bins
@@ -222,9 +239,8 @@ def hold_entries(
     cells += is_below
     cells[is_zero] = 0
     del is_below, is_zero
-    by_row = sp.csc_matrix((cells, rows, starts), (n_rows, len(features))).tocsr()
-    by_row.eliminate_zeros()
-    by_row.data -= 1
+    row_starts, _, cells = transposed(starts, rows, cells, n_rows, n_threads, with_indices=False)
+    cells -= 1
     bins = Bins(n_rows, features[sizes > 0], bounds, is_exact)
-    bins.hold_sparse(starts, rows, entry_bins, by_row.indptr.astype(np.int64), by_row.data)
+    bins.hold_sparse(starts, rows, entry_bins, row_starts, cells)
     return bins

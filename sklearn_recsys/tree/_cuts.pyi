@@ -16,10 +16,11 @@ def assign_bins(
 def bin_sparse_columns(
     values: np.ndarray,
     rows: np.ndarray,
-    indptr: np.ndarray,
     weights: np.ndarray,
     sampled: np.ndarray | None,
     max_bins: int,
+    bins: np.ndarray,
+    indptr: np.ndarray,
 ) -> tuple[np.ndarray, ...]: ...
 def bin_bytes(
     values: np.ndarray,

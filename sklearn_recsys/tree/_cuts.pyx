@@ -5,7 +5,6 @@ not below it. NaN gets the bin after the last. With `max_bins` of 0, the bounds 
 values themselves.
 """
 
-from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, fabs, isnan
 from libc.stdint cimport UINT32_MAX, int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
@@ -249,7 +248,7 @@ cdef class SparseColumnCutter:
         self.tallies = np.empty(longest_column + 1)
 
     cdef Py_ssize_t cut(self, const real_t* values, const int32_t* rows, Py_ssize_t n_entries,
-                        Py_ssize_t max_bins, double* bounds) noexcept:
+                        Py_ssize_t max_bins, double* bounds) noexcept nogil:
         cdef Item* items = <Item*>&self.items[0, 0]
         cdef Py_ssize_t i, n = 0, n_items = 0, n_zeros = self.n_rows
         cdef double zero_weight = self.total_weight
@@ -268,36 +267,35 @@ cdef class SparseColumnCutter:
         return find_bounds(bounds, &self.tallies[0], n, max_bins)
 
 
-def bin_sparse_columns(const real_t[::1] values, const int32_t[::1] rows, const int64_t[::1] indptr,
-                       weights, sampled, Py_ssize_t max_bins):
-    """Bin each column of a CSC matrix. `sampled` is None, or the weights of a sample of the rows.
+def bin_sparse_columns(const real_t[::1] values, const int32_t[::1] rows, weights, sampled,
+                       Py_ssize_t max_bins, uint32_t[::1] bins, const int64_t[::1] indptr):
+    """Bin some columns of a CSC matrix. `sampled` is None, or the weights of a sample of the rows.
 
-    Return the bin of each entry, all bounds, and per column the number of bins, the bin of zero
-    and whether any value is missing.
+    Write the bin of each entry. Return all bounds, and per column the number of bins, the bin of
+    zero and whether any value is missing.
     """
     cdef Py_ssize_t column, i, start, size, n, n_bounds = 0, n_columns = indptr.shape[0] - 1
     longest = np.diff(indptr).max(initial=0)
     cdef SparseColumnCutter whole = SparseColumnCutter(weights, longest)
     cdef SparseColumnCutter part = None if sampled is None else SparseColumnCutter(sampled, longest)
     cdef double zero = 0
-    cdef double[::1] bounds = np.empty(values.shape[0] + n_columns)
-    cdef uint32_t[::1] bins = np.empty(values.shape[0], np.uint32)
+    cdef double[::1] bounds = np.empty(indptr[n_columns] - indptr[0] + n_columns)
     cdef uint32_t[:, ::1] facts = np.zeros((3, n_columns), np.uint32)
     cdef const real_t* entries
     cdef const int32_t* entry_rows
-    for column in range(n_columns):
-        start, size, n = indptr[column], indptr[column + 1] - indptr[column], -1
-        entries = <real_t*>address_of(values) + start
-        entry_rows = <int32_t*>address_of(rows) + start
-        if part is not None:
-            n = part.cut(entries, entry_rows, size, max_bins, &bounds[n_bounds])
-        if n != max_bins:
-            n = whole.cut(entries, entry_rows, size, max_bins, &bounds[n_bounds])
-        facts[0, column] = n
-        locate(entries, size, &bounds[n_bounds], n, <uint32_t*>address_of(bins) + start)
-        locate(&zero, 1, &bounds[n_bounds], n, &facts[1, column])
-        for i in range(start, start + size):
-            facts[2, column] |= bins[i] == n
-        n_bounds += n
-        PyErr_CheckSignals()
-    return np.asarray(bins), np.array(bounds[:n_bounds]), *np.asarray(facts)
+    with nogil:
+        for column in range(n_columns):
+            start, size, n = indptr[column], indptr[column + 1] - indptr[column], -1
+            entries = <real_t*>address_of(values) + start
+            entry_rows = <int32_t*>address_of(rows) + start
+            if part is not None:
+                n = part.cut(entries, entry_rows, size, max_bins, &bounds[n_bounds])
+            if n != max_bins:
+                n = whole.cut(entries, entry_rows, size, max_bins, &bounds[n_bounds])
+            facts[0, column] = n
+            locate(entries, size, &bounds[n_bounds], n, <uint32_t*>address_of(bins) + start)
+            locate(&zero, 1, &bounds[n_bounds], n, &facts[1, column])
+            for i in range(start, start + size):
+                facts[2, column] |= bins[i] == n
+            n_bounds += n
+    return np.array(bounds[:n_bounds]), *np.asarray(facts)

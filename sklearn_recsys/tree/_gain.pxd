@@ -11,7 +11,11 @@ from sklearn_recsys.tree._sums cimport Sums, minus
 
 
 cdef extern from "gain.h" nogil:
-    enum: CUTS_AT_ONCE
+    enum:
+        CUTS_AT_ONCE
+        SIDES_AT_ONCE
+
+    bint any_side_may_beat(const Sums* sides, Sums total, double l2, int64_t least, double score)
     Py_ssize_t best_free_cut(const Sums* entries, Py_ssize_t n, Sums* left, Sums total, double l2,
                              int64_t least, double bar, double* score, Sums* chosen)
 

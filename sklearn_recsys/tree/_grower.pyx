@@ -31,7 +31,7 @@ cdef enum:
     CELLS_BETWEEN_SIGNALS = 20_000_000
     BINS_PER_LISTED_ROW = 3
     POOL_BYTES = 256 << 20
-    WAVE_PER_THREAD = 16  # leaves
+    WAVE_BYTES = 2 << 20  # of histograms, for each thread but one. Large ones need no company.
 
 
 @cython.final
@@ -107,9 +107,8 @@ cdef class Grower(Planner):
         self.builder = HistogramBuilder(self.partition, self.row_sums, bins.n_rows // max_leaves)
         Planner.__init__(self, Splitter(self.builder, directions), rules, max_depth, max_nodes)
         self.pool = HistogramPool(self.builder.size, max_nodes)
-        self.largest_wave = max(min(
-            WAVE_PER_THREAD * (n_threads - 1), MOST_NODES // 2, self.pool.capacity // 4
-        ), 1)
+        cdef Py_ssize_t n_cached = (n_threads - 1) * <Py_ssize_t>WAVE_BYTES // self.pool.n_bytes
+        self.largest_wave = max(min(n_cached, MOST_NODES // 2, self.pool.capacity // 4), 1)
         self.sides = np.empty((self.largest_wave, bins.most_bins + 1), np.uint8)
         self.kept, self.kept_lefts = np.empty((2, self.most_kept), np.int32)
         self.promises = np.empty(max_nodes)

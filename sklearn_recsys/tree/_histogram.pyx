@@ -25,7 +25,8 @@ cdef enum:
     TASKS_PER_THREAD = 8  # if all were of the smallest size
     # A node's rows are shared out only in parts that add this many times to an average cell.
     LEAST_DENSE_FILL = 16
-    LEAST_SPARSE_FILL = 2
+    LEAST_SPARSE_FILL = 4
+    GOOD_FILL = 32  # parts are only smaller than this if a thread would be idle
     SPARE_BYTES = 64 << 20
     SPARSE_SPAN = 4096  # cells
 
@@ -47,7 +48,7 @@ cdef class HistogramBuilder:
 
     Wide features of up to `most_wide_bins` get cells after the others. `spans` has the first and
     the last cell of each feature that is summed: the narrow ones in words of four, then the wide.
-    A sparse histogram is summed whole, and its spans only share out the merging.
+    A sparse histogram is summed whole, and cut into spans of equal size, which count as its words.
     """
 
     def __init__(self, Partition partition, RowSums row_sums, Py_ssize_t most_wide_bins=0):
@@ -65,6 +66,7 @@ cdef class HistogramBuilder:
         if bins.is_sparse:
             starts = np.arange(0, size, SPARSE_SPAN)
             self.spans = np.column_stack([starts, np.append(starts[1:], size)])
+            self.n_words = len(starts)
             self.row_size = bins.row_cells.shape[0] // max(bins.n_rows, 1) + 1
 
         n_spares = min(TASKS_PER_THREAD * (n_threads - 1),
@@ -107,7 +109,7 @@ cdef class HistogramBuilder:
         cdef const uint32_t* order = &self.partition.order[0]
         cdef Range rows
         cdef Sums own
-        if self.n_words:
+        if self.n_words and not self.bins.is_sparse:
             for i in range(self.spans[0, 0], self.spans[0, 1]):
                 gradient += histogram[i].gradient
                 hessian += histogram[i].hessian
@@ -135,7 +137,7 @@ cdef class HistogramBuilder:
             else:
                 self.sum_dense(self.tasks[k], &self.tallies[threadid(), 0])
         for k in prange(self.n_merges * n_spans, num_threads=n_threads, schedule="static"):
-            self.merge(self.merges[k // n_spans], k % n_spans)
+            self.merge(self.merges[k % self.n_merges], k // self.n_merges)
 
     cdef void plan(self, const Order* orders, Py_ssize_t n) noexcept nogil:
         """Cut the work into ever smaller tasks, so that threads end together.
@@ -146,27 +148,28 @@ cdef class HistogramBuilder:
         cdef Py_ssize_t fill = LEAST_SPARSE_FILL if self.bins.is_sparse else LEAST_DENSE_FILL
         cdef Py_ssize_t least_rows = max(fill * self.n_cells // row_size, 1)
         cdef Py_ssize_t k, part, size, row, n_rows, n_parts, least, grain, left = 0, n_spares = 0
+        cdef Py_ssize_t n_passes = 1 if self.bins.is_sparse else self.n_words // WORDS_PER_PASS
         cdef Py_ssize_t first_spare
         cdef Sums* histogram
         cdef Sums* parent
         for k in range(n):
             left += self.partition.size(orders[k].node) * row_size + self.n_cells
-        least = max(left // (TASKS_PER_THREAD * n_threads), <Py_ssize_t>LEAST_TASK)
+        least = max(left // (TASKS_PER_THREAD * n_threads), <Py_ssize_t>LEAST_TASK,
+                    min(GOOD_FILL * self.n_cells, left // n_threads))
         self.n_tasks = self.n_merges = 0
         for k in range(n):
             size, histogram = self.partition.size(orders[k].node), orders[k].histogram
             n_parts = (size * row_size + self.n_cells) // max(left // n_threads, least)
-            n_parts = max(n_parts // max(size // least_rows, 1),
-                          min(n_parts, self.n_words // WORDS_PER_PASS))
+            n_parts = max(n_parts // max(size // least_rows, 1), min(n_parts, n_passes))
             n_parts = max(min(n_parts, self.n_words, n_threads), 1)
             row, first_spare, parent = 0, n_spares, orders[k].parent
             while True:
                 grain = max(left // (n_threads + 1), least)
                 n_rows = max(grain * n_parts // row_size, least_rows)
-                if size - row - n_rows < least_rows or n_spares == self.spares.shape[0]:
+                if size - row < max(n_rows, 2 * least_rows) or n_spares == self.spares.shape[0]:
                     n_rows = size - row
-                if n_rows < size:  # it is subtracted after the merge
-                    parent = NULL
+                else:  # the parent has to wait for the merge
+                    n_rows, parent = min(n_rows, size - row - least_rows), NULL
                 for part in range(n_parts):
                     self.tasks[self.n_tasks] = Task(
                         orders[k].node, row, row + n_rows, self.n_words * part // n_parts,
@@ -187,15 +190,16 @@ cdef class HistogramBuilder:
         cdef Py_ssize_t shard, n_before = 0
         cdef Range part
         cdef Rows rows = Rows(NULL, 0, NULL, 0, self.row_sums.sums, NULL)
-        memset(task.histogram, 0, self.n_cells * sizeof(Sums))
+        cdef Py_ssize_t start = self.spans[task.word, 0], stop = self.spans[task.last_word - 1, 1]
+        memset(task.histogram + start, 0, (stop - start) * sizeof(Sums))
         for shard in range(self.partition.n_shards):
             part = overlap(ranges[shard], n_before, &task)
             n_before += ranges[shard].stop - ranges[shard].start
             rows.order, rows.size = &self.partition.order[0] + part.start, part.stop - part.start
             add_sparse(rows, &self.bins.row_starts[0], <uint32_t*>address_of(self.bins.row_cells),
-                       task.histogram)
+                       task.histogram, start, stop - start)
         if task.parent != NULL:
-            combine(task.parent, task.histogram, 0, self.n_cells, True)
+            combine(task.parent, task.histogram, start, stop, True)
 
     cdef void sum_dense(self, Task task, void* tally) noexcept nogil:
         """Rows go into the thread's own tally, which stays in its cache, and is zero when idle."""

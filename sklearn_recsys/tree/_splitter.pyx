@@ -7,15 +7,17 @@ from libc.stdlib cimport free
 
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.views cimport address_of
-from sklearn_recsys.tree._gain cimport cut_may_beat, scan, to_beat
+from sklearn_recsys.tree._gain cimport (
+    SIDES_AT_ONCE, any_side_may_beat, cut_may_beat, scan, to_beat
+)
 from sklearn_recsys.tree._histogram cimport MOST_NODES
-from sklearn_recsys.tree._sorting cimport sort_items
+from sklearn_recsys.tree._sorting cimport keep_extremes, sort_items
 from sklearn_recsys.tree._sums cimport minus
 
 import numpy as np
 
 cdef enum:
-    BINS_PER_GROUP = 512
+    BINS_PER_GROUP = 1024
     RUNS_PER_THREAD = 16  # of groups
     MIN_BINS_FOR_THREADS = 1500
     FEW_CATEGORIES = 16  # the best of their sets does not overfit
@@ -128,9 +130,7 @@ cdef class Splitter:
                 items[n_kept] = Item(smoothed_lead(entries[i], search.total, rules.smoothing), i)
                 n_kept += 1
         if n_kept > 2 * most:
-            sort_items(items, n_kept, items + n_kept)
-            for i in range(most):
-                items[most + i] = items[n_kept - most + i]
+            keep_extremes(items, n_kept, most)
             n_kept = 2 * most
         for i in range(n_kept):
             rest[0] = minus(rest[0], entries[items[i].id])
@@ -176,16 +176,23 @@ cdef class Splitter:
         cdef Sums total = search.total
         cdef Penalty penalty = self.penalty
         cdef bint is_sparse = self.bins.is_sparse
-        cdef Py_ssize_t index
+        cdef Py_ssize_t index, start = self.group_starts[group], stop
         cdef Split best
         best.feature, best.cut.score = -1, search.bar
-        for index in range(self.group_starts[group], self.group_starts[group + 1]):
-            # A one-hot feature has one cell and one cut. Nearly all of them end here.
-            if (is_sparse and cells[index + 1] == cells[index] + 1
-                    and not cut_may_beat(histogram[cells[index]], total, &penalty, best.cut.score)):
-                continue
-            if search.allowed[index]:
-                self.try_feature(search, index, thread, &best)
+        while start < self.group_starts[group + 1]:
+            stop = min(start + SIDES_AT_ONCE, self.group_starts[group + 1])
+            # A one-hot feature has one cell and one cut. Nearly all are ruled out in vectors.
+            if (is_sparse and cells[stop] - cells[start] == stop - start == SIDES_AT_ONCE
+                    and not any_side_may_beat(histogram + cells[start], total, penalty.l2,
+                                              penalty.min_hessian, best.cut.score)):
+                start = stop
+            for index in range(start, stop):
+                if search.allowed[index] and (
+                    not is_sparse or cells[index + 1] > cells[index] + 1
+                    or cut_may_beat(histogram[cells[index]], total, &penalty, best.cut.score)
+                ):
+                    self.try_feature(search, index, thread, &best)
+            start = stop
         return best
 
     cdef void find(self, Search** searches, Py_ssize_t n) noexcept nogil:
@@ -199,17 +206,18 @@ cdef class Splitter:
                 n_bins, n_listed = n_bins + self.builder.n_cells, self.n_without_cells
             # Listing a bin takes as long as scanning four.
             n_bins += 4 * n_listed * self.builder.partition.size(searches[k].node)
-        cdef Py_ssize_t run = max(n * n_groups // (RUNS_PER_THREAD * n_threads), 1)
+        # Sparse groups take equally long, and a thread then scans the cells that it has merged.
+        cdef Py_ssize_t n_runs = 1 if self.bins.is_sparse else RUNS_PER_THREAD
+        cdef Py_ssize_t run = (n * n_groups - 1) // (n_runs * n_threads) + 1
         for i in prange(n * n_groups, num_threads=n_threads, schedule="dynamic", chunksize=run,
                         use_threads_if=n * n_groups > 1 and n_bins >= MIN_BINS_FOR_THREADS):
-            self.group_splits[i] = self.best_of_group(searches[i // n_groups], i % n_groups,
-                                                      threadid())
+            self.group_splits[i] = self.best_of_group(searches[i % n], i // n, threadid())
         for k in range(n):
             best = &searches[k].best
             best.feature, best.cut.score = -1, searches[k].bar
-            for i in range(k * n_groups, (k + 1) * n_groups):
-                if self.group_splits[i].cut.score > to_beat(best.cut.score):
-                    best[0] = self.group_splits[i]
+            for i in range(n_groups):
+                if self.group_splits[i * n + k].cut.score > to_beat(best.cut.score):
+                    best[0] = self.group_splits[i * n + k]
 
     cdef Py_ssize_t list_categories(self, Search* search, int32_t* categories) noexcept nogil:
         """Write, in order, the categories that do not go with the missing values; return how many.

@@ -41,3 +41,20 @@ best_free_cut(const Sums *entries, Py_ssize_t n, Sums *left, Sums total, double 
     for (i = 0, hessian = before; (hessian += entries[i].hessian) < chosen->hessian; i++) continue;
     return i;
 }
+
+enum { SIDES_AT_ONCE = 16 };
+
+/* Whether any of SIDES_AT_ONCE cuts may beat `score`, each with one entry on a side by itself.
+   As `cut_may_beat` in _gain.pxd, but without the L1 penalty, which only lowers a score. */
+static WIDELY_VECTORIZED int any_side_may_beat(const Sums *sides, Sums total, double l2,
+                                               int64_t least, double score) {
+    int64_t any = 0;
+    for (int i = 0; i < SIDES_AT_ONCE; i++) {
+        const int64_t gradient = sides[i].gradient, hessian = sides[i].hessian;
+        double a = to_double(gradient), b = to_double(total.gradient - gradient);
+        double curve_a = to_double(hessian) + l2, curve_b = to_double(total.hessian - hessian) + l2;
+        int64_t beats = a * a * curve_b + b * b * curve_a > score * curve_a * curve_b ? -1 : 0;
+        any |= hessian >= least ? beats : 0;
+    }
+    return any != 0;
+}

@@ -210,3 +210,13 @@ def test_sets_of_rare_categories_do_not_fit_the_noise():
         n_estimators=40, categorical_features=[0], target_statistics=False
     ).fit(ids[:4000, None], y[:4000])
     assert np.mean((model.predict(ids[4000:, None]) - means[4000:]) ** 2) < 0.01  # of 0.125
+
+
+def test_a_set_is_chosen_among_the_categories_at_both_ends():
+    means = np.random.default_rng(0).permutation(100) - 49.5
+    ids, is_high = np.arange(100).repeat(50), means > 34
+    options = {"max_depth": 1, "categorical_features": [0], "target_statistics": False}
+    for sign in 1, -1:
+        g = sign * (means + 1000 * is_high)[ids]
+        model = one_tree(ids[:, None], g, np.ones(len(ids)), **options)
+        assert_array_equal(model._model.forest.categories, np.flatnonzero(is_high))

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import sklearn_recsys as sr
 from sklearn_recsys.tree import _scales
+from sklearn_recsys.tree._transposition import transposed
 
 from support import snapshot
 
@@ -106,3 +107,23 @@ def test_waves_grow_the_tree_of_one_split_at_a_time(table, n_leaves):
     for forest in together:
         for found, expected in zip(forest, alone, strict=True):
             assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_transposing_on_threads_equals_scipy(n_threads):
+    X = sp.csr_array(sp.random(3000, 400, density=0.15, random_state=0).multiply(np.tri(3000, 400)))
+    X.data[::7] = 0
+    found = transposed(
+        X.indptr.astype(np.int64), X.indices.astype(np.int32), X.data, 400, n_threads
+    )
+    X.eliminate_zeros()
+    assert_equal(found, (X.tocsc().indptr, X.tocsc().indices, X.tocsc().data))
+
+
+def test_threads_share_the_cells_of_a_wide_sparse_histogram():
+    rng = np.random.default_rng(0)
+    rows, columns = np.arange(9000).repeat(30), (30_000 * rng.random(270_000) ** 3).astype(int)
+    X = sp.csr_array((np.ones(270_000), (rows, columns)))
+    y = X @ rng.normal(size=X.shape[1]) > 0
+    alone, shared = (booster(n_jobs=n).fit(X, y).set_params(n_jobs=None) for n in (1, 4))
+    assert_equal(snapshot(shared), snapshot(alone))
