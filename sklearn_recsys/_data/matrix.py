@@ -8,9 +8,12 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 
 from .._core.scan import all_finite
+from .._core.threads import count_threads
 from .column import unwrapped
 from .sparse import canonical_csr
 from .table import check_columns, is_records, names_of, refuse_empty_list
+
+FEWEST_VALUES_FOR_THREADS = 2**21  # about a millisecond of scanning
 
 
 def check_matrix(estimator: Any, X: Any, *, reset: bool) -> Any:
@@ -18,8 +21,11 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool) -> Any:
 
     With `reset`, the estimator records the width and the column names; otherwise they must match.
     """
+    n_threads = 1
     if sp.issparse(X):
-        matrix = canonical_csr(X)
+        if X.format == "csr" and X.indices.size >= FEWEST_VALUES_FOR_THREADS:
+            n_threads = count_threads(getattr(estimator, "n_jobs", None))
+        matrix = canonical_csr(X, n_threads)
     elif type(X) is np.ndarray and X.ndim == 2 and X.dtype in (np.float32, np.float64):
         matrix = X
     else:
@@ -39,7 +45,7 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool) -> Any:
     check_columns(estimator, names_of(X), matrix.shape[1], reset=reset)
     if isinstance(matrix, np.ndarray) and not matrix.flags.aligned:
         matrix = matrix.copy()
-    if not _is_finite(matrix):
+    if not _is_finite(matrix, n_threads):
         raise ValueError(
             f"X contains NaN or infinity, which {type(estimator).__name__} cannot use. Encode the "
             "columns with FieldHasher, which accepts gaps, or fill them with SimpleImputer."
@@ -47,9 +53,9 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool) -> Any:
     return matrix
 
 
-def _is_finite(matrix: Any) -> bool:
+def _is_finite(matrix: Any, n_threads: int) -> bool:
     if not isinstance(matrix, np.ndarray):
-        return all_finite(matrix.data[: matrix.indptr[-1]])
+        return all_finite(matrix.data[: matrix.indptr[-1]], n_threads)
     if matrix.flags.forc:
         return all_finite(matrix.ravel("K"))
     return bool(np.isfinite(matrix.min()) and np.isfinite(matrix.max()))

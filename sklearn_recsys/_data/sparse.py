@@ -13,7 +13,7 @@ from .._core.limits import check_width
 from .._core.scan import compressed_structure
 
 
-def canonical_csr(X: Any) -> Any:
+def canonical_csr(X: Any, n_threads: int = 1) -> Any:
     """X as CSR with sorted, distinct indices and float data. X itself is never changed."""
     if X.ndim != 2:
         raise ValueError("X must have two dimensions. Reshape your data with X.reshape(1, -1).")
@@ -21,7 +21,7 @@ def canonical_csr(X: Any) -> Any:
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported. Pass real numbers.")
     if X.format == "csr":
-        return _canonical(X, *X.shape)
+        return _canonical(X, *X.shape, n_threads=n_threads)
     if X.format == "csc":
         X = _canonical(X, *X.shape[::-1])
     elif X.format == "coo":
@@ -43,7 +43,7 @@ def _is_plain(array: np.ndarray, *dtypes: type) -> bool:
     return array.dtype in dtypes and array.flags.c_contiguous and array.flags.aligned
 
 
-def _canonical(X: Any, n_lines: int, width: int) -> Any:
+def _canonical(X: Any, n_lines: int, width: int, *, n_threads: int = 1) -> Any:
     data, indices, indptr = X.data, X.indices, X.indptr
     if indptr.shape != (n_lines + 1,) or indices.ndim != 1 or data.shape != indices.shape:
         raise _corrupt("the lengths of data, indices and indptr do not match its shape")
@@ -51,7 +51,7 @@ def _canonical(X: Any, n_lines: int, width: int) -> Any:
         indices, indptr = indices.astype(np.int64), indptr.astype(np.int64)
     if not _is_plain(data, np.float32, np.float64):
         data = as_floats(data, "C")
-    structure = compressed_structure(indptr, indices, width)
+    structure = compressed_structure(indptr, indices, width, n_threads)
     if structure == "bad indptr":
         raise _corrupt("indptr must start at 0, never fall, and stay within the stored entries")
     if structure == "bad index":

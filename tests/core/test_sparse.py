@@ -32,14 +32,15 @@ def test_corrupt_coordinates_are_refused():
         canonical_csr(X)
 
 
-def test_a_fault_is_found_wherever_it_lies():
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_a_fault_is_found_wherever_it_lies(n_threads):
     indptr = np.cumsum([0, 0, 128, 1, 0, 127, 130, 14, 0])
     indices = np.concatenate([np.arange(size) for size in np.diff(indptr)])
-    assert compressed_structure(indptr, indices, 130) == "canonical"
+    assert compressed_structure(indptr, indices, 130, n_threads) == "canonical"
     for i in range(len(indices)):
         repeated, outside, values = indices.copy(), indices.copy(), np.ones(len(indices))
         repeated[i], outside[i], values[i] = max(indices[i] - 1, 0), 130, np.nan
         expected = "canonical" if i in indptr else "unsorted"
-        assert compressed_structure(indptr, repeated, 130) == expected
-        assert compressed_structure(indptr, outside, 130) == "bad index"
-        assert not all_finite(values)
+        assert compressed_structure(indptr, repeated, 130, n_threads) == expected
+        assert compressed_structure(indptr, outside, 130, n_threads) == "bad index"
+        assert not all_finite(values, n_threads)
