@@ -1,6 +1,6 @@
 """One raw column from pandas, polars, Arrow, NumPy or a list, converted only when it is asked."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from itertools import compress
 from numbers import Number
@@ -357,15 +357,15 @@ def _narrowed(codes: np.ndarray, n_values: int) -> np.ndarray:
 
 
 class ArrowColumn(NarwhalsColumn):
-    """Of an Arrow table. It is wrapped on demand, which takes longer than hashing a batch."""
+    """It calls `wrap` for its series only on demand: that takes longer than hashing a batch."""
 
-    def __init__(self, name: Any, frame: Any, native: Any) -> None:
-        self.name, self._frame, self._native = name, frame, native
+    def __init__(self, name: Any, native: Any, wrap: Callable[[Any], Any]) -> None:
+        self.name, self._native, self._wrap = name, native, wrap
         self._cells = self._coded = None
 
     @cached_property
     def source(self) -> Any:
-        return self._frame.get_column(self.name)
+        return self._wrap(self.name)
 
     @cached_property
     def dtype(self) -> Any:
@@ -373,7 +373,7 @@ class ArrowColumn(NarwhalsColumn):
 
     def buffers(self) -> Buffers:
         native, types = self._native, nw.dependencies.get_pyarrow().types
-        if types.is_string(kind := native.type):
+        if types.is_string(kind := native.type) or types.is_large_string(kind):
             return Buffers(TextStream(native))
         if types.is_float64(kind) or (types.is_integer(kind) and not native.null_count):
             return Buffers(native.to_numpy())
@@ -385,7 +385,7 @@ def _arrow_column(name: Any, series: Any) -> Column:
     arrow = pyarrow.array(series.array)
     if not isinstance(arrow, pyarrow.ChunkedArray):
         arrow = pyarrow.chunked_array([arrow])
-    return NarwhalsColumn(name, nw.from_native(arrow, series_only=True))
+    return ArrowColumn(name, arrow, lambda _: nw.from_native(arrow, series_only=True))
 
 
 def pandas_column(name: Any, series: Any) -> Column:

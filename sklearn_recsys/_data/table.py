@@ -4,6 +4,7 @@ The reader describes columns and refuses none. Each estimator lists the kinds th
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from functools import cache
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -98,11 +99,10 @@ def _read(X: Any, names: Sequence[str] | None) -> Table | np.ndarray:
         raise TypeError("X is a lazy frame. Call X.collect() first.")
     if (pyarrow := get_pyarrow()) and isinstance(X, pyarrow.RecordBatch):
         X = pyarrow.Table.from_batches([X])
+    if pyarrow and isinstance(X, pyarrow.Table) and len(set(X.column_names)) == X.num_columns:
+        return _from_arrow(X)
     if is_frame(X):
         frame = nw.from_native(X, eager_only=True)
-        if pyarrow and isinstance(X, pyarrow.Table):
-            pairs = zip(X.column_names, X.columns, strict=True)
-            return Table([ArrowColumn(name, frame, native) for name, native in pairs], len(X))
         return Table(list(map(NarwhalsColumn, frame.columns, frame.iter_columns())), len(frame))
     if sp.issparse(X):
         raise TypeError("X is sparse, so it is encoded already. Pass it straight to the model.")
@@ -112,6 +112,12 @@ def _read(X: Any, names: Sequence[str] | None) -> Table | np.ndarray:
     if isinstance(X, list | tuple):  # NumPy would turn the numbers beside a string into text
         X = np.array(X, object)
     return check_array(X, dtype=None, ensure_all_finite=False)
+
+
+def _from_arrow(X: Any) -> Table:
+    frame = cache(lambda: nw.from_native(X, eager_only=True))
+    pairs = zip(X.column_names, X.columns, strict=True)
+    return Table([ArrowColumn(*pair, lambda n: frame().get_column(n)) for pair in pairs], len(X))
 
 
 def _from_records(X: Sequence[Any], names: Sequence[str] | None) -> Table:

@@ -54,6 +54,17 @@ cdef inline uint64_t quantile_token(double number, const double* cuts, Py_ssize_
     return tagged(QUANTILE, low + (cuts[low] < number))
 
 
+cpdef tuple new_room(Py_ssize_t size):
+    return np.empty(size, np.float32), np.empty(size, np.int32), np.empty(size, np.uint8)
+
+
+cpdef shortened(array, Py_ssize_t size):
+    if array.base is not None:
+        return array[:size]
+    array.resize(size, refcheck=False)  # SciPy would copy a small view
+    return array
+
+
 cdef grown(view, Py_ssize_t n_used, Py_ssize_t size):
     old = np.asarray(view)
     new = np.empty(size, old.dtype)
@@ -90,11 +101,12 @@ cdef inline Py_ssize_t size_of(Field field) noexcept nogil:
 cdef class Encoder:
     """Call the `add_` methods for a row's values, a field at a time, and then `end_row`.
 
-    Numbers and words need no GIL. An encoder and its fields belong to one thread.
+    Numbers and words need no GIL. An encoder and its fields belong to one thread. It writes
+    its data, indices and fields into the arrays of `room`, until it outgrows them.
     """
 
     def __init__(self, Py_ssize_t n_rows, Py_ssize_t n_fields, Py_ssize_t n_features,
-                 int bins_per_octave, list crosses, Py_ssize_t first_row=0):
+                 int bins_per_octave, list crosses, Py_ssize_t first_row=0, room=None):
         cdef Py_ssize_t i
         self.first_row, self.used_fields = first_row, []
         self.n_features = n_features
@@ -109,10 +121,9 @@ cdef class Encoder:
         self.row_fields = np.empty(128, np.uint8)
         self.field_names = [" x ".join([field.name for field in cross]) for cross in crosses]
         self.indptr = np.zeros(n_rows + 1, np.int64)
-        # Room for two features a field. Pages that stay untouched cost nothing.
-        capacity = min(2 * n_rows * (n_fields + len(crosses)), 2**28) + 1
-        self.indices, self.data = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
-        self.fields = np.empty(capacity, np.uint8)
+        if room is None:  # for two features a field; pages that stay untouched cost nothing
+            room = new_room(min(2 * n_rows * (n_fields + len(crosses)), 2**28) + 1)
+        self.data, self.indices, self.fields = room
 
     def __dealloc__(self):
         free(self.crossed)
@@ -307,9 +318,8 @@ cdef class Encoder:
 
     def finish(self):
         """The data, indices and indptr of the rows, and each entry's place in `field_names`."""
-        data, indices, fields = self.data.base, self.indices.base, self.fields.base
+        arrays = self.data.base, self.indices.base, self.fields.base
         self.data, self.indices, self.fields = None, None, None
-        for array in (data, indices, fields):
-            array.resize(self.n_stored, refcheck=False)  # SciPy would copy a small view
+        data, indices, fields = [shortened(array, self.n_stored) for array in arrays]
         index_dtype = np.int32 if self.n_stored < 2**31 else np.int64
         return data, indices, self.indptr.base.astype(index_dtype, copy=False), fields

@@ -14,14 +14,13 @@ from .._base.estimator import Estimator
 from .._base.sparse_output import SparseTransformer
 from .._core import parameters as accepts
 from .._core.scan import all_finite
-from .._core.threads import count_threads, map_in_threads
 from .._core.warn import warn
 from .._data.column import Buffers, Column, unsupported
 from .._data.fields import FieldMatrix, attach_fields
 from .._data.table import Table, check_columns, is_records, read_columns, warn_if_renamed
 from ._crosses import Crosses, as_crosses, expanded, matching
 from ._encoder import Encoder, Field, Form, Kind, Layout
-from ._parts import parts_of, rows_of, stacked
+from ._parts import Arrays, encode_in_parts, threads_for, usual_row_size
 from ._profile import Profile
 from ._readers import encode_columns, encode_records, needs_gil
 
@@ -294,7 +293,7 @@ class FieldHasher(SparseTransformer, Estimator):
             encode_records(encoder, fields, records)
             if profile.names:
                 _check_keys(set(encoder.field_names[len(crosses) :]), profile)
-            encoders, n_threads = [encoder], 1
+            encoders, arrays = [encoder], encoder.finish()
         else:
             table = read_columns(X)
             names = list(map(str, table.names))
@@ -302,7 +301,7 @@ class FieldHasher(SparseTransformer, Estimator):
             self._check_names(names, fields)
             if profile.names:
                 _check_keys(set(names), profile)
-            encoders, n_threads = self._encode_table(table, names, fields)
+            encoders, arrays = self._encode_table(table, names, fields)
         surprises = [pair for encoder in encoders for pair in encoder.surprises(profile.forms)]
         for name, form in dict.fromkeys(surprises):
             if form != Form.DECIMAL:
@@ -314,7 +313,7 @@ class FieldHasher(SparseTransformer, Estimator):
                 f"The columns {damaged} hold floats past 2**53. If those are ids, they have lost "
                 "digits: read them as strings or Int64. If not, list them in binned_features."
             )
-        data, indices, indptr, entry_fields = stacked([e.finish() for e in encoders], n_threads)
+        data, indices, indptr, entry_fields = arrays
         if self._passes_amounts() and not all_finite(data):
             raise ValueError(
                 "A sum or cross of raw_features, weights or vectors overflows float32. Scale them "
@@ -350,25 +349,24 @@ class FieldHasher(SparseTransformer, Estimator):
 
     def _encode_table(
         self, table: Table, names: list[str], declared: dict[str, Field]
-    ) -> tuple[list[Encoder], int]:
-        """Return an encoder for each part of the rows, and the number of threads that they took."""
+    ) -> tuple[list[Encoder], Arrays]:
+        """Return an encoder for each part of the rows, and their joint result."""
 
-        def encode(part: slice, known: dict[str, Field], columns: list[Buffers]) -> Encoder:
-            shape = part.stop - part.start, len(names)
-            crosses = self._crossed_fields(known, names)
-            encoder = Encoder(*shape, self.n_features, self.bins_per_octave, crosses, part.start)
-            encode_columns(encoder, [_field(name, known) for name in names], columns, shape[0])
+        def encode(part: slice, columns: list[Buffers], room: Arrays | None) -> Encoder:
+            own = declared if room is None else self._declared(self._profile)  # a thread's fields
+            shape, crosses = (part.stop - part.start, len(names)), self._crossed_fields(own, names)
+            settings = self.n_features, self.bins_per_octave, crosses
+            encoder = Encoder(*shape, *settings, part.start, room)
+            encode_columns(encoder, [_field(name, own) for name in names], columns, shape[0])
             return encoder
 
-        def encode_apart(part: slice) -> Encoder:
-            return encode(part, self._declared(self._profile), [rows_of(b, part) for b in buffers])
-
         fields = [_field(name, declared) for name in names]
-        buffers, parts = list(map(_buffers, table.columns, fields)), parts_of(*table.shape)
-        n_threads = min(count_threads(None), len(parts))
+        buffers, n_threads = list(map(_buffers, table.columns, fields)), threads_for(*table.shape)
         if n_threads == 1 or any(map(needs_gil, fields, buffers)):
-            return [encode(slice(0, table.n_rows), declared, buffers)], 1
-        return map_in_threads(encode_apart, parts, n_threads), n_threads
+            encoder = encode(slice(0, table.n_rows), buffers, None)
+            return [encoder], encoder.finish()
+        row_size = usual_row_size(fields, buffers, self._crossed_fields(declared, names))
+        return encode_in_parts(encode, buffers, table.n_rows, row_size, n_threads)
 
     def _declared(self, profile: Profile) -> dict[str, Field]:
         """The fields that the parameters name, or that have bins."""

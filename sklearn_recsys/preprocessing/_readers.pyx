@@ -3,15 +3,17 @@
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
 from sklearn_recsys._core.arrow cimport Text, TextStream
 from sklearn_recsys._core.mixing cimport mix
+from sklearn_recsys._core.simd cimport vectorized_void
 from sklearn_recsys.preprocessing._encoder cimport (
     AUTO, CATEGORICAL, FIRST_ROWS, NUMBER, PLAIN, WORD, Encoder, Field, append, takes_words,
 )
 from sklearn_recsys.preprocessing._layouts cimport add_cell, add_seconds
 from sklearn_recsys.preprocessing._tokens cimport (
-    NEGATIVE, POSITIVE, spells_integer, tagged, text_token,
+    NEGATIVE, POSITIVE, spells_integer, unmixed_tagged, unmixed_text,
 )
 
 from collections.abc import Mapping
@@ -24,6 +26,9 @@ from sklearn_recsys._data.spelling import seconds_of
 cdef enum:
     BATCH = 64  # rows
     STEPS_PER_CELL = 4
+
+cdef uint64_t[64] MIXED_SIZES = [mix(size) for size in range(64)]
+cdef uint8_t[256] FIELD_NUMBERS = list(range(256))
 
 
 cdef class Reader:
@@ -46,8 +51,15 @@ cdef class Reader:
         """Add a cell that is not marked as missing."""
 
 
-cdef inline uint64_t id_key(uint64_t seed, bint negative, uint64_t magnitude) noexcept nogil:
-    return mix(seed ^ tagged(NEGATIVE if negative else POSITIVE, magnitude))
+cdef inline uint64_t unmixed_id(bint negative, uint64_t magnitude) noexcept nogil:
+    return unmixed_tagged(NEGATIVE, magnitude) if negative else unmixed_tagged(POSITIVE, magnitude)
+
+
+cdef vectorized_void to_keys(uint64_t seed, Py_ssize_t n, uint64_t* unmixed) noexcept nogil:
+    """Finish the tokens, and join them with their field. A 0 stays."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        unmixed[i] = mix(seed ^ mix(unmixed[i])) & -<uint64_t>(unmixed[i] != 0)
 
 
 cdef class TextReader(Reader):
@@ -65,7 +77,7 @@ cdef class TextReader(Reader):
                    uint64_t* keys) except -1 nogil:
         cdef Py_ssize_t i, n_words = 0
         cdef bint negative, is_id = self.field.kind == CATEGORICAL
-        cdef uint64_t magnitude, seed = self.field.seed
+        cdef uint64_t magnitude, mixed_size
         cdef Text text
         self.first = first
         self.stream.read(self.texts, n)
@@ -79,10 +91,12 @@ cdef class TextReader(Reader):
             if text.size == 0:
                 keys[i] = 0
             elif spells_integer(text.start, text.size, &negative, &magnitude):
-                keys[i] = id_key(seed, negative, magnitude) if is_id else 0
+                keys[i] = unmixed_id(negative, magnitude) if is_id else 0
             else:
-                keys[i] = mix(seed ^ text_token(text.start, text.size))
+                mixed_size = MIXED_SIZES[text.size] if text.size < 64 else mix(text.size)
+                keys[i] = unmixed_text(text.start, text.size, mixed_size)
                 n_words += 1
+        to_keys(self.field.seed, n, keys)
         if n_words:
             self.field.forms |= WORD
         for i in range(min(n, FIRST_ROWS - encoder.first_row - first)):
@@ -109,13 +123,16 @@ cdef class IntegerReader(Reader):
         cdef Py_ssize_t i
         cdef uint64_t bits
         cdef bint negative
-        for i in range(n if self.field.kind == CATEGORICAL else 0):
+        if self.field.kind != CATEGORICAL:
+            return 0
+        for i in range(n):
             keys[i] = 0
             if self.missing is None or not self.missing[first + i]:
                 bits = self.values[first + i]
                 negative = self.is_signed and <int64_t>bits < 0
-                keys[i] = id_key(self.field.seed, negative, 0 - bits if negative else bits)
+                keys[i] = unmixed_id(negative, 0 - bits if negative else bits)
                 self.field.forms |= NUMBER
+        to_keys(self.field.seed, n, keys)
         return 0
 
     cdef int read(self, Py_ssize_t row, Encoder encoder) except -1 nogil:
@@ -198,11 +215,28 @@ def needs_gil(Field field, column):
     return column.values.dtype.kind not in ("Mbiuf" if field.layout == PLAIN else "M")
 
 
+cdef inline Py_ssize_t copy_leading(Encoder encoder, Py_ssize_t n_columns,
+                                    const uint64_t* keys) noexcept nogil:
+    """Begin a row with the keys before the first 0, as `append` would where nothing is crossed."""
+    cdef Py_ssize_t j, n = 0, most = min(n_columns, encoder.keys.shape[0], 256)
+    cdef uint64_t* row_keys = &encoder.keys[0]
+    cdef double* values = &encoder.values[0]
+    cdef uint8_t* numbers = &encoder.row_fields[0]
+    while n < most and keys[n * BATCH]:
+        row_keys[n] = keys[n * BATCH]
+        n += 1
+    for j in range(n):
+        values[j] = 1
+    memcpy(numbers, FIELD_NUMBERS, n)
+    encoder.size = n
+    return n
+
+
 cdef int encode_row(Encoder encoder, PyObject** readers, Py_ssize_t n_columns,
                     const uint64_t* keys) except -1 nogil:
     """`keys[j * BATCH]` is what column j has left for the row."""
     cdef Py_ssize_t j, row = encoder.n_rows
-    for j in range(n_columns):
+    for j in range(0 if encoder.n_crosses else copy_leading(encoder, n_columns, keys), n_columns):
         if keys[j * BATCH]:
             append(encoder, (<Reader>readers[j]).field, keys[j * BATCH], 1)
         elif (<Reader>readers[j]).missing is None or not (<Reader>readers[j]).missing[row]:

@@ -18,8 +18,12 @@ cdef enum:
     WEEKDAY = 9
 
 
+cdef inline uint64_t unmixed_tagged(uint64_t tag, uint64_t bits) noexcept nogil:
+    return mix(~tag) ^ bits
+
+
 cdef inline uint64_t tagged(uint64_t tag, uint64_t bits) noexcept nogil:
-    return mix(mix(~tag) ^ bits)
+    return mix(unmixed_tagged(tag, bits))
 
 
 cdef inline uint64_t little_endian(const uint8_t* text, Py_ssize_t size) noexcept nogil:
@@ -45,12 +49,20 @@ cdef inline uint64_t last_word(const uint8_t* text, Py_ssize_t size) noexcept no
     return text[0] | text[middle] << (8 * middle) | text[size - 1] << (8 * (size - 1))
 
 
-cdef inline uint64_t text_token(const uint8_t* text, Py_ssize_t size) noexcept nogil:
-    cdef uint64_t token = mix(size)
+cdef inline uint64_t unmixed_text(const uint8_t* text, Py_ssize_t size,
+                                  uint64_t mixed_size) noexcept nogil:
+    """The token of a text that is not empty, before its last `mix`."""
     cdef Py_ssize_t word
-    for word in range(size >> 3):
-        token = mix(token ^ little_endian(text + 8 * word, 8))
-    return mix(token ^ last_word(text, size)) if size & 7 else token
+    if size < 8:
+        return mixed_size ^ last_word(text, size)
+    cdef uint64_t token = mixed_size ^ little_endian(text, 8)
+    for word in range(1, size >> 3):
+        token = mix(token) ^ little_endian(text + 8 * word, 8)
+    return mix(token) ^ last_word(text, size) if size & 7 else token
+
+
+cdef inline uint64_t text_token(const uint8_t* text, Py_ssize_t size) noexcept nogil:
+    return mix(unmixed_text(text, size, mix(size)) if size else 0)
 
 
 cdef inline bint spells_decimal(const uint8_t* text, Py_ssize_t size) noexcept nogil:

@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 from sklearn_recsys import FieldHasher, FTRLClassifier
 from sklearn_recsys._data.fields import attached_fields
+from sklearn_recsys.preprocessing import _parts
 
 from reference.hashing import hash_record
 
@@ -243,16 +244,19 @@ def test_long_rows_and_texts_of_every_length_equal_the_specification(n_features)
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    monkeypatch.setattr("sklearn_recsys.preprocessing._parts.CELLS_PER_PART", 500)
-    monkeypatch.setattr("sklearn_recsys.preprocessing._field_hasher.count_threads", lambda _: 3)
+    monkeypatch.setattr(_parts, "CELLS_PER_THREAD", 100)
+    monkeypatch.setattr(_parts, "CELLS_PER_PART", 500)
+    monkeypatch.setattr(_parts, "count_threads", lambda _: 3)
 
 
 @pytest.mark.usefixtures("small_parts")
 @pytest.mark.parametrize("convert", [lambda table: table, pa.Table.to_pandas, pl.from_arrow])
-def test_threads_and_arrow_chunks_change_nothing(convert):
+@pytest.mark.parametrize("n_numerals", [1, 100])  # each is two features, and many outgrow a part
+@pytest.mark.parametrize("crosses", [None, [("word", "key", "x")]])
+def test_threads_and_arrow_chunks_change_nothing(convert, n_numerals, crosses):
     rng = np.random.default_rng(0)
-    words = ["a", "", None, "17", "-4", "007", "größe", "y" * 21]
-    pools = {"word": words, "id": words, "key": [0, -3, 2**40, None], "x": [0.5, 2.0, None]}
+    words = ["a", "", None, "-4", "007", "größe", "y" * 21, "z" * 70] + ["17"] * n_numerals
+    pools = {"word": words, "id": words, "key": [0, -3, 2**40, None], "x": [0.5] + [2.0] * 99}
     cells = {name: rng.choice(np.array(pool, object), 900).tolist() for name, pool in pools.items()}
     cuts = {name: [0, *np.sort(rng.integers(900, size=6)), 900] for name in cells}
     table = pa.table(
@@ -261,9 +265,10 @@ def test_threads_and_arrow_chunks_change_nothing(convert):
             for name, column in cells.items()
         }
     )
-    hasher = FieldHasher(categorical_features=["id", "key"], crosses=[("word", "key", "x")])
+    hasher = FieldHasher(categorical_features=["id", "key"], crosses=crosses)
     found, expected = hasher.transform(convert(table)), hasher.transform(table.to_pylist())
-    assert rows_of(found) == rows_of(expected)
+    for name in "data", "indices", "indptr":
+        assert_array_equal(getattr(found, name), getattr(expected, name), strict=True)
     (names, fields), (known_names, known_fields) = map(attached_fields, (found, expected))
     assert names == known_names
     assert_array_equal(fields, known_fields)
