@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .cgroups import memory_limit
+from .threads import map_in_threads
 
-CACHE_LINE = 64
+CACHE_LINE, PAGE = 64, 4096
 
 
 def check_fits_in_memory(n_bytes: int, what: str, cure: str) -> None:
@@ -29,3 +30,9 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.n
     buffer = np.zeros(n_bytes + CACHE_LINE, np.uint8)
     start = -buffer.ctypes.data % CACHE_LINE
     return buffer[start : start + n_bytes].view(dtype).reshape(shape)
+
+
+def claim_pages(zeros: np.ndarray, n_threads: int) -> None:
+    """Have the system clear the pages of new zeros on several threads, and not at first use."""
+    firsts = zeros.reshape(-1)[:: PAGE // zeros.itemsize]
+    map_in_threads(lambda part: np.copyto(part, 0), np.array_split(firsts, n_threads), n_threads)

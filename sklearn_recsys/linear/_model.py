@@ -15,9 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.blocks import blocks
-from .._core.memory import aligned_zeros, check_fits_in_memory
+from .._core.memory import aligned_zeros, check_fits_in_memory, claim_pages
 from .._core.rows import Rows
 from .._core.stored import stored_array, stored_columns
+from .._core.threads import count_threads
 from .._data.duplicates import WeightedRows
 from .._online.merging import Parts, State, sums_for
 from .._online.model import Journal, OnlineModel, Units
@@ -30,6 +31,7 @@ from ._rda_rule import AdaptiveRDA, PlainRDA
 from ._rule import Rule
 
 DEFAULT_RATES = {"adagrad": 0.1, "invscaling": 0.1, "constant": 0.01}
+LARGE_TABLE = 2**21  # numbers; clearing their pages takes milliseconds
 USES_WORTH_A_COPY = 4  # of each entry, on average; then noting the first uses would cost more
 
 
@@ -87,6 +89,9 @@ class LinearModel(OnlineModel):
         if journal is not None and not journal:
             journal += self.journal_for(rows, len(updates.rows))
         backup = journal[-1] if journal and isinstance(journal[-1], Backup) else None
+        is_blank = self.clock[0] == 0
+        if is_blank and LARGE_TABLE <= self.table.size <= 4 * rows.n_stored:
+            claim_pages(self.table, count_threads(None))  # these rows will touch about all
         loss = self.objective.loss()
         for block in self._blocks(rows, len(updates.rows)):
             order, y, weights, offset = updates.take(block)
