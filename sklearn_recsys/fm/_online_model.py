@@ -27,7 +27,7 @@ import scipy.sparse as sp
 from .._core.memory import aligned_zeros
 from .._core.rows import Rows
 from .._core.stored import require, stored_array, stored_columns
-from .._core.threads import run_ahead
+from .._core.threads import map_in_threads, run_ahead
 from .._data.duplicates import WeightedRows
 from .._online.merging import Parts, State, sums_for
 from .._online.model import Journal, OnlineModel, Units
@@ -156,12 +156,13 @@ class OnlineFM(OnlineModel):
         Return what is left to do. Getting pages from the system, for the new entries and for the
         journal's copy of the old ones, can take as long as learning them.
         """
-        cohorts = [
-            (row, columns, self.slots.take(columns)) for row, columns in rows.cohorts(n_threads)
-        ]
-        self._make_room(sum(int(np.count_nonzero(slots == 0)) for _, _, slots in cohorts))
+        cohorts = rows.cohorts(n_threads)
+        found = map_in_threads(
+            self.slots.take, [columns for _, columns in cohorts], min(n_threads, len(cohorts) or 1)
+        )
+        self._make_room(sum(len(slots) - int(np.count_nonzero(slots)) for slots in found))
         chores: list[Chore] = []
-        for first_row, columns, slots in cohorts:
+        for (first_row, columns), slots in zip(cohorts, found, strict=True):
             if len(new_columns := columns[slots == 0]):
                 new = self._give_slots(new_columns)
                 chores.append((first_row, partial(new["z"].fill, 0)))  # to get their pages
@@ -206,24 +207,14 @@ class OnlineFM(OnlineModel):
             while chores and chores[0][0] <= last_row:
                 jobs.append(chores.popleft()[1])
             jobs.append(partial(Lookup, self, rows, updates.rows[block]))
+        learner, loss = Learner(self, rows.longest_row), self.objective.loss()
         with closing(run_ahead(jobs, n_threads)) as results:
             lookups = filter(None, results)  # a chore returns nothing
-            return all(
-                self._learn(rows, updates.take(block), largest_score, totals, lookup)
-                for block, lookup in zip(blocks, lookups, strict=True)
-            )
-
-    def _learn(
-        self,
-        rows: Rows,
-        updates: WeightedRows,
-        largest_score: float,
-        totals: np.ndarray,
-        lookup: Lookup,
-    ) -> bool:
-        _, y, weights, offset = updates
-        learner, loss = Learner(self, rows.longest_row), self.objective.loss()
-        return learner.learn(lookup, loss, y, weights, offset, largest_score, totals)
+            for block, lookup in zip(blocks, lookups, strict=True):
+                _, y, weights, offset = updates.take(block)
+                if not learner.learn(lookup, loss, y, weights, offset, largest_score, totals):
+                    return False
+        return True
 
     def fm_parameters(self) -> FMParameters:
         table, units = self.table, self.units
@@ -347,9 +338,9 @@ class FMState(State):
         if n:
             blank._give_slots(columns)
             rows = Rows(sp.csr_array((np.ones(n), columns, np.arange(n + 1)), (n, width)))
-            updates = WeightedRows(np.arange(n), *np.zeros((2, n)))
-            lookup = Lookup(blank, rows, updates.rows)
-            blank._learn(rows, updates, np.inf, blank.progress, lookup)
+            lookup, zeros = Lookup(blank, rows, np.arange(n)), np.zeros(n)
+            loss = blank.objective.loss()
+            Learner(blank, 1).learn(lookup, loss, zeros, zeros, None, np.inf, blank.progress)
         return blank._parts(blank.table[1 : n + 1])["factors"]
 
     def steps(self, parts: Parts) -> np.ndarray:
