@@ -5,7 +5,6 @@ million of them a new value is taken for a known one with a chance of 1 in 10**1
 """
 
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from cpython.object cimport PyObject_Hash
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free
@@ -30,13 +29,13 @@ cdef uint64_t key_for(category) except? 0:
     cdef long long number
     if type(category) is str:
         # Python hashes a text's bytes in memory, which are the same for "US" and "\u5355".
-        return PyObject_Hash(category) ^ len(<str>category)
+        return hash(category) ^ len(<str>category)
     if isinstance(category, int):
         number = PyLong_AsLongLongAndOverflow(category, &overflow)
-        return mix(PyObject_Hash(hex(category))) if overflow else mix(number)
+        return mix(hash(hex(category))) if overflow else mix(number)
     if type(category) is float and category.is_integer():
         return key_for(int(category))
-    return mix(PyObject_Hash(repr(category)))
+    return mix(hash(repr(category)))
 
 
 cdef enum Form:
