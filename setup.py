@@ -10,9 +10,9 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, LinkError
 
 PACKAGE = Path("sklearn_recsys")
-# Builds for testing, which .ci/variant makes: checked, sanitized, portable, or several with "+".
+# Builds for testing, which .ci/variant makes. Several are joined by "+".
 VARIANTS = set(os.environ.get("SKLEARN_RECSYS_VARIANT", "").split("+")) - {""}
-if unknown := VARIANTS - {"checked", "sanitized", "portable"}:
+if unknown := VARIANTS - {"checked", "sanitized", "portable", "plain"}:
     raise ValueError(f"SKLEARN_RECSYS_VARIANT names no such build as {sorted(unknown)}.")
 DIRECTIVES = {
     "language_level": 3,
@@ -53,7 +53,7 @@ class BuildKernels(build_ext):
             source.write_text(OPENMP_PROBE)
             try:
                 objects = self.compiler.compile([str(source)], folder, extra_postargs=["-fopenmp"])
-                self.compiler.link_executable(objects, "probe", folder, extra_postargs=["-fopenmp"])
+                self.compiler.link_shared_lib(objects, "probe", folder, extra_postargs=["-fopenmp"])
             except (CompileError, LinkError):
                 self.warn("OpenMP was not found, so the kernels will use one thread.")
                 return False

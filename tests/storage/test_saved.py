@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import platform
 
 import numpy as np
 import pytest
@@ -14,6 +15,8 @@ import sklearn_recsys as sr
 
 FILES = sorted(SAVED.glob("*.pkl"))
 SCORER_FILES = sorted(SAVED.glob("scorers/*.pkl"))
+# SciPy multiplies its weights in float32, with fused multiply-adds where the baseline has them.
+FUSED = [] if platform.machine() in ("x86_64", "AMD64") else ["ease"]
 
 
 class NamesChecked(pickle.Unpickler):
@@ -67,7 +70,7 @@ def test_every_public_estimator_and_every_case_is_saved():
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_a_saved_model_predicts_the_same_and_goes_on(path):
     saved, steps, rows = opened(path)
-    assert_outputs(steps, rows, saved["outputs"], 1e-9)
+    assert_outputs(steps, rows, saved["outputs"], 1e-6 if path.stem in FUSED else 1e-9)
     if "after_partial_fit" in saved:
         go_on(steps, rows, saved["fit_arguments"])
         assert_outputs(steps, rows, saved["after_partial_fit"], 1e-5)
