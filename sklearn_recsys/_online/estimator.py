@@ -46,6 +46,8 @@ class OnlineEstimator(LongRunning):
     _paragraphs = PARAGRAPHS
     _shaping: ClassVar[tuple[str, ...]]
     _ends_with_small_steps: ClassVar = True  # unless a light row pays the penalties of a whole one
+    # If a second epoch would do harm, it learns the held-out rows too, and returns their loss.
+    _complete_first_epoch: ClassVar[Callable[..., float | None] | None] = None
     _accepts: ClassVar = {
         "max_iter": accepts.integer(1),
         "shuffle": accepts.BOOLEAN,
@@ -92,13 +94,6 @@ class OnlineEstimator(LongRunning):
     def _alternatives(self, n_rows: int) -> list[dict[str, float]]:
         """Other values of `auto_params_`, for `fit` to try on its validation rows."""
         return []
-
-    @staticmethod
-    def _complete_first_epoch(
-        model: Any, rows: Rows, training: WeightedRows, held_out: WeightedRows
-    ) -> float | None:
-        """If one epoch is sure to be best, learn the held-out rows too, and return their loss."""
-        return None
 
     def _holds_out(self, is_resumed: bool, n_rows: int) -> bool:
         if self.early_stopping != "auto":

@@ -119,7 +119,7 @@ class LocalSource:
         scorer = validation_scorer(self.estimator, X, *validation[:3])
         learner = LocalLearner(self.estimator, self._first_model(), self.rows, data)
         learner.validate_on(rows, validation, scorer)
-        if self._may_shorten_search():
+        if self.estimator._complete_first_epoch and self._may_shorten_search():
             learner.completion = partial(self._completed, learner.model(), data, validation)
         return learner
 

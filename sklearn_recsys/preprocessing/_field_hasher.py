@@ -354,10 +354,10 @@ class FieldHasher(SparseTransformer, Estimator):
 
         def encode(part: slice, columns: list[Buffers], room: Arrays | None) -> Encoder:
             own = declared if room is None else self._declared(self._profile)  # a thread's fields
-            shape, crosses = (part.stop - part.start, len(names)), self._crossed_fields(own, names)
+            n_rows, crosses = part.stop - part.start, self._crossed_fields(own, names)
             settings = self.n_features, self.bins_per_octave, crosses
-            encoder = Encoder(*shape, *settings, part.start, room)
-            encode_columns(encoder, [_field(name, own) for name in names], columns, shape[0])
+            encoder = Encoder(n_rows, len(names), *settings, first_row=part.start, room=room)
+            encode_columns(encoder, [_field(name, own) for name in names], columns, n_rows)
             return encoder
 
         fields = [_field(name, declared) for name in names]

@@ -51,7 +51,7 @@ def encode_in_parts(
 
     def encode_part(i: int) -> Encoder:
         part = parts[i]
-        own = [Buffers(*(None if v is None else v[part] for v in column)) for column in columns]
+        own = [Buffers(v[part], None if gaps is None else gaps[part]) for v, gaps in columns]
         place = slice(part.start * row_size + i, part.stop * row_size + i + 1)  # never empty
         return encode(part, own, tuple(array[place] for array in room))
 
