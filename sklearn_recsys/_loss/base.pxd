@@ -18,6 +18,8 @@ cdef class Loss:
     cdef void differentiate(self, const Block* block, double* gradients,
                             double* hessians) noexcept nogil
     cdef void sum_block(self, Block block, const double* weights, double* total) noexcept nogil
+    cdef void sum_and_differentiate(self, Block block, const double* weights, double* total,
+                                    double* gradients, double* hessians) noexcept nogil
     cdef void write_block(self, Block block, const double* weights, bint with_hessians,
                           double* pairs) noexcept nogil
 

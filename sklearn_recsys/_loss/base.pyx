@@ -121,6 +121,12 @@ cdef class Loss:
         self.evaluate(&block, losses)
         sum_weighted(losses, weights, block.size, total)
 
+    cdef void sum_and_differentiate(self, Block block, const double* weights, double* total,
+                                    double* gradients, double* hessians) noexcept nogil:
+        """Override this if the two can share work."""
+        self.sum_block(block, weights, total)
+        self.differentiate(&block, gradients, hessians)
+
     cdef void write_block(self, Block block, const double* weights, bint with_hessians,
                           double* pairs) noexcept nogil:
         cdef double[BLOCK] gradients

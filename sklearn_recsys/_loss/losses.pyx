@@ -48,13 +48,33 @@ def chances_of(const double[::1] log_odds):
     return result
 
 
-cdef widely_vectorized_void sum_log_loss(const Block* block, double* total) noexcept nogil:
-    """log(1 + a) + log(1 + b) = log(1 + (a + b + a b)), so eight rows need one logarithm."""
-    cdef double[BLOCK] tails
+cdef widely_vectorized_void write_tails(const Block* block, double* tails) noexcept nogil:
+    """The odds of each row's less likely class."""
+    cdef Py_ssize_t i
+    for i in range(block.size):
+        tails[i] = vector_exp(-fabs(block.scores[i]))
+
+
+cdef widely_vectorized_void derive_log_loss(const Block* block, const double* tails,
+                                            double* gradients, double* hessians) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double likely, unlikely, target
+    for i in range(block.size):
+        likely = 1 / (1 + tails[i])
+        unlikely, target = tails[i] * likely, block.targets[i]
+        gradients[i] = (1 - target) - unlikely if block.scores[i] > 0 else unlikely - target
+        hessians[i] = max(likely * unlikely, 1e-16)
+
+
+cdef widely_vectorized_void sum_log_loss(const Block* block, double* tails,
+                                         double* total) noexcept nogil:
+    """log(1 + a) + log(1 + b) = log(1 + (a + b + a b)), so eight rows need one logarithm.
+
+    It uses up `tails`.
+    """
     cdef double[BLOCK] losses
     cdef Py_ssize_t i, _, half, n = block.size
     for i in range(n):
-        tails[i] = vector_exp(-fabs(block.scores[i]))
         losses[i] = max(block.scores[i], 0.0) - block.targets[i] * block.scores[i]
     for _ in range(3):
         half = n // 2
@@ -100,31 +120,36 @@ cdef class LogLoss(Loss):
         return max(score, 0) - y * score + log1p(tail)
 
     cdef void sum_block(self, Block block, const double* weights, double* total) noexcept nogil:
+        cdef double[BLOCK] tails
         if weights == NULL:
-            sum_log_loss(&block, total)
+            write_tails(&block, tails)
+            sum_log_loss(&block, tails, total)
         else:
             Loss.sum_block(self, block, weights, total)
 
     cdef widely_vectorized_void evaluate(self, const Block* block, double* losses) noexcept nogil:
         cdef Py_ssize_t i
-        for i in range(block.size):  # two loops, as each has a long chain of dependencies
-            losses[i] = vector_exp(-fabs(block.scores[i]))
+        write_tails(block, losses)  # two loops, as each has a long chain of dependencies
         for i in range(block.size):
             losses[i] = vector_log1p(losses[i]) + (
                 max(block.scores[i], 0.0) - block.targets[i] * block.scores[i]
             )
 
-    cdef widely_vectorized_void differentiate(self, const Block* block, double* gradients,
-                                              double* hessians) noexcept nogil:
-        cdef Py_ssize_t i
-        cdef double likely, unlikely, target
-        for i in range(block.size):
-            hessians[i] = vector_exp(-fabs(block.scores[i]))
-        for i in range(block.size):
-            likely = 1 / (1 + hessians[i])
-            unlikely, target = hessians[i] * likely, block.targets[i]
-            gradients[i] = (1 - target) - unlikely if block.scores[i] > 0 else unlikely - target
-            hessians[i] = max(likely * unlikely, 1e-16)
+    cdef void differentiate(self, const Block* block, double* gradients,
+                            double* hessians) noexcept nogil:
+        cdef double[BLOCK] tails
+        write_tails(block, tails)
+        derive_log_loss(block, tails, gradients, hessians)
+
+    cdef void sum_and_differentiate(self, Block block, const double* weights, double* total,
+                                    double* gradients, double* hessians) noexcept nogil:
+        cdef double[BLOCK] tails
+        if weights != NULL or self.n_outputs > 1:
+            Loss.sum_and_differentiate(self, block, weights, total, gradients, hessians)
+            return
+        write_tails(&block, tails)
+        derive_log_loss(&block, tails, gradients, hessians)
+        sum_log_loss(&block, tails, total)
 
 
 cdef class MultinomialLogLoss(LogLoss):

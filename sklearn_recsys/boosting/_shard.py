@@ -85,10 +85,13 @@ class Shard:
         if self.validation:
             self.validation.reported = measured
 
+    def training_loss(self) -> float:
+        return self.bound.total(self.scores)
+
     def losses(self, trees: list[Tree]) -> np.ndarray:
         """Take in a round. Return the summed loss and weight, of training and validation rows."""
         sums, start = np.zeros((2, 2)), 0
-        sums[0] = self.bound.total(self.scores), self.bound.total_weight
+        sums[0] = self.training_loss(), self.bound.total_weight
         if self.validation:
             for X in self.validation_parts if trees else ():
                 scores = self.validation_scores[start : start + X.shape[0]]
@@ -201,10 +204,19 @@ class LocalShard(Shard):
 
         return map_in_threads(with_grower, range(len(self.scores)), len(self._idle))
 
+    def training_loss(self) -> float:
+        """If nothing will change the loss before the next tree, one pass serves both."""
+        bound, row_sums = self.bound, self._idle[0].row_sums
+        if len(self.scores) > 1 or bound.has_own_derivatives or bound.reported is not None:
+            return super().training_loss()
+        bound.offer(self.scores, 0, self.params.uses_hessians, row_sums)
+        return row_sums.total()
+
     def add_term(self, term: Term) -> Tree:
         """Grow a tree on one column that follows the term, and add it to the scores."""
         grower, n_threads = self._idle[0], self.bound.n_threads
         pairs, allowed = grower.row_sums.derivatives, (self.columns == term.column).view(np.uint8)
+        grower.row_sums.forget()
         self.bound.derivatives(self.scores, 0, self.params.uses_hessians, pairs)
         if term.values is not None:
             aim_at_line(pairs, term.values, term.intercept, term.slope, n_threads)
@@ -214,7 +226,8 @@ class LocalShard(Shard):
 
     def grow_tree(self, output: int, draw: Draw) -> Tree:
         grower = self._busy[output]
-        self.bound.offer(self.scores, output, self.params.uses_hessians, grower.row_sums)
+        if not grower.row_sums.is_measured:
+            self.bound.offer(self.scores, output, self.params.uses_hessians, grower.row_sums)
         tree, leaf_of_row = grower.grow(self.left_out, draw), grower.leaf_of_row
         if self.params.prunes_below:
             tree, new_index = tree.collapsed(_weak_splits(tree.nodes, self.params.prunes_below))

@@ -22,6 +22,7 @@ cdef class RowSums:
     cdef const int64_t[::1] counts
     cdef dict last_scales
 
+    cdef object magnitudes  # of what it follows, once they are measured
     cdef Loss loss
     cdef const double[:, ::1] scores
     cdef const double[::1] targets, weights
@@ -29,6 +30,7 @@ cdef class RowSums:
     cdef bint with_hessians
 
     cdef void read_block(self, Py_ssize_t start, Py_ssize_t n, double* gradients,
-                         double* hessians) noexcept nogil
-    cdef void pass_block(self, Py_ssize_t start, Conversion how, int64_t* sizes) noexcept nogil
-    cdef object pass_rows(self, scales)
+                         double* hessians, double* total) noexcept nogil
+    cdef void pass_block(self, Py_ssize_t start, Conversion how, int64_t* sizes,
+                         double* total) noexcept nogil
+    cdef object pass_rows(self, scales, double* totals)

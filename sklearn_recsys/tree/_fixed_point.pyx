@@ -77,21 +77,44 @@ cdef class RowSums:
     def follow(self, Loss loss, scores, targets, weights, Py_ssize_t output, bint with_hessians):
         """Take the next derivatives from a loss, a block at a time, as `Loss.derivatives` would."""
         self.loss, self.scores, self.targets, self.weights = loss, scores, targets, weights
-        self.output, self.with_hessians = output, with_hessians
+        self.output, self.with_hessians, self.magnitudes = output, with_hessians, None
+
+    def forget(self):
+        """Take the next derivatives from `derivatives`."""
+        self.loss = self.magnitudes = None
+
+    @property
+    def is_measured(self):
+        return self.magnitudes is not None
+
+    def total(self):
+        """As `Loss.total`, of what it follows. The same pass does the work of `measure`."""
+        cdef double[::1] totals = np.empty((self.n_rows + BLOCK - 1) // BLOCK)
+        self.magnitudes = self.pass_rows(self.last_scales.get(self.output), &totals[0])
+        return float(np.sum(totals))
 
     def measure(self):
         """Also converts what it follows, in the hope that the scales stay as they were."""
-        return self.pass_rows(None if self.loss is None else self.last_scales.get(self.output))
+        guess = None if self.loss is None else self.last_scales.get(self.output)
+        found = self.magnitudes or self.pass_rows(guess, NULL)
+        if not (found.largest_gradient < 1e250 and found.largest_hessian < 1e250):
+            raise ValueError(
+                "Training diverged: a gradient overflowed. Scale y and the weights down, or lower "
+                "learning_rate."
+            )
+        return found
 
     def convert(self, scales):
         """This uses up `derivatives`."""
         if self.loss is None or scales != self.last_scales.get(self.output):
-            self.pass_rows(scales)
-        self.last_scales[self.output], self.loss = scales, None
+            self.pass_rows(scales, NULL)
+        self.last_scales[self.output] = scales
         self.packed = &self.packed_room[0] if scales.is_short and self.may_pack else NULL
+        self.forget()
 
     cdef void read_block(self, Py_ssize_t start, Py_ssize_t n, double* gradients,
-                         double* hessians) noexcept nogil:
+                         double* hessians, double* total) noexcept nogil:
+        cdef const double* weights = NULL
         cdef const double* pairs = <double*>(self.sums + start)
         cdef Py_ssize_t i
         cdef Block block
@@ -101,20 +124,26 @@ cdef class RowSums:
             return
         block = Block(start, n, self.n_rows, self.output, &self.scores[0, start],
                       &self.targets[start])
-        self.loss.differentiate(&block, gradients, hessians)
+        if self.weights is not None:
+            weights = &self.weights[start]
+        if total == NULL:
+            self.loss.differentiate(&block, gradients, hessians)
+        else:
+            self.loss.sum_and_differentiate(block, weights, total, gradients, hessians)
         if not self.with_hessians:
             for i in range(n):
                 hessians[i] = 1
-        if self.weights is not None:
-            multiply(gradients, &self.weights[start], n)
-            multiply(hessians, &self.weights[start], n)
+        if weights != NULL:
+            multiply(gradients, weights, n)
+            multiply(hessians, weights, n)
 
-    cdef void pass_block(self, Py_ssize_t start, Conversion how, int64_t* sizes) noexcept nogil:
+    cdef void pass_block(self, Py_ssize_t start, Conversion how, int64_t* sizes,
+                         double* total) noexcept nogil:
         cdef double[BLOCK] gradients
         cdef double[BLOCK] hessians
         cdef Py_ssize_t n = min(BLOCK, self.n_rows - start)
         cdef const int64_t* counts = NULL
-        self.read_block(start, n, gradients, hessians)
+        self.read_block(start, n, gradients, hessians, total)
         measure(gradients, n, sizes)
         measure(hessians, n, sizes + 2)
         if how.counts:
@@ -124,7 +153,7 @@ cdef class RowSums:
         elif how.gradient_scale:
             write_sums(gradients, hessians, n, how, counts, self.n_count_bits, self.sums + start)
 
-    cdef object pass_rows(self, scales):
+    cdef object pass_rows(self, scales, double* totals):
         cdef Conversion how = Conversion(0, 0, False, False)
         if scales is not None:
             how = Conversion(scales.gradient, scales.hessian, scales.is_short and self.may_pack,
@@ -133,16 +162,11 @@ cdef class RowSums:
         cdef int64_t[:, ::1] sizes = np.empty(((self.n_rows + BLOCK - 1) // BLOCK, 4), np.int64)
         for i in prange(sizes.shape[0], num_threads=self.n_threads, nogil=True, schedule="guided",
                         use_threads_if=self.n_rows >= MIN_ROWS_FOR_THREADS):
-            self.pass_block(i * BLOCK, how, &sizes[i, 0])
+            self.pass_block(i * BLOCK, how, &sizes[i, 0], totals + i if totals else totals)
         cdef int64_t gradient = 0, gradient_exponents = 0, hessian = 0, hessian_exponents = 0
         for i in range(sizes.shape[0]):
             gradient, hessian = max(gradient, sizes[i, 0]), max(hessian, sizes[i, 2])
             gradient_exponents += sizes[i, 1]
             hessian_exponents += sizes[i, 3]
-        if not (double_of(gradient) < 1e250 and double_of(hessian) < 1e250):
-            raise ValueError(
-                "Training diverged: a gradient overflowed. Scale y and the weights down, or lower "
-                "learning_rate."
-            )
         return Magnitudes(double_of(gradient), double_of(hessian), gradient_exponents,
                           hessian_exponents, self.needs_counts)

@@ -8,7 +8,7 @@ rows that sampling left out, which only follow the splits.
 cimport cython
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t, uint8_t, uint32_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from sklearn_recsys._core.simd cimport prefetch_far, vectorized_size
 from sklearn_recsys._core.simd512 cimport may_use_avx512
@@ -205,6 +205,9 @@ cdef class Partition:
         cdef Range rows
         for shard in prange(self.n_shards, num_threads=self.n_threads, schedule="dynamic",
                             use_threads_if=self.bins.n_rows >= MIN_ROWS_FOR_THREADS):
+            # Clearing is the quickest way to bring the labels into the cache.
+            rows = self.rows_of(shard)
+            memset(leaf_of_row + rows.start, 0, (rows.stop - rows.start) * sizeof(int32_t))
             for k in range(n_leaves):
                 label = labels[k]
                 for part in range(2):

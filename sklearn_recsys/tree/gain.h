@@ -20,6 +20,7 @@ best_free_cut(const Sums *entries, Py_ssize_t n, Sums *left, Sums total, double 
     const int64_t before = hessian, most = total.hessian - least;
     Py_ssize_t n_cuts = 0, i;
     for (i = 0; i < n; i++) {
+        prefetch(entries + i + 96); /* another thread may have summed them */
         gradients[n_cuts] = gradient += entries[i].gradient;
         hessians[n_cuts] = hessian += entries[i].hessian;
         n_cuts += entries[i].hessian != 0;
