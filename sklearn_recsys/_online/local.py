@@ -146,10 +146,11 @@ class LocalSource:
         estimator, classifies = self.estimator, self.estimator._classifies()
         data, units = self.given, self.checked.take(self.given.rows)
         if not self.is_described:
-            names, rows = getattr(estimator, "feature_names_in_", None), np.sort(self.merged.rows)
+            names, rows = getattr(estimator, "feature_names_in_", None), self.given.rows
             observations, groups = observations_of(self.merged, self.merged_hashes)
-            events_recur = len(observations.rows) > len(rows)
-            rows = self.given.rows if events_recur else rows
+            events_recur = len(observations.rows) > len(self.merged.rows)
+            if not events_recur and len(self.merged.rows) < len(rows):
+                rows = np.sort(self.merged.rows)
             warn_of_dependent_rows(self.checked.X, self.checked.y, classifies, names, rows)
             if estimator.shuffle:
                 data, units = observations, Dataset(None, observations.targets, groups=groups)

@@ -31,6 +31,8 @@ from ._ftrl_rule import FTRL
 from ._rda_rule import AdaptiveRDA
 
 cdef double LARGEST_GRADIENT = 1e140  # its square can be summed for ever
+cdef int32_t[4] ZEROS = [0, 0, 0, 0]
+cdef double[4] ONES = [1, 1, 1, 1]
 
 cdef enum:  # the calls of `fetch_portion` for a row
     SCORING_STAGES = 4
@@ -298,13 +300,6 @@ cdef class Walk:
             dloss[k] *= update.weight
         return n_faults
 
-    cdef inline Py_ssize_t finish(self, Shape shape, const double* dloss) noexcept nogil:
-        cdef Py_ssize_t n_faults = 0
-        if self.fit_intercept:
-            n_faults = self.intercept.learn_constants(shape, self.clock, dloss)
-        self.features.rule.tick(self.clock)
-        return n_faults
-
     cdef inline Py_ssize_t learn_as(self, Shape shape, Update* update) noexcept nogil:
         """Return the number of signs of divergence."""
         cdef const Row* row = self.reader.next()
@@ -315,19 +310,28 @@ cdef class Walk:
         fetch_portion(&ahead)
         n_faults += self.features.learn(shape, row, &ahead, self.clock, dloss)
         fetch_portion(&ahead)
-        return n_faults + self.finish(shape, dloss)
+        if self.fit_intercept:
+            n_faults += self.intercept.learn_constants(shape, self.clock, dloss)
+        self.features.rule.tick(self.clock)
+        return n_faults
 
     cdef inline Py_ssize_t learn_fused(self, Fusion fusion, Shape shape,
                                        Update* update) noexcept nogil:
         cdef const Row* row = self.reader.next()
         cdef FusedRow fused = self.features.fused(row, self.reader.upcoming, self.clock)
+        cdef Row one = Row(1, &ZEROS[0], &ONES[0])  # what the intercept sees
+        cdef FusedRow constant = self.intercept.fused(&one, &one, self.clock)
+        cdef double score = fused_score(fusion, fused)
         update.scores[0] = self.center
         if self.fit_intercept:
-            self.intercept.add_constants(shape, self.clock, update.scores)
-        update.scores[0] += fused_score(fusion, fused)
+            update.scores[0] += fused_score(fusion, constant)
+        update.scores[0] += score
         cdef Py_ssize_t n_faults = self.judge(shape, row, update)
         n_faults += fused_learn(fusion, fused, update.scores[1], LARGEST_GRADIENT)
-        return n_faults + self.finish(shape, update.scores + 1)
+        if self.fit_intercept:
+            n_faults += fused_learn(fusion, constant, update.scores[1], LARGEST_GRADIENT)
+        self.features.rule.tick(self.clock)
+        return n_faults
 
     cdef vectorized_void score_next(self, double* scores) noexcept nogil:
         if self.shape.n_outputs == 1 and self.shape.n_slots == 2:
