@@ -21,7 +21,7 @@ from ._parameters import FMParameters, check_model_fits
 from ._sweep import Sweeper, exclusive_runs
 
 OVERFLOWED = "Training overflowed. Scale the features, y and the weights to about 1."
-ERROR, PRECISION, SUMS = 0, 1, 2  # the columns of a cache, as in _sweep.pyx
+PRECISION, SUMS = 1, 2  # columns of a cache, as in _sweep.pyx
 
 
 class Prior(NamedTuple):
@@ -174,10 +174,10 @@ class Problem:
             change += rng.normal() / np.sqrt(precision * total) if rng else 0.0
             model.intercepts[output] += change
             errors += change
-        cache[:, ERROR] = errors
+        self.sweeper.set_errors(cache, errors)
         if weights is not self._weights[output]:
             cache[:, PRECISION] = self._weights[output] = weights
         noise = rng.standard_normal(parameters.shape) if rng else None
         for runs in blocks(len(self.runs) - 1, self.steps_per_run / 8):
             self.sweeper.sweep(runs.start, runs.stop, parameters, *prior, noise, precision, cache)
-        np.add(cache[:, ERROR], targets, out=self.scores[output])
+        self.sweeper.write_scores(cache, targets, self.scores[output])

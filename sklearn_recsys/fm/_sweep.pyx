@@ -13,6 +13,7 @@ cimport cython
 from cython.parallel cimport prange, threadid
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
 
 from sklearn_recsys._core.rows cimport Row, RowReader, Rows
 from sklearn_recsys._core.simd cimport prefetch_far, vectorized_void
@@ -26,6 +27,7 @@ cdef enum:
     SUMS = 2
     MIN_ENTRIES_FOR_THREADS = 5000
     AHEAD = 16
+    USUAL_FACTORS = 8
 
 
 cdef inline double moments(const double* slopes, const double* precisions, const double* errors,
@@ -40,6 +42,39 @@ cdef inline double moments(const double* slopes, const double* precisions, const
             products[lane] += precisions[i + lane] * slopes[i + lane] * errors[i + lane]
     gradient[0] = (products[0] + products[1]) + (products[2] + products[3])
     return (squares[0] + squares[1]) + (squares[2] + squares[3])
+
+
+cdef inline void gather(const double* cache, const int32_t* rows, const double* values,
+                        Py_ssize_t n, Py_ssize_t n_later, Py_ssize_t k, const double* factors,
+                        double precision, double* scratch, Py_ssize_t stride) noexcept nogil:
+    """Write a column's errors, precisions, and slopes for each parameter, `stride` apart.
+
+    `n_later` counts the entries of the later columns too, so the next column's first are fetched.
+    """
+    cdef Py_ssize_t i, f, width = SUMS + k
+    cdef const double* cached
+    cdef double x
+    for i in range(n):
+        cached, x = cache + rows[i] * width, values[i]
+        scratch[i], scratch[stride + i] = cached[ERROR], precision * cached[PRECISION]
+        scratch[2 * stride + i] = x
+        for f in range(k):
+            scratch[(f + 3) * stride + i] = x * (cached[SUMS + f] - x * factors[f])
+        if i + AHEAD < n_later:
+            prefetch_far(cache + rows[i + AHEAD] * width)
+            prefetch_far(cache + rows[i + AHEAD] * width + width - 1)
+
+
+cdef inline void scatter(double* cache, const int32_t* rows, const double* values, Py_ssize_t n,
+                         Py_ssize_t k, const double* errors, const double* changes) noexcept nogil:
+    cdef Py_ssize_t i, f
+    cdef double* cached
+    cdef double x
+    for i in range(n):
+        cached, x = cache + rows[i] * (SUMS + k), values[i]
+        cached[ERROR] = errors[i]
+        for f in range(k):
+            cached[SUMS + f] += x * changes[f]
 
 
 @cython.final
@@ -67,22 +102,20 @@ cdef class Sweeper:
         cdef const int32_t* rows = &self.rows[0] + self.starts[column]
         cdef const double* values = &self.values[0] + self.starts[column]
         cdef Py_ssize_t i, f, n = self.starts[column + 1] - self.starts[column]
-        cdef Py_ssize_t k = self.n_parameters - 1, width = SUMS + k, padded = (n + 3) // 4 * 4
+        cdef Py_ssize_t k = self.n_parameters - 1, padded = (n + 3) // 4 * 4
         cdef Py_ssize_t stride = padded | 4  # no power of two, which would crowd one cache set
         cdef double* errors = scratch
         cdef double* precisions = scratch + stride
         cdef double* slopes = scratch + 2 * stride
         cdef double* changes = slopes + (k + 1) * stride
-        cdef double* cached
-        cdef double x, hessian, gradient, change
-        for i in range(n):
-            if i + AHEAD < n:
-                prefetch_far(cache + rows[i + AHEAD] * width)
-                prefetch_far(cache + rows[i + AHEAD] * width + width - 1)
-            cached, x = cache + rows[i] * width, values[i]
-            errors[i], precisions[i], slopes[i] = cached[ERROR], precision * cached[PRECISION], x
-            for f in range(k):
-                slopes[(f + 1) * stride + i] = x * (cached[SUMS + f] - x * parameters[f + 1])
+        cdef double[USUAL_FACTORS] few  # a copy can stay in registers
+        cdef Py_ssize_t n_later = self.rows.shape[0] - self.starts[column]
+        cdef double hessian, gradient, change
+        if k == USUAL_FACTORS:  # a constant lets the loops unroll
+            memcpy(few, parameters + 1, sizeof(few))
+            gather(cache, rows, values, n, n_later, USUAL_FACTORS, few, precision, scratch, stride)
+        else:
+            gather(cache, rows, values, n, n_later, k, parameters + 1, precision, scratch, stride)
         for f in range(k + 3):
             for i in range(n, padded):
                 scratch[f * stride + i] = 0
@@ -99,11 +132,23 @@ cdef class Sweeper:
             changes[f] = change
             for i in range(padded):
                 errors[i] += change * slopes[f * stride + i]
-        for i in range(n):
-            cached, x = cache + rows[i] * width, values[i]
-            cached[ERROR] = errors[i]
-            for f in range(k):
-                cached[SUMS + f] += x * changes[f + 1]
+        if k == USUAL_FACTORS:
+            memcpy(few, changes + 1, sizeof(few))
+            scatter(cache, rows, values, n, USUAL_FACTORS, errors, few)
+        else:
+            scatter(cache, rows, values, n, k, errors, changes + 1)
+
+    def set_errors(self, double[:, ::1] cache, const double[::1] errors):
+        cdef Py_ssize_t i
+        for i in prange(errors.shape[0], nogil=True, num_threads=self.n_threads, schedule="static",
+                        use_threads_if=errors.shape[0] > MIN_ENTRIES_FOR_THREADS):
+            cache[i, ERROR] = errors[i]
+
+    def write_scores(self, const double[:, ::1] cache, const double[:] targets, double[::1] scores):
+        cdef Py_ssize_t i
+        for i in prange(scores.shape[0], nogil=True, num_threads=self.n_threads, schedule="static",
+                        use_threads_if=scores.shape[0] > MIN_ENTRIES_FOR_THREADS):
+            scores[i] = cache[i, ERROR] + targets[i]
 
     def sweep(self, Py_ssize_t first_run, Py_ssize_t last_run, double[:, ::1] parameters,
               const int32_t[::1] groups, const double[:, ::1] penalties,
