@@ -74,7 +74,8 @@ def bin_table(
     width = COLUMNS_AT_ONCE if is_by_row and max_bins and max_bins <= MAX_NARROW_BINS else 1
     n_groups = n_threads * math.ceil(X.shape[1] / width / n_threads)
     groups = map_in_threads(bin_group, np.array_split(range(X.shape[1]), n_groups), n_threads)
-    return _assemble([column for group in groups for column in group], narrow, max_bins is None)
+    binned = [column for group in groups for column in group]
+    return _assemble(binned, narrow, max_bins is None, n_threads)
 
 
 def sample_of(n_rows: int) -> np.ndarray | None:
@@ -160,7 +161,7 @@ def lay_out_dense(features: np.ndarray) -> np.ndarray:
     return features
 
 
-def _assemble(columns: list[_Binned], narrow: np.ndarray, is_exact: bool) -> Bins:
+def _assemble(columns: list[_Binned], narrow: np.ndarray, is_exact: bool, n_threads: int) -> Bins:
     n_rows = narrow.shape[1]
     features = np.zeros(len(columns), FEATURE)
     features["column"] = np.arange(len(columns))
@@ -170,11 +171,16 @@ def _assemble(columns: list[_Binned], narrow: np.ndarray, is_exact: bool) -> Bin
     bounds = np.concatenate([column.bounds for column in columns])
     features = lay_out_dense(features)
     is_narrow = features["offset"] >= 0
-    for slot, j in enumerate(features["column"][is_narrow]):
-        narrow[slot] = narrow[j]
-    wide = np.array([columns[j].bins for j in features["column"][~is_narrow]], np.uint32)
+    wide = np.empty((np.count_nonzero(~is_narrow), n_rows), np.uint32)
+
+    def move_to_slots(rows: slice) -> None:
+        for j, slot, offset in features[["column", "slot", "offset"]].tolist():
+            (wide if offset < 0 else narrow)[slot, rows] = columns[j].bins[rows]
+
+    ends = [n_rows * part // n_threads for part in range(n_threads + 1)]
+    map_in_threads(move_to_slots, [slice(*pair) for pair in pairwise(ends)], n_threads)
     bins = Bins(n_rows, features, bounds, is_exact)
-    bins.hold_dense(narrow[: is_narrow.sum()], wide.reshape(-1, n_rows))
+    bins.hold_dense(narrow[: is_narrow.sum()], wide)
     return bins
 
 

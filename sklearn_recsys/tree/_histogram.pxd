@@ -18,7 +18,7 @@ cdef struct Order:  # for the histogram of a node
 
 cdef struct Task:  # what a thread sums at a time
     Py_ssize_t node, first_row, last_row, word, last_word  # rows are counted within the node
-    bint has_wide
+    Py_ssize_t first_wide, last_wide
     Sums* histogram
     Sums* parent
 

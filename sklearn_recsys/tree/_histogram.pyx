@@ -46,15 +46,15 @@ cdef inline Range overlap(Range rows, Py_ssize_t n_before, const Task* task) noe
 cdef class HistogramBuilder:
     """A histogram has `size` cells. `offsets` has each feature's first, or -1 if it has none.
 
-    Wide features of up to `most_wide_bins` get cells after the others. `spans` has the first and
-    the last cell of each feature that is summed: the narrow ones in words of four, then the wide.
+    Wide features of up to `most_wide_bins` get cells after the others. `spans` has the range of
+    cells of each feature that is summed: the narrow ones in words of four, and then the wide ones.
     A sparse histogram is summed whole, and cut into spans of equal size, which count as its words.
     """
 
     def __init__(self, Partition partition, RowSums row_sums, Py_ssize_t most_wide_bins=0):
         self.bins = bins = partition.bins
         self.partition, self.row_sums, n_threads = partition, row_sums, partition.n_threads
-        self.table = RowTable(bins, n_threads)
+        self.table, self.wide_slots = RowTable(bins, n_threads), np.empty(0, np.int32)
         features = np.asarray(bins.features)
         self.offsets = offsets = features["offset"].copy()
         sizes = features["n_values"].astype(np.int64) + features["has_missing"]
@@ -149,7 +149,7 @@ cdef class HistogramBuilder:
         cdef Py_ssize_t least_rows = max(fill * self.n_cells // row_size, 1)
         cdef Py_ssize_t k, part, size, row, n_rows, n_parts, least, grain, left = 0, n_spares = 0
         cdef Py_ssize_t n_passes = 1 if self.bins.is_sparse else self.n_words // WORDS_PER_PASS
-        cdef Py_ssize_t first_spare
+        cdef Py_ssize_t first_spare, n_wide = self.wide_slots.shape[0]
         cdef Sums* histogram
         cdef Sums* parent
         for k in range(n):
@@ -161,7 +161,7 @@ cdef class HistogramBuilder:
             size, histogram = self.partition.size(orders[k].node), orders[k].histogram
             n_parts = (size * row_size + self.n_cells) // max(left // n_threads, least)
             n_parts = max(n_parts // max(size // least_rows, 1), min(n_parts, n_passes))
-            n_parts = max(min(n_parts, self.n_words, n_threads), 1)
+            n_parts = max(min(n_parts, max(self.n_words, n_wide), n_threads), 1)
             row, first_spare, parent = 0, n_spares, orders[k].parent
             while True:
                 grain = max(left // (n_threads + 1), least)
@@ -173,7 +173,8 @@ cdef class HistogramBuilder:
                 for part in range(n_parts):
                     self.tasks[self.n_tasks] = Task(
                         orders[k].node, row, row + n_rows, self.n_words * part // n_parts,
-                        self.n_words * (part + 1) // n_parts, part == 0, histogram, parent,
+                        self.n_words * (part + 1) // n_parts, n_wide * part // n_parts,
+                        n_wide * (part + 1) // n_parts, histogram, parent,
                     )
                     self.n_tasks += 1
                 row, left = row + n_rows, left - n_rows * row_size
@@ -226,7 +227,7 @@ cdef class HistogramBuilder:
                     part.start, room = part.start + rows.size, room - rows.size
             self.hand_over(task, tally, adds, True)
             task.word = task.last_word
-        for k in range(self.wide_slots.shape[0] * task.has_wide):
+        for k in range(task.first_wide, task.last_wide):
             self.sum_wide(task, k)
 
     cdef void sum_wide(self, Task task, Py_ssize_t k) noexcept nogil:

@@ -127,3 +127,12 @@ def test_threads_share_the_cells_of_a_wide_sparse_histogram():
     y = X @ rng.normal(size=X.shape[1]) > 0
     alone, shared = (booster(n_jobs=n).fit(X, y).set_params(n_jobs=None) for n in (1, 4))
     assert_equal(snapshot(shared), snapshot(alone))
+
+
+def test_threads_share_out_wide_features():
+    rng = np.random.default_rng(0)
+    X = rng.integers(600, size=(12_000, 7)).astype(float)
+    X[:, 0] //= 100
+    y = np.sin(X / 70).sum(axis=1) > 0
+    model = booster(max_bins=None, max_leaf_nodes=16, n_jobs=5)
+    assert_equal(snapshot(model.fit(X, y)), snapshot(model.fit(sp.csr_array(X), y)))
