@@ -179,7 +179,7 @@ class SecondOrderBoostingRanker(SecondOrderBoosting):
         return self.position_bias_
 
     def _validation_rows(self, data: Dataset, fraction: float, seed: int) -> np.ndarray | None:
-        n_relevant = np.count_nonzero(np.bincount(data.queries, data.y * data.has_weight()))
+        n_relevant = int((np.bincount(data.queries, data.y * data.has_weight()) > 0).sum())
         return (
             super()._validation_rows(data, fraction, seed) if self._holds_out(n_relevant) else None
         )

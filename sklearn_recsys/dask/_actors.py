@@ -229,7 +229,8 @@ class ActorTree:
         return self._call(0, "call", Request([(name, args)]))
 
     def _call(self, index: int, method: str, argument: Any) -> Any:
-        client, (address, name) = self._client, self.places[index]
+        client: Any = self._client
+        address, name = self.places[index]
 
         async def send() -> bytes:
             message = pickle.dumps((method, argument))

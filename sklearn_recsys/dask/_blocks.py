@@ -68,7 +68,7 @@ def _joined(blocks: list[Block]) -> Block:
     data, folds = joined([b.data for b in blocks]), np.concatenate([b.folds for b in blocks])
     if isinstance(first := data.X[0], ColumnTable):
         columns = list(map(np.concatenate, zip(*(X.columns for X in data.X), strict=True)))
-        X = ColumnTable(columns, first.names, (len(folds), len(columns)))
+        X: Any = ColumnTable(columns, first.names, (len(folds), len(columns)))
     else:
         X = sp.vstack(data.X, "csr") if sp.issparse(first) else np.concatenate(data.X)
     return Block(data.replace(X=X), folds)
@@ -80,14 +80,16 @@ def _divided(block: Block, stride: int, n_parts: int) -> list[Block]:
 
 
 def _sizes(block: Block) -> tuple[int, int]:
-    return np.count_nonzero(block.trains(True)), len(block.folds)
+    return int(block.trains(True).sum()), len(block.folds)
 
 
-def _sampled(block: Block, share: float, seed: tuple[int, ...]) -> Block:
+def _sampled(block: Block, share: float, seed: int, index: int) -> Block:
     if block.data.queries is None:
-        chances = np.random.default_rng(seed).random(len(block.folds))
-    else:  # whole queries
+        chances = np.random.default_rng([seed, 2**34, index]).random(len(block.folds))
+    else:  # whole queries, and at least one that trains
         chances = block.data.queries / 2.0**64
+        if index == 0:
+            chances[chances == chances.min(where=block.trains(True), initial=1)] = 0
     return block.take(np.flatnonzero(chances <= share))
 
 
@@ -156,5 +158,5 @@ class Blocks:
         """A block of bounded size, with rows in their order. Small data is its own sample."""
         size = min(max(SAMPLE_CELLS // n_columns, SMALLEST_SAMPLE), LARGEST_SAMPLE)
         share = size / self.n_rows.sum()
-        parts = [lazy(_sampled, part, share, (seed, 2**34, i)) for i, part in enumerate(self.parts)]
+        parts = [lazy(_sampled, part, share, seed, i) for i, part in enumerate(self.parts)]
         return reduced(_joined, parts)

@@ -10,13 +10,16 @@ from .._core.warn import warn
 from .._data.dataset import Summary
 from .._data.dependence import clocks_in_order
 from .._data.observations import class_units
+from .._loss.objective import Objective
 from ..boosting._booster import Booster
 from ..boosting._clocks import find_clocks
 from ..boosting._encoding.encoder import encoding_choices, would_encode
 from ..boosting._encoding.sharded import GIVEN
+from ..boosting._encoding.tables import EncodingTable
 from ..boosting._linear_start import Term, linear_start
 from ..boosting._resolved import SMALL
 from ..boosting._sharded import Ranking, RoundParams, Setup
+from ..tree._layout import Layout
 from ..tree._schema import Schema
 from ._bins import NO_CUTS, BinFinder, cut_clocks
 from ._blocks import Block, Blocks
@@ -60,9 +63,9 @@ class BoosterSource:
                 "Some partitions of X are sparse and some are not. Make them all alike."
             )
         self.n_stored = sum(stored) if stored else None
-        self.validation = validation and self.training.of_validation(
-            booster, self.client, validation
-        )
+        self.validation: CountedPartitions | None = None
+        if validation:
+            self.validation = self.training.of_validation(booster, self.client, validation)
         return schema
 
     def find_observations(self) -> None:
@@ -147,7 +150,7 @@ class BoosterSource:
             blocks, n_training = blocks + self.given, np.append(n_training, self.given.n_training)
         return RemoteRounds(blocks, n_training, setup, model, booster.n_jobs)
 
-    def _layout(self, validates: bool) -> Any:
+    def _layout(self, validates: bool) -> Layout:
         booster, model, settled = self.booster, self.booster._model, NO_CUTS
         max_bins, width = int(booster.max_bins or 0), self._width()
         sizes = model.schema.sizes | dict.fromkeys(model.encoding.hidden, 1)
@@ -164,7 +167,10 @@ class BoosterSource:
 
     def _linear_start(self, validates: bool) -> list[Term]:
         model = self.booster._model
-        tables = [t._replace(values=None, quantized=t.quantized[:0]) for t in model.encoding.tables]
+        tables = [  # only their shapes matter
+            table._replace(values=table.values[:0], quantized=table.quantized[:0])
+            for table in model.encoding.tables
+        ]
         sample = self.blocks.sample(self._width(), model.seed)
         known = model.objective, tables, model.schema.sizes
         return compute(self.client, lazy(_terms_in, sample, validates, self.class_units, *known))[0]
@@ -184,11 +190,16 @@ def _clocks_in(
 
 
 def _terms_in(
-    sample: Block, validates: bool, class_units: np.ndarray | None, *known: Any
+    sample: Block,
+    validates: bool,
+    class_units: np.ndarray | None,
+    objective: Objective,
+    tables: list[EncodingTable],
+    n_categories: dict[int, int],
 ) -> list[Term]:
     """They come without the sample's values."""
-    rows = sample.trains(validates)
-    terms = linear_start(*known, training_side(sample, rows, class_units), rows)
+    data = training_side(sample, rows := sample.trains(validates), class_units)
+    terms = linear_start(objective, tables, n_categories, data, rows)
     return [term if term.values is None else term._replace(values=np.empty(0)) for term in terms]
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data.split import fold_numbers, period_numbers
 from .._loss.objective import Objective
-from ..boosting._encoding.out_of_fold import N_FOLDS
+from ..boosting._encoding.out_of_fold import N_FOLDS, Variety
 from ..boosting._encoding.sharded import (
     HELD_OUT,
     FoldSums,
@@ -45,54 +46,48 @@ class Encoder:
         self, blocks: Blocks, given: Blocks | None, sample: Lazy, has_groups: bool, has_time: bool
     ) -> tuple[TargetEncoding, list[Lazy]]:
         """Return the encoding, and all blocks with their derived columns."""
-        client, n_rows, latest = blocks.client, int(blocks.n_rows.sum()), None
+        client, latest = blocks.client, None
         if has_groups and has_time:
             units = [lazy(_latest_times, part) for part in blocks.parts]
             (latest,) = persist(client, reduced(joined_units, units))
-        (plan,) = compute(client, lazy(self._plan, sample, latest, n_rows))
-        known = shared(plan)
-        targets = persist(
-            client,
-            *(lazy(self._targets, b, known, latest, i) for i, b in enumerate(blocks.parts)),
+        (plan,) = compute(client, lazy(self._plan, sample, latest, int(blocks.n_rows.sum())))
+        known, parts = shared(plan), list(enumerate(blocks.parts))
+        targets = persist(client, *(lazy(self._targets, b, known, latest, i) for i, b in parts))
+        tables = self._tables(blocks, targets, plan, has_groups)
+        tasks = [lazy(_derive, b, targets[i], tables, self.seed, i) for i, b in parts]
+        tasks += [lazy(_derive, b, None, tables, self.seed) for b in (given.parts if given else ())]
+        pairs = zip(
+            (blocks + given if given else blocks).parts, persist(client, *tasks), strict=True
         )
-        (fold_sizes,) = compute(client, reduced(sum, [lazy(_fold_sizes, own) for own in targets]))
-        # A table of several columns looks unseen where one of its ids does.
-        sources = {
-            columns: {columns, *((j,) for j in columns if j in self.n_categories)}
-            for columns in plan.column_sets
-        }
-        tallies = {
-            columns: reduced(
-                Tally.merged, [lazy(_tally, b, columns) for b in blocks.parts], fan_in=4
-            )
-            for columns in sorted(set().union(*sources.values()))
-        }
-        kinds = bool(len(plan.period_starts)), has_groups
-        varieties = {columns: lazy(Tally.variety, tallies[columns], n_rows) for columns in tallies}
-        tables = []
-        for columns in plan.column_sets:  # one at a time, as its sums may be large
-            needed = [varieties[own] for own in sources[columns]]
-            candidates, *needed = persist(client, lazy(Tally.candidates, tallies[columns]), *needed)
-            varieties.update(zip(sources[columns], needed, strict=True))
-            total = _summed(blocks.parts, targets, columns, candidates)
-            tables += persist(
-                client, lazy(FoldTable.of, columns, candidates, total, fold_sizes, *kinds)
-            )
-        parts = blocks.parts + (given.parts if given else [])
-        folds = [*targets, *[None] * (len(parts) - len(targets))]
-        masks = [{own: varieties[own] for own in sources[columns]} for columns in plan.column_sets]
-        derived = persist(
-            client,
-            *(
-                lazy(_derive, part, own, list(zip(tables, masks, strict=True)), self.seed, index)
-                for index, (part, own) in enumerate(zip(parts, folds, strict=True))
-            ),
-        )
-        learned = [compute(client, lazy(getattr, table, "table"))[0] for table in tables]
-        extended = [
-            lazy(_extended, *pair, plan.hidden) for pair in zip(parts, derived, strict=True)
+        learned = [compute(client, lazy(getattr, table, "table"))[0] for table, _ in tables]
+        return TargetEncoding(learned, plan.hidden), [
+            lazy(_extended, *p, plan.hidden) for p in pairs
         ]
-        return TargetEncoding(learned, plan.hidden), extended
+
+    def _tables(
+        self, blocks: Blocks, targets: list[Lazy], plan: Plan, has_groups: bool
+    ) -> list[tuple[Lazy, dict[ColumnSet, Variety]]]:
+        """Each `FoldTable`, and its `varieties`. They are made in turn, as sums may be large."""
+        client, tables = blocks.client, []
+        (fold_sizes,) = compute(client, reduced(sum, [lazy(_fold_sizes, own) for own in targets]))
+        about_folds = fold_sizes, bool(len(plan.period_starts)), has_groups
+
+        @cache
+        def count(columns: ColumnSet) -> tuple[Lazy, Variety]:
+            tallies = [lazy(_tally, part, columns) for part in blocks.parts]
+            tally = reduced(Tally.merged, tallies, fan_in=4)
+            candidates, variety = persist(
+                client, lazy(Tally.candidates, tally), lazy(Tally.variety, tally, fold_sizes.sum())
+            )
+            return candidates, compute(client, variety)[0]
+
+        for columns in plan.column_sets:
+            sources = [columns, *((j,) for j in columns if j in self.n_categories)]
+            candidates, varieties = count(columns)[0], {own: count(own)[1] for own in sources}
+            total = _summed(blocks.parts, targets, columns, candidates)
+            (table,) = persist(client, lazy(FoldTable.of, columns, candidates, total, *about_folds))
+            tables.append((table, varieties))
+        return tables
 
     def _plan(self, sample: Block, latest: Units | None, n_rows: int) -> Plan:
         data, is_training = sample.data, sample.trains(True)
@@ -120,7 +115,7 @@ class Encoder:
         weighted, groups = plan.outcomes.weighted(block.data), block.data.groups
         if len(plan.period_starts):
             folds = np.searchsorted(plan.period_starts[1:], _times(block, latest), "right")
-        elif groups is not None:  # the middle bits of its key, as others choose blocks and samples
+        elif groups is not None:  # by a seeded hash of the key
             odd = np.random.default_rng(self.seed).integers(2**62, dtype=np.uint64) | np.uint64(1)
             folds = (groups * odd >> np.uint64(32)) % np.uint64(N_FOLDS)
         else:

@@ -20,8 +20,9 @@ class RankerSource(BoosterSource):
 
     def read(self, known: Schema | None) -> Schema:
         schema = super().read(known)
-        for side in filter(None, (self.training, self.validation)):
-            require_relevant(side.target_sum)
+        require_relevant(self.training.target_sum)
+        if self.validation:
+            require_relevant(self.validation.target_sum)
         return schema
 
     def split(self, fraction: float, seed: int) -> bool:
@@ -41,7 +42,7 @@ class RankerSource(BoosterSource):
 
 
 def _count_relevant(units: Units) -> int:
-    return np.count_nonzero(units.strata)
+    return int(units.strata.sum())
 
 
 def _check(block: Block) -> int:

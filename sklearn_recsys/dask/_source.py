@@ -61,7 +61,9 @@ def count(batch: Dataset, estimator: Supervised) -> Count:
     lightest = lightest_of(None if batch.weights is None else weights)
     medians, kept = np.ones(len(labels)), weights > 0
     if batch.weights is not None and kept.any():
-        medians = group_quantiles(weights[kept], None, np.int32(codes[kept]), len(labels), 0.5)
+        medians = group_quantiles(
+            weights[kept], None, codes[kept].astype(np.int32), len(labels), 0.5
+        )
     return Count(labels, rows, np.bincount(codes, weights), medians, total, n_stored, lightest)
 
 

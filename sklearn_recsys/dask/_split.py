@@ -9,8 +9,8 @@ from distributed import Client
 from .._data.dataset import Dataset
 from .._data.split import first_validation_time, strata_of, stratified_sample, validation_size
 from .._data.values import as_array, key_of
+from ..boosting._booster import Booster
 from ..boosting._queries import number_queries
-from ..boosting._ranker import SecondOrderBoostingRanker as Ranker
 from ._partitions import Partitions
 from ._tasks import Lazy, compute, lazy, persist, reduced
 
@@ -98,10 +98,11 @@ def split_partition(
 
 
 def _vectors(batch: Dataset, reader: Any) -> Dataset:
-    checker = super(Ranker, reader) if isinstance(reader, Ranker) else reader  # queries may be cut
-    if batch.queries is not None:
+    if batch.queries is None:
+        data = reader._check_data(batch)
+    else:  # the ranker's own checks need whole queries
         number_queries(batch.queries)  # they may stand in for groups, but an error should name them
-    data = checker._check_data(batch)
+        data = Booster._check_data(reader, batch)
     return reader._weigh_classes(data, data)
 
 

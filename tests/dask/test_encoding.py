@@ -14,7 +14,13 @@ from sklearn_recsys._data.encoded import ColumnTable
 from sklearn_recsys._loss.objective import Objective
 from sklearn_recsys.boosting._encoding import sharded
 from sklearn_recsys.boosting._encoding.out_of_fold import OutOfFoldEncoder, outcomes_of
-from sklearn_recsys.boosting._encoding.sharded import FoldSums, FoldTable, Outcomes, Tally
+from sklearn_recsys.boosting._encoding.sharded import (
+    FoldSums,
+    FoldTable,
+    Outcomes,
+    SampleEncoder,
+    Tally,
+)
 
 pytest.importorskip("distributed")
 from sklearn_recsys.dask import _blocks, fit
@@ -70,6 +76,16 @@ def test_a_full_table_keeps_the_commonest_ids_with_all_their_rows(monkeypatch):
     table = table_of_blocks(X, folds, np.array([np.ones(len(ids)), np.sin(ids)]), (0,)).table
     assert sorted(table.values[:, 0]) == list(range(40))
     assert set(table.quantized[:, 0]) == {16}  # four for each doubling of 1 + 15
+
+
+def test_a_sample_leaves_no_recurring_id_without_its_encoding():
+    """Each id has one row in the sample. Those of the first column have ten in all."""
+    ids = np.arange(2000, dtype=np.int32)
+    data = Dataset(ColumnTable([ids, ids], [], (2000, 2)), ids % 2.0)
+    encoder = SampleEncoder(
+        data, None, Objective("log_loss", 2), {0: 9999, 1: 99_990}, 0, 1, 99_990
+    )
+    assert encoder.learn(0, set(), set())[0].sources == [(0,), (0,)]
 
 
 def clicks(n_rows=N_ROWS, seed=0):

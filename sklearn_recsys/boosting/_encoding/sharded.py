@@ -80,9 +80,12 @@ class SampleEncoder(TargetEncoder):
 
     def _choose_columns(self) -> tuple[list[ColumnSet], dict[int, float]]:
         column_sets, rows_per_category = super()._choose_columns()
-        if len(self.data.y) < self.n_rows:
-            rows_per_category = {j: self.n_rows / self.n_categories[j] for j in rows_per_category}
-        return column_sets, rows_per_category
+        if len(self.data.y) == self.n_rows:
+            return column_sets, rows_per_category
+        rows_per_category = {j: self.n_rows / self.n_categories[j] for j in rows_per_category}
+        # Rows of one id seldom meet in a sample, so it cannot show that an id is noise.
+        recurring = {(j,) for j, n_rows in rows_per_category.items() if n_rows >= 2}
+        return sorted(recurring.union(column_sets)), rows_per_category
 
 
 def _keys_of(X: ColumnTable, column_set: ColumnSet) -> np.ndarray:
