@@ -1,8 +1,8 @@
 """Training on a local cluster of one-thread workers. Linux only.
 
-python benchmarks/dask_training.py [ids | parity | partitions | speed | memory | traffic | loss ...]
-                                   [--rounds N] [--rows N]
+python benchmarks/dask_training.py [CASE ...] [--rounds N] [--rows N]
 
+The cases are ids, parity, partitions, memory, speed, traffic, histograms and loss.
 `ids` and `parity` write a log of `--rows` rows to a temporary folder. `traffic` reads the loopback
 interface's counters, so nothing else should be using it. `loss` adds real data if
 SKLEARN_RECSYS_DATA names the folder of public data sets.
@@ -10,6 +10,7 @@ SKLEARN_RECSYS_DATA names the folder of public data sets.
 
 import argparse
 import os
+import pickle
 import re
 import signal
 import tempfile
@@ -20,6 +21,7 @@ from functools import cache
 from hashlib import md5
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import dask
 import dask.array as da
@@ -34,6 +36,7 @@ from sklearn.metrics import log_loss, mean_squared_error
 
 import sklearn_recsys as sr
 from sklearn_recsys.dask import fit
+from sklearn_recsys.tree._waves import Histograms
 
 N_COLUMNS, ROWS_PER_PARTITION = 28, 125_000
 SHAPES = {"depth 6": {"max_depth": 6}, "31 leaves": {"max_leaf_nodes": 31}}
@@ -248,16 +251,24 @@ def traffic(n_rounds: int, _: int) -> None:
             for name, shape in SHAPES.items():
                 short, long = (bytes_of_fit(booster(n, **shape), X, y) for n in (1, n_rounds + 1))
                 print(f"{n_rows:,} rows, {name}: {(long - short) / n_rounds / 1e6:.2f} MB a round")
-    with cluster(6) as client:
-        log = client.persist(dd.from_pandas(impressions(300_000, 1), npartitions=6))
-        X, y = log[[*N_IDS]], log["clicked"]
-        for encodes in True, False:
-            models = (
-                booster(n, max_leaf_nodes=63, target_statistics=encodes) for n in (1, n_rounds + 1)
-            )
-            short, long = (bytes_of_fit(model, X, y) for model in models)
-            size = (long - short) / n_rounds / 1e6
-            print(f"ids on six workers, target_statistics={encodes}: {size:.1f} MB a round")
+
+
+def histograms(*_: int) -> None:
+    """Ids that trees split into sets, on six workers in this process, which counts their bytes."""
+    pack, sizes = Histograms.__getstate__, []
+
+    def counted(own: Histograms) -> Any:
+        sizes.append((len(pickle.dumps(state := pack(own))), own.sums.nbytes))
+        return state
+
+    log = dd.from_pandas(impressions(120_000, 1), npartitions=6)
+    with (
+        cluster(6, processes=False, protocol="tcp://"),
+        patch.object(Histograms, "__getstate__", counted),
+    ):
+        fit(booster(2, max_leaf_nodes=63, target_statistics=False), log[[*N_IDS]], log["clicked"])
+    sent, whole = np.sum(sizes, axis=0) / 2e6
+    print(f"{sent:.1f} MB of histograms a round, which would take {whole:.0f} MB whole")
 
 
 def logs() -> Iterator[tuple[str, pd.DataFrame, np.ndarray]]:
@@ -301,7 +312,8 @@ def error_of(model: Any, X: Any, y: np.ndarray) -> float:
 
 if __name__ == "__main__":
     cases = {
-        case.__name__: case for case in (ids, parity, partitions, memory, speed, traffic, loss)
+        case.__name__: case
+        for case in (ids, parity, partitions, memory, speed, traffic, histograms, loss)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(cases))
