@@ -1,6 +1,18 @@
+from cpython.object cimport PyObject
 from libc.stdint cimport int32_t, uint64_t
 
 from sklearn_recsys._data.slots cimport Slots
+
+
+cdef extern from "Python.h":
+    Py_ssize_t PyObject_Hash(PyObject* text)
+    Py_ssize_t PyUnicode_GetLength(PyObject* text)
+    bint PyUnicode_CheckExact(PyObject* value)
+
+
+cdef inline uint64_t text_key(PyObject* text) noexcept:
+    """Python hashes a text's bytes in memory, which are the same for "US" and "\u5355"."""
+    return PyObject_Hash(text) ^ PyUnicode_GetLength(text)
 
 
 cdef uint64_t key_for(category) except? 0

@@ -28,14 +28,13 @@ cdef uint64_t key_for(category) except? 0:
     cdef int overflow
     cdef long long number
     if type(category) is str:
-        # Python hashes a text's bytes in memory, which are the same for "US" and "\u5355".
-        return hash(category) ^ len(<str>category)
+        return text_key(<PyObject*>category)
     if isinstance(category, int):
         number = PyLong_AsLongLongAndOverflow(category, &overflow)
-        return mix(hash(hex(category))) if overflow else mix(number)
+        return mix(key_for(hex(category))) if overflow else mix(number)
     if type(category) is float and category.is_integer():
         return key_for(int(category))
-    return mix(hash(repr(category)))
+    return mix(key_for(repr(category)))
 
 
 cdef enum Form:

@@ -92,7 +92,9 @@ class Booster(BoosterParameters):
         return BoostedModel.from_state(state, self._load_objective(state), self.n_features_in_)
 
     def _scores(self, X: Any) -> np.ndarray:
-        scores = self._fitted_model.scores(self._check_X(X), self.n_jobs)
+        model = self._fitted_model
+        encoded, tables = self._encode(X), model.tables_in_use(self.n_features_in_)
+        scores = model.scores(model.encoding.extend(encoded, self.n_jobs, tables), self.n_jobs)
         return shifted(scores, self._init_scores(X))
 
     def _staged_scores(self, X: Any, offset: ArrayLike | None) -> Iterator[np.ndarray]:

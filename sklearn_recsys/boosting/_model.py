@@ -50,10 +50,20 @@ class BoostedModel:
 
     def __post_init__(self) -> None:
         self._predictor = Predictor(self.forest)
+        self._tables_in_use: np.ndarray | None = None
 
     @property
     def n_rounds(self) -> int:
         return self.forest.n_trees // len(self.baseline)
+
+    def tables_in_use(self, n_columns: int) -> np.ndarray:
+        """The positions of the encoding's tables that some tree splits on."""
+        if self._tables_in_use is None:
+            nodes, tables = self.forest.nodes, self.encoding.tables
+            derived = nodes["column"][nodes["left"] > 0].astype(np.int64) - n_columns
+            width = tables[0].quantized.shape[1] if tables else 1
+            self._tables_in_use = np.unique(derived[derived >= 0] // width)
+        return self._tables_in_use
 
     def with_trees(self, trees: Sequence[Tree]) -> "BoostedModel":
         return replace(self, forest=Forest.of(trees))

@@ -9,7 +9,7 @@ from libc.stdlib cimport free
 
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.simd cimport prefetch
-from sklearn_recsys._data.code_table cimport CodeTable, key_for
+from sklearn_recsys._data.code_table cimport CodeTable, PyUnicode_CheckExact, key_for, text_key
 from sklearn_recsys._data.slots cimport home_of, probe
 
 import numpy as np
@@ -19,7 +19,7 @@ from .._data.values import key_of
 
 cdef enum:
     NO_KEY = 0
-    AHEAD = 8  # rows whose slots are on their way from memory
+    AHEAD = 32  # rows whose slots are on their way from memory
 
 cdef tuple USUAL_NUMBERS = (bool, np.float64, np.float32, np.int64, np.int32)
 
@@ -90,20 +90,23 @@ cdef int read_cells(tuple records, list names, Field* fields, Place* places, Cel
             return False
         place = cursor = 0
         while PyDict_Next(record, &cursor, &key, &value):
-            held = <object>value
             if place < n_columns and places[place].key == key:
                 j = places[place].column
             else:
-                name = <object>key
+                name, held = <object>key, <object>value  # a key's `__eq__` could free the value
                 j = columns.get(name, -1)
                 if place < n_columns:
                     keys[place], places[place] = name, Place(key, j)
             place += 1
             if j < 0:
                 has_spare_key = True
-            elif read_cell(held, fields[j].kind, cells + j * n + i):
-                fields[j].occurs = True
-            else:
+                continue
+            fields[j].occurs = True
+            if fields[j].kind == CATEGORY and PyUnicode_CheckExact(value):
+                cells[j * n + i].key = text_key(value)
+                continue
+            held = <object>value
+            if not read_cell(held, fields[j].kind, cells + j * n + i):
                 return False
         if i % 1024 == 1023:
             PyErr_CheckSignals()
@@ -121,7 +124,7 @@ cdef inline int read_cell(value, Kind kind, Cell* cell) except -1:
             cell.number = NAN if key_of(value) is None else seconds_of(value)
         except ValueError:
             return False
-    elif kind == CATEGORY and (type(value) is str or type(value) is int):
+    elif kind == CATEGORY and type(value) is int:
         cell.key = key_for(value)
     elif not (type(value) is float or type(value) is int or type(value) in USUAL_NUMBERS):
         return False
@@ -136,6 +139,8 @@ cdef int look_up(CodeTable vocabulary, tuple records, name, Cell* cells, int32_t
     cdef Py_ssize_t i, n = len(records)
     cdef int32_t code
     cdef bint has_known = False, has_unseen = False
+    for i in range(min(n, AHEAD)):
+        prefetch(home_of(vocabulary.table, cells[i].key))
     for i in range(n):
         if i + AHEAD < n:
             prefetch(home_of(vocabulary.table, cells[i + AHEAD].key))

@@ -20,7 +20,7 @@ from sklearn_recsys.boosting import _design, _encoding
 from sklearn_recsys.boosting._encoding.combinations import cross
 from sklearn_recsys.boosting._encoding.out_of_fold import N_FOLDS, OutOfFoldEncoder
 from sklearn_recsys.boosting._encoding.pilot import Pilot
-from sklearn_recsys.boosting._encoding.tables import TargetEncoding
+from sklearn_recsys.boosting._encoding.tables import EncodingTable, TargetEncoding
 
 from support import output, problem, snapshot
 
@@ -117,6 +117,16 @@ def test_statistics_equal_a_slow_twin():
     assert_array_equal(statistics.extend(X).columns[2:], expected)
     assert_array_equal(statistics.extend(X.matrix(slice(None)))[:, 2:], expected.T)
     assert_array_equal(statistics.extend(np.array([[-2, 7], [3, 8]]))[:, 2:], 0)
+
+
+@pytest.mark.parametrize("known", [[-1, 0, 5], [0, 1e6], [-3, 1], [0.5, 1], [np.nan, 1], [np.inf]])
+def test_a_table_of_one_column_finds_only_its_own_values(known):
+    quantized = np.arange(1, 2 * len(known) + 1, dtype=np.int8).reshape(-1, 2)
+    table = EncodingTable((0,), np.array(known, float)[:, None], quantized, np.ones(1))
+    asked = np.array([-np.inf, -3, -2, -1, -0.0, 1e-30, 0.5, 1, 5, 6, 1e6, np.inf, np.nan] * 9)
+    is_same = np.isclose(asked[:, None], known, 0, 0, equal_nan=True)
+    found = TargetEncoding([table, table]).extend(asked[:, None])[:, 1:]
+    assert_array_equal(found, np.tile(is_same @ quantized, 2))
 
 
 def test_the_rarest_cells_are_left_out_past_the_limit(monkeypatch):
@@ -425,3 +435,12 @@ def test_a_pilot_gives_up_only_when_it_is_clearly_behind():
     assert pilot(noise, good) is good
     assert_array_equal(pilot(ids, bad).scores, good.scores)
     assert good.beats(bad)
+
+
+def test_a_prediction_may_skip_the_tables_that_no_tree_uses():
+    X, y, _ = clicks(4000)
+    model = sr.SecondOrderBoosting(n_estimators=1, max_leaf_nodes=2, random_state=0).fit(X, y)
+    assert len(model._model.tables_in_use(X.shape[1])) == 1 < len(model.statistic_groups_)
+    (expected,) = model.staged_predict_proba(X)
+    assert_array_equal(model.predict_proba(X), expected)
+    assert_array_equal(model.predict_proba(X.to_dict("records")), expected)

@@ -64,21 +64,25 @@ class TargetEncoding:
         self.sources = sources_of(tables)
         self._index = CombinationIndex(tables) if tables else None
 
-    def extend(self, X: Any, n_jobs: int | None = 1) -> Any:
-        """Add the derived columns to an encoded table or float array."""
+    def extend(self, X: Any, n_jobs: int | None = 1, tables: np.ndarray | None = None) -> Any:
+        """Add the derived columns to an encoded table or float array.
+
+        If `tables` lists the positions of some, the columns of the others stay 0.
+        """
         if (index := self._index) is None:
             return X
         n_rows, n_columns = X.shape
+        tables = np.arange(len(self.tables), dtype=np.int64) if tables is None else tables
         if not isinstance(X, ColumnTable):
-            extended = np.empty((n_columns + len(self.sources), n_rows))
+            extended = np.zeros((n_columns + len(self.sources), n_rows))
             extended[:n_columns] = X.T
-            index.look_up(extended.T, extended[n_columns:])
+            index.look_up(extended.T, extended[n_columns:], tables)
             return extended.T
-        derived = np.empty((len(self.sources), n_rows), np.int8)
+        derived = np.zeros((len(self.sources), n_rows), np.int8)
         parts = list(blocks(n_rows, 8 * (n_columns + len(derived))))
         n_threads = count_threads(n_jobs) if len(parts) > 1 else 1
         map_in_threads(
-            lambda rows: index.look_up(X.matrix(rows), derived[:, rows]), parts, n_threads
+            lambda rows: index.look_up(X.matrix(rows), derived[:, rows], tables), parts, n_threads
         )
         return X.with_columns(list(derived))
 
