@@ -129,6 +129,15 @@ def test_a_table_of_one_column_finds_only_its_own_values(known):
     assert_array_equal(found, np.tile(is_same @ quantized, 2))
 
 
+@pytest.mark.parametrize(("columns", "step", "drops"), [(2, 1.2e-3, 0), (2, 1e-3, 1), (1, 1e-3, 0)])
+def test_a_large_cross_drops_the_entries_that_explain_next_to_nothing(columns, step, drops):
+    counts = np.repeat([1, 1000], [20_000, 1])
+    means, steps = [np.repeat([6, 10], [20_000, 1])], [step]
+    # A lone row's entry explains (6 * step)**2 / 2 of the variance, in one row of 21,000.
+    too_rare = _encoding.out_of_fold.too_rare_count((0, 1)[:columns], counts, means, steps)
+    assert np.count_nonzero(counts <= too_rare) == 20_000 * drops
+
+
 def test_the_rarest_cells_are_left_out_past_the_limit(monkeypatch):
     monkeypatch.setattr(_encoding.out_of_fold, "MAX_ENTRIES", 10)
     fitter, X, *_ = small_fitter(np.random.default_rng(1).normal(size=400))

@@ -16,6 +16,7 @@ N_FOLDS = 8
 MAX_CLASSES = 32  # that get a mean of their own
 MAX_ENTRIES = 2**20  # of a table; past it, the rarest are left out
 SMALL_TABLE, NEGLIGIBLE_SHARE = 10_000, 0.01  # a larger one may lose this share of its variance
+LEAST_WORTH = 1e-9  # the share of the target's variance that each entry of a cross must explain
 # Coarse values keep a tree from telling a category's folds apart, which would leak their targets.
 STEPS_PER_DEVIATION = 6
 STEPS_PER_DOUBLING = 4
@@ -137,7 +138,7 @@ class OutOfFoldEncoder:
                 widths[k] = np.sqrt(variance) / STEPS_PER_DEVIATION + 1e-9
             of_codes.append(quantize(sums / (totals + prior) / widths[k]))
             of_rows.append(quantize(np.divide(means, widths[k], out=means)))
-        too_rare = too_rare_count(counts, of_codes[1:])
+        too_rare = too_rare_count(column_set, counts, of_codes[1:], widths)
         kept = counts > too_rare
         # A row is known if a new one would be, without this row and its fold.
         known = (counts - 1 > too_rare).take(codes.of_row) & (others > 1e-9)
@@ -189,14 +190,20 @@ class OutOfFoldEncoder:
         return means_outside_runs(*codes, values, weights, PRIOR_ROWS, *folds)
 
 
-def too_rare_count(counts: np.ndarray, means: list[np.ndarray]) -> int:
+def too_rare_count(
+    column_set: ColumnSet, counts: np.ndarray, means: list[np.ndarray], steps: np.ndarray
+) -> int:
     """The largest count that a large table leaves out, since such entries say next to nothing."""
     if len(counts) <= min(SMALL_TABLE, MAX_ENTRIES):
         return 0
     # A new row meets an entry about as often as one of its own rows would meet the others.
     squares = sum(np.square(mean, dtype=np.float64) for mean in means)
     variance = np.bincount(counts, squares * np.maximum(counts - 1, 0.5)).cumsum()
-    negligible = np.searchsorted(variance, NEGLIGIBLE_SHARE * variance[-1], "right") - 1
+    is_negligible = variance <= NEGLIGIBLE_SHARE * variance[-1]
+    if len(column_set) > 1:  # a long cross can have an entry for nearly every row
+        worth = variance * np.square(steps).mean() / counts.sum()
+        is_negligible |= worth <= LEAST_WORTH * np.bincount(counts).cumsum()
+    negligible = np.flatnonzero(is_negligible)[-1]
     crowded_out = (
         np.partition(counts, -MAX_ENTRIES)[-MAX_ENTRIES] if len(counts) > MAX_ENTRIES else 0
     )

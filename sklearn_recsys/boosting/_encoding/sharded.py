@@ -232,7 +232,8 @@ class FoldTable(NamedTuple):
             steps[k] = np.sqrt(variance) / STEPS_PER_DEVIATION + 1e-9
             of_rows[1 + k] = quantize(means / np.float32(steps[k]))
             of_keys[1 + k] = quantize(sums.sum(axis=0) / (weights.sum(axis=0) + prior) / steps[k])
-        too_rare = max(too_rare_count(counts, list(of_keys[1:])), candidates.crowded_out)
+        negligible = too_rare_count(column_set, counts, list(of_keys[1:]), steps)
+        too_rare = max(negligible, candidates.crowded_out)
         kept = counts > too_rare
         of_keys *= kept
         of_rows *= (counts - 1 > too_rare) & (others > 1e-9)
