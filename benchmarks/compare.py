@@ -15,7 +15,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from quality import default_boosters, loss_of, split
-from races import RACES, Race
+from races import PEERLESS, RACES, Race
 
 
 def run(name: str, race: Race, turns: int) -> float:
@@ -88,4 +88,4 @@ if __name__ == "__main__":
                 name, RACES[name](n_rows, np.random.default_rng(args.seed)), args.turns
             )
         if args.chart:
-            draw(ratios, args.chart)
+            draw({name: ratios[name] for name in ratios if name not in PEERLESS}, args.chart)

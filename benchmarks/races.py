@@ -208,6 +208,7 @@ def candidates(n_rows: int, rng: np.random.Generator) -> Race:
     return calling(50, calls, json.loads(frame[:500].to_json(orient="records")))
 
 
+PEERLESS = "fm", "ffm"  # a linear epoch is only their yardstick, so the chart leaves them out
 # Each takes the number of rows of a large job, and a generator.
 RACES: dict[str, Callable[[int, np.random.Generator], Race]] = {
     "ftrl": partial(one_pass, sr.FTRLClassifier),
