@@ -106,7 +106,8 @@ def test_a_frozen_booster_of_several_classes(check):
     ids=["leaves and hashes", "weighted union", "leaves of hashes", "init"],
 )
 def test_steps_together(steps, check):
-    check(make_pipeline(*steps).fit(LOG[:600], CLICKED[:600]), LOG[600:])
+    atol = 1e-7 if np.__version__.startswith("1.") else 1e-9  # it weighs float32 in float32
+    check(make_pipeline(*steps).fit(LOG[:600], CLICKED[:600]), LOG[600:], atol=atol)
 
 
 def read(folder, name):
