@@ -17,6 +17,7 @@ from ..tree._sharded import Chooser, Summer
 from ..tree._waves import Growth, Histograms, room_for
 from ._bound_loss import BoundLoss
 from ._first_rounds import DefaultRounds
+from ._leaves import aim_at_line
 from ._linear_start import Term
 from ._queries import ShardRankingLoss, step_bias
 from ._round import RoundParams
@@ -99,7 +100,7 @@ class WorkerShard(Shard):
         self.bound.derivatives(self.scores, output, uses_hessians, pairs := row_sums.derivatives)
         if term.values is not None:
             values = np.concatenate(self.term_values.pop(term.column))
-            pairs[:, 0] = -term._replace(values=values).scores() * pairs[:, 1]
+            aim_at_line(pairs, values, term.intercept, term.slope, self.bound.n_threads)
         return row_sums.measure()
 
     def set_bias(self, bias: np.ndarray) -> None:

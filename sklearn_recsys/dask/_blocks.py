@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from distributed import Client
 
 from .._data.dataset import Dataset, joined
-from .._data.encoded import ColumnTable
+from .._data.encoded import ColumnTable, take_rows
 from .._data.metadata import check_position
 from ..boosting._encoding.sharded import GIVEN, HELD_OUT
 from ..boosting._queries import number_queries
@@ -35,8 +35,7 @@ class Block(NamedTuple):
     folds: np.ndarray
 
     def take(self, rows: np.ndarray) -> "Block":
-        X = self.data.X
-        X = X.take(rows) if isinstance(X, ColumnTable) else X[rows]
+        X = take_rows(self.data.X, rows)
         return Block(self.data.take(rows).replace(X=X), self.folds[rows])
 
     def trains(self, validates: bool) -> np.ndarray:
