@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.preprocessing import OneHotEncoder
+from threadpoolctl import threadpool_limits
 
 from sklearn_recsys import FMRegressor, iter_vw
 
@@ -93,7 +94,8 @@ def test_from_libfm_to_the_published_error(real_data):
 
 def test_from_implicit():
     pytest.importorskip("implicit")
-    made = follow("implicit")
+    with threadpool_limits(1, "blas"):  # or implicit warns
+        made = follow("implicit")
     ours, theirs, users = made["ours"], made["theirs"], made["users"]
     counts = made["matrix"].toarray()[np.ix_(users, ours.item_ids_)]
 
