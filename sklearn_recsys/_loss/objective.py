@@ -1,7 +1,7 @@
 """What a model's raw scores mean: their loss, and the predictions that follow from them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -35,8 +35,7 @@ class Objective:
         return self.kind(self)
 
     def to_state(self) -> dict[str, Any]:
-        keys = "name", "n_classes", "huber_delta", "quantile", "tweedie_power"
-        return {key: getattr(self, key) for key in keys}
+        return asdict(self)
 
     def check_targets(self, y: np.ndarray) -> None:
         if not self.kind.accepts(y):

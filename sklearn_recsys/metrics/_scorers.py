@@ -120,16 +120,16 @@ class _TopKScorer:
     min_support: float
 
     def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
-        estimator, *arguments = self.arguments(estimator, X, y)
+        estimator, *arguments = self._arguments(estimator, X, y)
         return AT_K[self.name](*estimator._evaluate(*arguments), k=self.k)
 
-    def arguments(self, estimator: Any, X: Any, y: Any) -> tuple[Any, ...]:
+    def _arguments(self, estimator: Any, X: Any, y: Any) -> tuple[Any, ...]:
         """The recommender, and what its evaluation takes."""
         *transformers, estimator = steps_of(estimator)
         for transformer in transformers:
             X = transformer.transform(X)
         if not hasattr(estimator, "_evaluate"):
-            raise TypeError("get_top_k_scorer is for a Recommender. For others, use get_scorer.")
+            raise TypeError("get_top_k_scorer is for a recommender. For others, use get_scorer.")
         is_relevant = None
         if self.threshold is not None:
             is_relevant = numbers(y, "y") >= self.threshold
@@ -226,7 +226,7 @@ def top_k_report(
     scorer = get_top_k_scorer(
         "ndcg_at_k", k=k, threshold=threshold, exclude_seen=exclude_seen, min_support=min_support
     )
-    model, *arguments = scorer.arguments(model, X, y)
+    model, *arguments = scorer._arguments(model, X, y)
     return {
         name: {"recall": recall_at_k(*graded, k=k), "ndcg": ndcg_at_k(*graded, k=k)} | spread
         for name, (graded, spread) in model._compare(*arguments).items()
