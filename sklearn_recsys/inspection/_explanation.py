@@ -88,9 +88,10 @@ def explain(estimator: Any, X: Any, *, feature_names: Sequence[str] | None = Non
     Parameters
     ----------
     estimator : fitted model or Pipeline
-        Any of this package's models. The contributions are by raw column for a linear model or an
-        FM after a `FieldHasher`, alone or in a union with a `LeafEncoder`, and for a linear model
-        after a `LeafEncoder`. In any other Pipeline, they are by the columns that reach the model.
+        A linear model, FM, tree or booster. The contributions are by raw column for a linear model
+        or an FM after a `FieldHasher`, alone or in a union with a `LeafEncoder`, and for a linear
+        model after a `LeafEncoder`. In any other Pipeline, they are by the columns that reach the
+        model.
     X : data frame, array-like, sparse matrix or list of dicts
         The rows, as `predict` takes them.
     feature_names : list of str, default=None

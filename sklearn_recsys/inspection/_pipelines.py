@@ -12,6 +12,7 @@ from ..boosting import LeafEncoder
 from ..fm._base import Factorization
 from ..linear._base import Linear
 from ..preprocessing import FieldHasher
+from ..recommend._base import BaseRecommender
 
 
 class Part(NamedTuple):
@@ -31,8 +32,14 @@ class Input(NamedTuple):
     parts: list[Part]
 
 
-def final_model(estimator: Any) -> Any:
+def final_model(estimator: Any, *, for_history: bool = False) -> Any:
+    """A `Recommender` has the loss history of its FM, and nothing else to look into."""
     model = steps_of(estimator, thaw=True)[-1]
+    if isinstance(model, BaseRecommender) and not (isinstance(model, Supervised) and for_history):
+        raise TypeError(
+            f"{type(model).__name__} scores pairs of ids, and has no features to inspect. To see "
+            "what it has learned, use its similar_items, or metrics.top_k_report."
+        )
     if not isinstance(model, Supervised):
         raise TypeError(
             "Expected a model of sklearn_recsys, or a Pipeline that ends in one, but got "

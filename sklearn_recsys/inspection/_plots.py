@@ -62,7 +62,7 @@ def plot_loss_history(estimator: Any, *, ax: "Axes | None" = None) -> "Axes":
     from matplotlib.ticker import MaxNLocator
 
     check_axes(ax)
-    model = final_model(estimator)
+    model = final_model(estimator, for_history=True)
     if not hasattr(model, "train_loss_"):
         raise ValueError(
             f"This {type(model).__name__} has no loss history. Only `fit` of a booster, a linear "
