@@ -95,7 +95,7 @@ class BaseRecommender(Estimator):
         names = self._names()
         user, item = (names[position] for position in model.id_columns)
         columns = query_columns(users, names, user, item)
-        codes = model.user_ids.encode(columns.pop(user), "users")
+        codes = model.user_ids.encode(columns.pop(user), "users", user)
         return codes, model.encode_context(columns, len(codes))
 
     def _known_items(self, items: Any, parameter: str) -> np.ndarray:
@@ -237,8 +237,10 @@ class BaseRecommender(Estimator):
                 f"{parameter} holds {strays[0]!r} among its lists. Make it a list too."
             )
         known, lengths = self._model.item_ids, [len(items) for items in lists]
-        ids = [item for items in lists for item in items]
-        codes = known.encode(as_column(ids, parameter), parameter) if ids else np.empty(0, int)
+        codes = np.empty(0, int)
+        if ids := [item for items in lists for item in items]:
+            trained_as = self._names()[self._model.id_columns[1]]
+            codes = known.encode(as_column(ids, parameter), parameter, trained_as)
         entries = np.repeat(np.arange(len(lengths)), lengths)[codes >= 0], codes[codes >= 0]
         return sp.csr_array((np.ones(len(entries[0]), bool), entries), (len(lengths), len(known)))
 
@@ -264,7 +266,7 @@ class BaseRecommender(Estimator):
         if is_nested(exclude):
             barred, owners = self._item_lists(exclude, "exclude"), np.arange(n_queries)
         elif exclude is not None:
-            if isinstance(exclude, dict) or not is_list(exclude):
+            if not is_list(exclude):
                 raise ValueError("exclude must be a list of ids, or such a list for each user.")
             barred = self._item_lists([exclude], "exclude")
 

@@ -9,16 +9,18 @@ import numpy as np
 from .._core import parameters as accepts
 from .._core.memory import check_fits_in_memory
 from .._core.stored import require, stored_array
-from ._algebra import PANEL, invert, ranked
 from ._implicit import AUTO, PENALTY, RetrievalModel
+from ._inverse import PANEL, invert
 from ._largest import largest_of_dense
-from ._log import Log
+from ._log import RECENT_SHARE, Log
+from ._ranked import ranked
 from ._retriever import Best
 from ._scorer import Asked, Scorer, Settings
 from ._threads import in_blocks
 from ._tuning import Grid
 
 TRIAL_ITEMS = 3000
+TIE_BREAK = 1e-25  # far below any score that means something
 IMPRECISE = "l2 is too small to solve for these interactions in float32. Raise it."
 
 
@@ -84,7 +86,11 @@ class ItemWeights(Scorer):
         scores[excluded[:, kept].nonzero()] = -np.inf
         if len(kept) < len(self._places):  # popular items will follow, with a score of 0
             scores[scores <= 0] = -np.inf
-        places, values = ranked(largest_of_dense(scores, columns[columns >= 0], k))
+        columns = columns[columns >= 0]
+        places, values = ranked(largest_of_dense(scores, columns, k))
+        if (values == 0).any():  # of the items that are unrelated, the popular ones come first
+            np.copyto(scores, self._tie_breaks, where=scores == 0)
+            places = ranked(largest_of_dense(scores, columns, k)).items
         return Best(np.where(places < 0, -1, kept[places]), values)
 
     def scores_at(self, asked: Asked, items: np.ndarray) -> np.ndarray:
@@ -97,6 +103,11 @@ class ItemWeights(Scorer):
     def _scores(self, asked: Asked) -> np.ndarray:
         kept = self.learned["kept"]
         return self.history(asked)[:, kept] @ self.learned["item_weights"] * self.boosts[kept]
+
+    @cached_property
+    def _tie_breaks(self) -> np.ndarray:
+        shares = self.log.popularity(RECENT_SHARE)[self.learned["kept"]]
+        return (TIE_BREAK * shares).astype(np.float32)
 
     @cached_property
     def _places(self) -> np.ndarray:

@@ -78,13 +78,14 @@ class Ids:
     def codes_of(self, values: list[Any]) -> np.ndarray:
         return self._vocabulary.encode(list(values), missing=-1, unknown=-1).astype(np.int64)
 
-    def encode(self, column: Column, name: Any) -> np.ndarray:
+    def encode(self, column: Column, name: Any, trained_as: Any = None) -> np.ndarray:
+        """`trained_as` names the ids' column of X, for a warning if none could be known."""
         entries = id_entries(column, name)
         codes = np.full(len(column), -1, np.int64)
         found = self.codes_of(entries.values)
         codes[entries.rows] = found[entries.codes]
-        if len(found) and found[0] < 0:
-            self.warn_if_foreign(name, entries.values)
+        if trained_as is not None and len(found) and found[0] < 0:
+            self.warn_if_foreign(trained_as, entries.values)
         return codes
 
     def warn_if_foreign(self, name: Any, values: list[Any]) -> None:

@@ -76,8 +76,8 @@ class Interactions(NamedTuple):
 
     def encode(self, model: Retriever) -> Pairs:
         return Pairs(
-            model.user_ids.encode(self.users, "user"),
-            model.item_ids.encode(self.items, "item"),
+            model.user_ids.encode(self.users, "user", self.users.name),
+            model.item_ids.encode(self.items, "item", self.items.name),
             model.encode_context(self.context, len(self.users)),
         )
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from .._core import parameters as accepts
 from .._core.memory import check_fits_in_memory
-from ._algebra import nearest
 from ._csr import csr_state, stored_csr, with_values
 from ._implicit import AUTO, UP_TO_2, RetrievalModel
 from ._log import Log
+from ._ranked import nearest
 from ._scorer import ProductScorer, Settings
 from ._tuning import Grid
 

@@ -262,7 +262,7 @@ class Recommender(BaseRecommender, Supervised):
         """Add interactions to a model that was fitted on implicit feedback.
 
         Their users are folded in with all their items, and so are new items. Known items keep their
-        factors.
+        factors. A user's earlier items share the weight of their earlier rows equally.
 
         Parameters
         ----------

@@ -15,13 +15,15 @@ def _is_table(X: Any) -> bool:
 
 
 def is_list(ids: Any) -> bool:
-    is_single = isinstance(ids, str | bytes) or getattr(ids, "ndim", 1) == 0
-    return isinstance(ids, Collection) and not is_single
+    """A dict or a frame is none: a loop over it would not give the ids that it holds."""
+    if isinstance(ids, str | bytes | dict) or hasattr(ids, "columns"):
+        return False
+    return isinstance(ids, Collection) and getattr(ids, "ndim", 1) > 0
 
 
 def is_nested(lists: Any) -> bool:
     """Whether it holds a list of ids for each query."""
-    return is_list(lists) and not isinstance(lists, dict) and is_list(next(iter(lists), None))
+    return is_list(lists) and is_list(next(iter(lists), None))
 
 
 def query_columns(users: Any, names: list[Any], user: Any, item: Any) -> dict[Any, Column]:

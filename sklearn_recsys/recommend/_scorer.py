@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ._algebra import ranked
 from ._csr import csr_arrays, one_hot
 from ._largest import Product
 from ._lists import Lists
 from ._log import RECENT_SHARE, Log
+from ._ranked import ranked
 from ._retriever import Best
 
 Settings = dict[str, Any]  # by the names of the estimator's parameters, and none is "auto"

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
 import sklearn_recsys as sr
+from sklearn_recsys.inspection import explain
 from sklearn_recsys.model_selection import LeaveLastOut
 
 from support import IMPLICIT, RETRIEVERS, seeded, snapshot
@@ -67,6 +68,33 @@ def test_each_user_has_candidates_and_exclusions_of_their_own(fitted):
         fitted.recommend([0, 1, 2], exclude=[[1], [2]])
 
 
+def test_a_frame_is_no_list_of_items(fitted):
+    with pytest.raises(ValueError, match="exclude must be a list of ids"):
+        fitted.recommend([0], exclude=X[["item"]][:1])
+    with pytest.raises(ValueError, match="among its lists"):
+        fitted.recommend_for_sessions([[3], X[["item"]][:1]])
+
+
+@among([sr.EASE(l2=5), FM])
+def test_ids_of_another_form_draw_a_warning_that_names_the_column_of_X(model):
+    model = seeded(model).fit(X[:80].set_axis(["who", "what"], axis=1))
+    words = pd.DataFrame({"who": ["ann"], "what": ["tea"]})
+    for name, call in (
+        ("who", lambda: model.recommend(["ann"])),
+        ("what", lambda: model.recommend([0], exclude=["tea"])),
+        ("what", lambda: model.predict(words.assign(who=0))),
+    ):
+        with pytest.warns(UserWarning, match=f"Column '{name}' held numbers"):
+            call()
+    with warnings.catch_warnings(action="error"):  # these are learned, and so are not unseen
+        model.partial_fit(words)
+
+
+def test_inspection_says_that_it_cannot_look_into_a_recommender(fitted):
+    with pytest.raises(TypeError, match="has no features to inspect"):
+        explain(fitted, X[:2])
+
+
 def test_sessions_and_similar_items_change_nothing(fitted):
     before = snapshot(fitted)
     first, second, empty = fitted.recommend_for_sessions([[3, 8, 13], [1, 6, "unknown"], []], k=4)
@@ -93,6 +121,17 @@ def test_partial_fit_adds_users_items_and_interactions(fitted):
     assert 99 in model.recommend([201], 8)[0]
     model.partial_fit(pd.DataFrame({"user": ["alone"], "item": [100]}))
     assert 100 not in model.recommend(["alone"], 99)[0]
+
+
+def test_partial_fit_of_an_fm_keeps_the_weight_of_the_earlier_rows():
+    rows = X.drop_duplicates()
+    model = seeded(FM).fit(rows, sample_weight=np.full(len(rows), 20))
+    new_item, known_item = (pd.DataFrame({"user": [0], "item": [item]}) for item in (99, 1))
+    twin = pickle.loads(pickle.dumps(model.partial_fit(new_item, sample_weight=[20])))
+    model.partial_fit(known_item, sample_weight=[20])
+    history = pd.concat([rows[rows["user"] == 0], new_item, known_item])
+    twin.fold_in_users(history, sample_weight=np.full(len(history), 20))
+    assert_allclose(model.user_vectors([0]), twin.user_vectors([0]), atol=1e-9)
 
 
 @among(IMPLICIT)

@@ -41,6 +41,15 @@ def test_ease_keeps_the_popular_items():
     assert len(model.recommend([0], 30, exclude_seen=False)[0]) == 30
 
 
+@pytest.mark.parametrize("model", [sr.EASE(), sr.ItemNeighbors()], ids=repr)
+def test_popular_items_follow_the_related_ones(model):
+    crowd = [[user, item] for item in range(1, 6) for user in range(item)]
+    model.fit([*crowd, [10, 6], [11, 6], [11, 7]])
+    [items], [found] = model.recommend([10], 4, return_scores=True)
+    assert items.tolist() == [7, 5, 4, 3]
+    assert np.sign(found).tolist() == [1, 0, 0, 0]
+
+
 @pytest.mark.parametrize("similarity", ["cosine", "rp3beta", "bm25"])
 def test_neighbors(similarity):
     matrix = counts(80, 40)

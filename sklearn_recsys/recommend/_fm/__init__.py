@@ -1,1 +1,1 @@
-"""What only `Recommender` needs: side features, fitting its FM, and fold-in."""
+"""The parts of `Recommender`. The two-stage model borrows its encoding of tables and context."""

@@ -53,7 +53,8 @@ def fold_in(model: Model, role: str, evidence: Evidence, table: SideTable) -> No
     column, partner_column = raw[:2] if is_user else raw[1::-1]
     other_role = "item" if is_user else "user"
     batch = Ids.among(id_entries(column, role).values + table.ids)
-    owners, partners = batch.encode(column, role), other.ids.encode(partner_column, other_role)
+    owners = batch.encode(column, role)
+    partners = other.ids.encode(partner_column, other_role, partner_column.name)
     is_left_out = (owners < 0) | (partners < 0)
     warn_of_rows(
         is_left_out,
@@ -103,23 +104,32 @@ def with_sessions(model: Model, sessions: Any) -> Model:
 
 
 def add_positives(model: Model, raw: Interactions, weights: np.ndarray) -> None:
-    """Learn these rows' users anew, from all their items, and then the items that are new."""
-    users, items, _ = raw.encode(model)
+    """Learn these rows' users anew, from all their items, and then the items that are new.
+
+    The model knows only the total weight of a user's earlier rows, so their items share it equally.
+    """
+    model.encode_context(raw.context, len(weights))  # to refuse it before anything changes
+    users = model.user_ids.encode(raw.users, "user")
+    items = model.item_ids.encode(raw.items, "item")
     old_users = np.unique(users[users >= 0])
     rows, old_items = model.seen_by(old_users).nonzero()
+    totals = model.users.support[old_users[rows]]  # 0 if only fold_in_items has met the user
+    old_weights = np.where(totals > 0, totals / np.bincount(rows)[rows], 1)
     known, new = np.flatnonzero(items >= 0), np.flatnonzero(items < 0)
     batch = Ids.among(id_entries(raw.users, "user").values)
     given = batch.array()[batch.encode(raw.users, "user")[known]].tolist()
     askers = model.users.ids.array()[old_users[rows]].tolist() + given
     chosen = model.items.ids.array()[np.append(old_items, items[known])]
     histories = Interactions(as_column(askers, "user"), as_column(chosen, "item"), {})
-    evidence = Evidence(histories, None, np.append(np.ones(len(rows)), weights[known]))
+    evidence = Evidence(histories, None, np.append(old_weights, weights[known]))
     with uninterrupted():
         fold_in(model, "user", evidence, SideTable(model.users.ids.unknown_among(batch.values), {}))
         np.add.at(model.items.support, items[known], weights[known])
         model.indexes.clear()
         if len(new):
             fold_in(model, "item", Evidence(raw.take(new), None, weights[new]), SideTable([], {}))
+            users = model.user_ids.encode(raw.users, "user")  # all are known by now
+            np.add.at(model.users.support, users[new], weights[new])
 
 
 def _own_parameters(side: Side, codes: np.ndarray, interacts: bool) -> np.ndarray:

@@ -18,12 +18,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..._core.blocks import blocks
 from ..._core.stored import require, stored_array
 from ..._data.column import Column
 from ..._loss.objective import Objective
+from .._csr import one_hot
 from .._ids import Ids
 from .._interactions import Pairs
 from .._lists import Lists
@@ -116,8 +116,7 @@ class Model(Retriever):
     def similar(self, items: np.ndarray, k: int, candidates: np.ndarray) -> Best:
         def queries_of(rows: slice) -> tuple[np.ndarray, Any]:
             own = items[rows]
-            themselves = sp.csr_array((np.ones(len(own)), own, np.arange(len(own) + 1)))
-            return self._directions(own), themselves
+            return self._directions(own), one_hot(own, len(self.items.ids))
 
         return self._index(self._directions).search(len(items), queries_of, candidates, k)
 

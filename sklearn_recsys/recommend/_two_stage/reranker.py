@@ -8,13 +8,13 @@ import numpy as np
 
 from ..._core.parameters import integer
 from ..._core.stored import require, stored_array
-from .._algebra import ranked
 from .._als import Factors
 from .._csr import csr_arrays, csr_state, one_hot, with_values
 from .._ease import ItemWeights
 from .._largest import Product
 from .._log import Log
 from .._neighbors import Neighbors
+from .._ranked import ranked
 from .._retriever import Best
 from .._scorer import Asked, Popularity, Scorer
 from .sources import Affinity, Content, Embeddings, Transitions

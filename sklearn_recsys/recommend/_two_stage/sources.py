@@ -9,12 +9,12 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
 from ..._core.stored import require
-from .._algebra import nearest
 from .._als import Factors
 from .._csr import csr_arrays, csr_state, one_hot, stored_csr, with_values
 from .._lists import Lists
 from .._log import Log
 from .._neighbors import Neighbors
+from .._ranked import nearest
 from .._scorer import Asked, ProductScorer, Settings
 
 N_ALIKE = 200

@@ -1,6 +1,5 @@
-"""The largest entries of sparse products, and the inverse of a dense matrix."""
+"""From the keys of `_largest` to ranked lists, and to a matrix of nearest neighbours."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,7 @@ import scipy.sparse as sp
 from ._csr import csr_arrays
 from ._largest import Product
 from ._retriever import Best
-from ._threads import in_blocks, serial_blas
-
-PANEL = 384
+from ._threads import in_blocks
 
 
 def _opened(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -41,28 +38,3 @@ def nearest(left: Any, right: Any, scales: np.ndarray, k: int, n_threads: int) -
 
     size = min(512, 2**21 / k)
     return sp.csr_array(sp.vstack(in_blocks(block, n_items, size, n_threads), format="csr"))
-
-
-def invert(matrix: np.ndarray, n_threads: int) -> None:
-    """Invert a positive definite matrix in place, by sweeping its lower triangle in panels."""
-    n = len(matrix)
-
-    def sweep(column: np.ndarray, inverse: np.ndarray, rows: slice) -> np.ndarray:
-        scaled = column[rows] @ inverse
-        matrix[rows, : rows.stop] -= scaled @ column[: rows.stop].T
-        return scaled
-
-    def mirror(rows: slice) -> None:
-        matrix[rows, : rows.stop] *= -1
-        matrix[: rows.start, rows] = matrix[rows, : rows.start].T
-
-    with serial_blas():
-        for start in range(0, n, PANEL):
-            panel = slice(start, start + PANEL)
-            column = np.vstack([matrix[panel, :start].T, matrix[start:, panel]])
-            pivot = column[panel].astype(np.float64)
-            inverse = np.linalg.inv((pivot + pivot.T) / 2).astype(matrix.dtype)
-            scaled = np.vstack(in_blocks(partial(sweep, column, inverse), n, PANEL, n_threads))
-            matrix[panel, :start], matrix[start:, panel] = scaled[:start].T, scaled[start:]
-            matrix[panel, panel] = -inverse
-    in_blocks(mirror, n, PANEL, n_threads)
