@@ -29,16 +29,26 @@ class AlternatingFM(BatchFM):
             [[auto_l2 if l2 == "auto" else l2] + [l2_factors] * (width - 1)], float
         )
         prior = Prior(np.zeros(n_seen, np.int32), penalties, 0 * penalties, np.ones(n_seen))
-        loss, total_weight = self.objective.loss(), data.weights.sum()
+        total_weight = data.weights.sum()
+        solve = self._classify if self.objective.n_classes else _regress
+        for loss in solve(problem, data, prior):
+            penalty = np.einsum("kjf,kjf,f", self.parameters, self.parameters, penalties[0]) / 2
+            yield loss + penalty / total_weight
+
+    def _classify(self, problem: Problem, data: WeightedRows, prior: Prior) -> Iterator[float]:
+        loss = self.objective.loss()
         while True:
             for output in range(self.objective.n_outputs):
-                targets, weights = data.targets, data.weights
-                if self.objective.n_classes:
-                    targets, weights = _parabolas(problem.scores, output, data)
-                problem.sweep(output, targets, weights, prior)
-            scores = np.ascontiguousarray(problem.scores.T)
-            penalty = np.einsum("kjf,kjf,f", self.parameters, self.parameters, penalties[0]) / 2
-            yield loss.mean(scores, data.targets, data.weights) + penalty / total_weight
+                problem.set_targets(output, *_parabolas(problem.scores, output, data))
+                problem.sweep(prior)
+            yield loss.mean(np.ascontiguousarray(problem.scores.T), data.targets, data.weights)
+
+
+def _regress(problem: Problem, data: WeightedRows, prior: Prior) -> Iterator[float]:
+    problem.set_targets(0, data.targets, data.weights)
+    while True:
+        problem.sweep(prior)
+        yield problem.squared_errors / (2 * problem.total_weight)
 
 
 def _parabolas(

@@ -21,7 +21,7 @@ from ._parameters import FMParameters, check_model_fits
 from ._sweep import Sweeper, exclusive_runs
 
 OVERFLOWED = "Training overflowed. Scale the features, y and the weights to about 1."
-PRECISION, SUMS = 1, 2  # columns of a cache, as in _sweep.pyx
+ERROR, PRECISION, SUMS = range(3)  # columns of a cache, as in _sweep.pyx
 
 
 class Prior(NamedTuple):
@@ -136,7 +136,8 @@ class BatchFM(IterativeModel):
 class Problem:
     """Weighted least squares for each output of a model, on targets that may change.
 
-    `scores` is by output and row, and is kept up to date.
+    `scores` is by output and row, and is kept up to date. So are the weighted sums of the errors
+    and of their squares, for the output and the targets that `set_targets` was last given.
     """
 
     def __init__(self, model: BatchFM, X: Any, n_threads: int) -> None:
@@ -154,30 +155,31 @@ class Problem:
             self.caches[k, :, SUMS:] = sums = X @ factors
             pairs = np.einsum("if,if->i", sums, sums) - squares @ (factors**2).sum(axis=1)
             self.scores[k] = model.intercepts[k] + X @ parameters[:, 0] + pairs / 2
-        self._weights: list[np.ndarray | None] = [None] * n_outputs
+
+    def set_targets(self, output: int, targets: np.ndarray, weights: np.ndarray) -> None:
+        """Choose what the next sweeps fit."""
+        cache, errors = self.caches[output], self.scores[output] - targets
+        cache[:, ERROR], cache[:, PRECISION] = errors, weights
+        self.output, self.targets, self.total_weight = output, targets, weights.sum()
+        self.shift, self.summed_errors = 0.0, np.einsum("i,i", weights, errors)
+        self.squared_errors = np.einsum("i,i,i", weights, errors, errors)
 
     def sweep(
-        self,
-        output: int,
-        targets: np.ndarray,
-        weights: np.ndarray,
-        prior: Prior,
-        precision: float = 1.0,
-        rng: np.random.Generator | None = None,
+        self, prior: Prior, precision: float = 1.0, rng: np.random.Generator | None = None
     ) -> None:
         """Minimize over each parameter in turn or, with `rng`, draw it from its conditional."""
-        model, cache = self.model, self.caches[output]
-        parameters, errors = model.parameters[output], self.scores[output] - targets
+        model, output = self.model, self.output
+        parameters, cache = model.parameters[output], self.caches[output]
         if model.settings["fit_intercept"]:
-            total = weights.sum()
-            change = -np.einsum("i,i", weights, errors) / total
-            change += rng.normal() / np.sqrt(precision * total) if rng else 0.0
+            change = -self.summed_errors / self.total_weight
+            change += rng.normal() / np.sqrt(precision * self.total_weight) if rng else 0.0
             model.intercepts[output] += change
-            errors += change
-        self.sweeper.set_errors(cache, errors)
-        if weights is not self._weights[output]:
-            cache[:, PRECISION] = self._weights[output] = weights
+            self.shift += change
         noise = rng.standard_normal(parameters.shape) if rng else None
         for runs in blocks(len(self.runs) - 1, self.steps_per_run / 8):
-            self.sweeper.sweep(runs.start, runs.stop, parameters, *prior, noise, precision, cache)
-        self.sweeper.write_scores(cache, targets, self.scores[output])
+            self.sweeper.sweep(
+                runs.start, runs.stop, parameters, *prior, noise, precision, self.shift, cache
+            )
+        self.summed_errors, self.squared_errors = self.sweeper.write_scores(
+            cache, self.shift, self.targets, self.scores[output]
+        )

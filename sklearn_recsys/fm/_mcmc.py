@@ -100,6 +100,8 @@ class SampledFM(BatchFM):
         # Under these, the weights and the pairs each start with a small share of the variance.
         n_products = (len(units) - 1) * row_size * (row_size - 1) / 2
         first_penalties = [5 * row_size] + [np.sqrt(12.5 * n_products)] * (len(units) - 1)
+        if not self.objective.n_classes:
+            problem.set_targets(0, data.targets, data.weights)
         while True:
             rng = np.random.default_rng([self.seed, self.n_epochs])
             precision = 1.0
@@ -111,16 +113,17 @@ class SampledFM(BatchFM):
                 if self.objective.n_classes:
                     is_class = data.targets == (output if len(self.parameters) > 1 else 1)
                     targets = _latent(problem.scores[output], is_class, data.weights, rng)
+                    problem.set_targets(output, targets, data.weights)
                 else:
-                    targets = data.targets
-                    errors = problem.scores[0] - targets
-                    squared = np.einsum("i,i,i", data.weights, errors, errors)
-                    spread = 1e-3 * self.units.score**2 + squared
+                    spread = 1e-3 * self.units.score**2 + problem.squared_errors
                     precision = rng.gamma((1 + total_weight) / 2, 2 / spread)
-                problem.sweep(output, targets, data.weights, prior, precision, rng)
+                problem.sweep(prior, precision, rng)
             self._record(scales, 1 / precision)
-            scores = np.ascontiguousarray(self._as_logits(problem.scores.T))
-            yield self.objective.loss().mean(scores, data.targets, data.weights)
+            if self.objective.n_classes:
+                scores = np.ascontiguousarray(self._as_logits(problem.scores.T))
+                yield self.objective.loss().mean(scores, data.targets, data.weights)
+            else:
+                yield problem.squared_errors / (2 * total_weight)
 
     @staticmethod
     def _window_length(n_sweeps: int) -> int:
@@ -184,8 +187,6 @@ class SampledFM(BatchFM):
         return total / len(draws) + shares @ self.noise
 
     def _as_logits(self, probits: np.ndarray) -> np.ndarray:
-        if not self.objective.n_classes:
-            return probits
         return log_ndtr(probits) - (log_ndtr(-probits) if probits.shape[1] == 1 else 0)
 
     def _score(self, rows: Rows, order: np.ndarray, scores: np.ndarray) -> None:

@@ -3,7 +3,8 @@
 The score is linear in any one parameter, with slope h in a row (Rendle et al. 2011). With each
 row's error e and precision p, the best value is (value * sum(p h h) - sum(p h e)) / (sum(p h h) +
 penalty), and that is the mean of its conditional normal. Each row caches its error and, per factor,
-the sum of x * factor.
+the sum of x * factor. A step of the intercept would touch every row, so the steps are summed in a
+`shift`, which all cached errors lack.
 
 A feature's rows are gathered once for all its parameters, whose slopes do not depend on each other.
 The sums then run over contiguous arrays, and a row is fetched once, and not once per factor.
@@ -26,6 +27,7 @@ cdef enum:
     PRECISION = 1
     SUMS = 2
     MIN_ENTRIES_FOR_THREADS = 5000
+    BLOCK = 2048  # rows that are summed together, however many threads there are
     AHEAD = 16
     USUAL_FACTORS = 8
 
@@ -46,7 +48,8 @@ cdef inline double moments(const double* slopes, const double* precisions, const
 
 cdef inline void gather(const double* cache, const int32_t* rows, const double* values,
                         Py_ssize_t n, Py_ssize_t n_later, Py_ssize_t k, const double* factors,
-                        double precision, double* scratch, Py_ssize_t stride) noexcept nogil:
+                        double precision, double shift, double* scratch,
+                        Py_ssize_t stride) noexcept nogil:
     """Write a column's errors, precisions, and slopes for each parameter, `stride` apart.
 
     `n_later` counts the entries of the later columns too, so the next column's first are fetched.
@@ -56,7 +59,7 @@ cdef inline void gather(const double* cache, const int32_t* rows, const double* 
     cdef double x
     for i in range(n):
         cached, x = cache + rows[i] * width, values[i]
-        scratch[i], scratch[stride + i] = cached[ERROR], precision * cached[PRECISION]
+        scratch[i], scratch[stride + i] = cached[ERROR] + shift, precision * cached[PRECISION]
         scratch[2 * stride + i] = x
         for f in range(k):
             scratch[(f + 3) * stride + i] = x * (cached[SUMS + f] - x * factors[f])
@@ -66,13 +69,14 @@ cdef inline void gather(const double* cache, const int32_t* rows, const double* 
 
 
 cdef inline void scatter(double* cache, const int32_t* rows, const double* values, Py_ssize_t n,
-                         Py_ssize_t k, const double* errors, const double* changes) noexcept nogil:
+                         Py_ssize_t k, const double* errors, double shift,
+                         const double* changes) noexcept nogil:
     cdef Py_ssize_t i, f
     cdef double* cached
     cdef double x
     for i in range(n):
         cached, x = cache + rows[i] * (SUMS + k), values[i]
-        cached[ERROR] = errors[i]
+        cached[ERROR] = errors[i] - shift
         for f in range(k):
             cached[SUMS + f] += x * changes[f]
 
@@ -97,7 +101,7 @@ cdef class Sweeper:
 
     cdef vectorized_void update(self, Py_ssize_t column, double* parameters,
                                 const double* penalties, const double* centers, double size,
-                                const double* noise, double precision, double* cache,
+                                const double* noise, double precision, double shift, double* cache,
                                 double* scratch) noexcept nogil:
         cdef const int32_t* rows = &self.rows[0] + self.starts[column]
         cdef const double* values = &self.values[0] + self.starts[column]
@@ -113,9 +117,11 @@ cdef class Sweeper:
         cdef double hessian, gradient, change
         if k == USUAL_FACTORS:  # a constant lets the loops unroll
             memcpy(few, parameters + 1, sizeof(few))
-            gather(cache, rows, values, n, n_later, USUAL_FACTORS, few, precision, scratch, stride)
+            gather(cache, rows, values, n, n_later, USUAL_FACTORS, few, precision, shift, scratch,
+                   stride)
         else:
-            gather(cache, rows, values, n, n_later, k, parameters + 1, precision, scratch, stride)
+            gather(cache, rows, values, n, n_later, k, parameters + 1, precision, shift, scratch,
+                   stride)
         for f in range(k + 3):
             for i in range(n, padded):
                 scratch[f * stride + i] = 0
@@ -134,26 +140,31 @@ cdef class Sweeper:
                 errors[i] += change * slopes[f * stride + i]
         if k == USUAL_FACTORS:
             memcpy(few, changes + 1, sizeof(few))
-            scatter(cache, rows, values, n, USUAL_FACTORS, errors, few)
+            scatter(cache, rows, values, n, USUAL_FACTORS, errors, shift, few)
         else:
-            scatter(cache, rows, values, n, k, errors, changes + 1)
+            scatter(cache, rows, values, n, k, errors, shift, changes + 1)
 
-    def set_errors(self, double[:, ::1] cache, const double[::1] errors):
-        cdef Py_ssize_t i
-        for i in prange(errors.shape[0], nogil=True, num_threads=self.n_threads, schedule="static",
-                        use_threads_if=errors.shape[0] > MIN_ENTRIES_FOR_THREADS):
-            cache[i, ERROR] = errors[i]
-
-    def write_scores(self, const double[:, ::1] cache, const double[:] targets, double[::1] scores):
-        cdef Py_ssize_t i
-        for i in prange(scores.shape[0], nogil=True, num_threads=self.n_threads, schedule="static",
-                        use_threads_if=scores.shape[0] > MIN_ENTRIES_FOR_THREADS):
-            scores[i] = cache[i, ERROR] + targets[i]
+    def write_scores(self, const double[:, ::1] cache, double shift, const double[:] targets,
+                     double[::1] scores):
+        """Return the weighted sums of the errors and of their squares."""
+        cdef Py_ssize_t block, i, n = scores.shape[0]
+        cdef double[:, ::1] sums = np.empty((2, (n + BLOCK - 1) // BLOCK))
+        cdef double error, total, squares
+        for block in prange(sums.shape[1], nogil=True, num_threads=self.n_threads,
+                            schedule="static", use_threads_if=n > MIN_ENTRIES_FOR_THREADS):
+            total = squares = 0
+            for i in range(block * BLOCK, min((block + 1) * BLOCK, n)):
+                error = cache[i, ERROR] + shift
+                scores[i] = error + targets[i]
+                total = total + cache[i, PRECISION] * error
+                squares = squares + cache[i, PRECISION] * error * error
+            sums[0, block], sums[1, block] = total, squares
+        return sums.base.sum(axis=1)
 
     def sweep(self, Py_ssize_t first_run, Py_ssize_t last_run, double[:, ::1] parameters,
               const int32_t[::1] groups, const double[:, ::1] penalties,
               const double[:, ::1] centers, const double[::1] sizes, const double[:, ::1] noise,
-              double precision, double[:, ::1] cache):
+              double precision, double shift, double[:, ::1] cache):
         """Update some runs' weights and factors. `noise` holds standard normals, or is None.
 
         A feature's penalty pulls `sizes` times its parameters toward its group's `centers`.
@@ -173,7 +184,7 @@ cdef class Sweeper:
                         j, &parameters[j, 0], &penalties[groups[j], 0], &centers[groups[j], 0],
                         sizes[j],
                         normals + j * self.n_parameters if normals != NULL else normals,
-                        precision, &cache[0, 0], &self.scratch[threadid(), 0],
+                        precision, shift, &cache[0, 0], &self.scratch[threadid(), 0],
                     )
 
 
