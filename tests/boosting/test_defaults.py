@@ -446,6 +446,18 @@ def test_a_pilot_gives_up_only_when_it_is_clearly_behind():
     assert good.beats(bad)
 
 
+@pytest.mark.parametrize("has_slopes", [False, True])
+def test_sets_stay_only_if_they_help_on_new_rows(has_slopes):
+    """Beside its out-of-fold mean, a user's id gives away the targets of each session."""
+    rng, session = np.random.default_rng(0), np.arange(12_000) % 600
+    (effects, slopes), user, x = rng.normal(size=(2, 100)), session % 100, rng.normal(size=12_000)
+    y = effects[user] + rng.normal(size=600)[session] + 3 * has_slopes * slopes[user] * x > 0
+    X = pd.DataFrame({"user": pd.Categorical(user), "x": x})
+    model = sr.SecondOrderBoosting(n_estimators=1, random_state=0).fit(X, y, groups=session)
+    assert model.statistic_groups_ == [("user",)]
+    assert model._model.encoding.hidden == ([] if has_slopes else [0])
+
+
 def test_a_prediction_may_skip_the_tables_that_no_tree_uses():
     X, y, _ = clicks(4000)
     model = sr.SecondOrderBoosting(n_estimators=1, max_leaf_nodes=2, random_state=0).fit(X, y)

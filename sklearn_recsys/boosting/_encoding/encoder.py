@@ -131,9 +131,28 @@ class TargetEncoder:
                 pilot = trial
             fitted = crossed
         for fewer in others:
-            if (trial := self._run_pilot(fitted, fewer, rows, rival=pilot)).beats(pilot):
+            trial = self._run_pilot(fitted, fewer, rows, rival=pilot)
+            if trial.beats(pilot) and self._sets_help_new_rows(fitted, hidden, fewer, rows):
                 pilot, hidden = trial, fewer
         return self._finish(fitted, hidden)
+
+    def _sets_help_new_rows(
+        self, fitted: Fitted, hidden: tuple[int, ...], fewer: tuple[int, ...], rows: np.ndarray
+    ) -> bool:
+        """Repeat a trial that sets have won, with the tested fold's targets in no encoding.
+
+        A tree that knows both a category and its mean in the other folds can work out the targets
+        of the row's own fold. That works on the tested fold too, but not on new rows.
+        """
+        shown = {*hidden} - {*fewer}
+        leaky = [table.columns for table, _ in fitted if shown.intersection(table.columns)]
+        if self.in_time or not leaky:
+            return True
+        encoder = self._encoder.holding_out(self._tested)
+        anew = dict(zip(leaky, map_in_threads(encoder.fit, leaky, self.n_threads), strict=True))
+        fitted = [anew.get(table.columns, (table, columns)) for table, columns in fitted]
+        pilot = self._run_pilot(fitted, hidden, rows)
+        return self._run_pilot(fitted, fewer, rows, rival=pilot).beats(pilot)
 
     def relearn(self, old: TargetEncoding) -> tuple[TargetEncoding, ColumnTable]:
         """For a warm start. The crosses stay, because the old trees split on them."""

@@ -1,6 +1,7 @@
 """Out-of-fold target encoding, in which no training row sees its own target."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -99,13 +100,25 @@ class OutOfFoldEncoder:
         self.groups = None if groups is None or in_time else Codes.of(groups.astype(np.int32))
         self.weights = weights / usual_weight(weights)
         self.weighted = outcomes * self.weights
+        self._varieties: dict[ColumnSet, Variety] = {}
+        self._arrange(folds)
+
+    def _arrange(self, folds: np.ndarray) -> None:
         self._order = np.argsort(folds, kind="stable")
         self._starts = np.append(0, np.bincount(folds, minlength=N_FOLDS + 1).cumsum())
         self._folds = np.split(self._order, self._starts[1:-1])
         self._sample = np.concatenate(
             [rows[:: 1 + len(rows) // 2**13] for rows in self._folds[:-1]]
         )
-        self._varieties: dict[ColumnSet, Variety] = {}
+
+    def holding_out(self, fold: int) -> "OutOfFoldEncoder":
+        """A copy for which the rows of `fold` are validation rows too."""
+        folds = np.full(len(self._order), N_FOLDS, np.uint8)
+        for own in {*range(N_FOLDS)} - {fold}:
+            folds[self._folds[own]] = own
+        encoder = copy(self)
+        encoder._arrange(folds)
+        return encoder
 
     def codes_of(self, column_set: ColumnSet) -> Codes:
         return Codes.crossing([Codes.of(self.X.columns[j]) for j in column_set])
