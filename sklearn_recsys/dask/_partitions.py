@@ -46,14 +46,14 @@ def chunked_like(X: Any, vector: Any) -> Any:
 
 
 def _call(
-    function: Callable[..., Any], blocks: dict[str, Any], steps: list[Any], *args: Any
+    function: Callable[..., Any], blocks: dict[str, Any], steps: list[Any], suffix: str, *args: Any
 ) -> Any:
     X = blocks["X"]
     for field, vector in blocks.items():
         if vector.shape[0] != X.shape[0]:
             raise ValueError(
-                f"A partition has {X.shape[0]:,} rows in X and {vector.shape[0]:,} in "
-                f"{ARGUMENTS.get(field, field)}. {ALIGN}"
+                f"A partition has {X.shape[0]:,} rows in X{suffix} and {vector.shape[0]:,} in "
+                f"{ARGUMENTS.get(field, field)}{suffix}. {ALIGN}"
             )
     if not X.shape[0]:
         return None
@@ -69,6 +69,7 @@ class Partitions:
 
     blocks: list[dict[str, Lazy]]
     steps: Any = ()
+    suffix: str = ""  # of the arguments' names, for errors
 
     @classmethod
     def of(cls, given: Dataset, suffix: str = "") -> "Partitions":
@@ -85,7 +86,7 @@ class Partitions:
                     f"{len(columns[field])}. {ALIGN}"
                 )
         rows = zip(*columns.values(), strict=True)
-        return cls([dict(zip(columns, blocks, strict=True)) for blocks in rows])
+        return cls([dict(zip(columns, blocks, strict=True)) for blocks in rows], suffix=suffix)
 
     def has(self, field: str) -> bool:
         return field in self.blocks[0]
@@ -106,7 +107,7 @@ class Partitions:
     def task(self, index: int, function: Callable[..., Any], *args: Any) -> Lazy:
         """`function(batch, *args)`, or None for an empty partition."""
         key = new_key(function.__name__)
-        return lazy(_call, function, self.blocks[index], self.steps, *args, key=key)
+        return lazy(_call, function, self.blocks[index], self.steps, self.suffix, *args, key=key)
 
     def tasks(self, function: Callable[..., Any], *args: Any) -> list[Lazy]:
         return [self.task(index, function, *args) for index in range(len(self))]

@@ -6,8 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from distributed import Client
 
+from .._core.warn import warn
 from .._data.dataset import Dataset
-from .._data.split import first_validation_time, strata_of, stratified_sample, validation_size
+from .._data.split import (
+    FEWEST_GROUPS,
+    first_validation_time,
+    strata_of,
+    stratified_sample,
+    validation_size,
+)
 from .._data.values import as_array, key_of
 from ..boosting._booster import Booster
 from ..boosting._queries import number_queries
@@ -56,7 +63,9 @@ def shares_of(
     if partitions.has("groups") or partitions.has("time"):
         vectors, units = partitions.without_X(), all_units(partitions, reader)
         (rule,) = persist(client, lazy(_rule, units, partitions.has("groups"), fraction, seed))
-        counts = compute(client, *vectors.tasks(_count, reader, rule))
+        size, *counts = compute(client, lazy(np.size, rule), *vectors.tasks(_count, reader, rule))
+        if partitions.has("groups"):
+            _warn_if_few(size, sum(counts))
         if any(counts):  # unless all rows have one time
             return [Share(size, n, rule=rule) for size, n in zip(sizes, counts, strict=True)]
     # Remainders carry over, so that tiny partitions count too.
@@ -65,6 +74,14 @@ def shares_of(
     )
     counts = np.diff(ends, prepend=0).tolist()
     return [Share(size, counts[index], (seed, index)) for index, size in enumerate(sizes)]
+
+
+def _warn_if_few(n_groups: int, n_rows: int) -> None:
+    if n_groups < FEWEST_GROUPS and n_rows >= 2 * n_groups:
+        warn(
+            f"The validation rows come from only {n_groups} of the groups, so early stopping may "
+            "be misled. Raise validation_fraction, or pass finer groups= or X_val."
+        )
 
 
 def all_units(partitions: Partitions, reader: Lazy) -> Lazy:
@@ -83,10 +100,8 @@ def split_partition(
     elif share.n_validation in (0, share.n_rows):
         validation = rows[: share.n_validation]
     else:
-        strata, rng = (
-            strata_of(data.y[rows], reader._classifies()),
-            np.random.default_rng(share.seed),
-        )
+        strata = strata_of(data.y[rows], reader._classifies())
+        rng = np.random.default_rng(share.seed)
         validation = rows[stratified_sample(share.n_validation, strata, rng)]
     if (len(rows), len(validation)) != share[:2]:
         raise ValueError(
@@ -146,11 +161,9 @@ def _rule(units: Units, has_groups: bool, fraction: float, seed: int) -> Any:
 
 
 def _follows(rule: Any, batch: Dataset, data: Dataset) -> np.ndarray:
-    return (
-        data.time >= rule
-        if data.groups is None
-        else np.isin(keys_of(batch.groups, data.groups), rule)
-    )
+    if data.groups is None:
+        return data.time >= rule
+    return np.isin(keys_of(batch.groups, data.groups), rule)
 
 
 def _count(batch: Dataset, reader: Any, rule: Any) -> int:

@@ -62,6 +62,15 @@ def test_bad_rows_leave_the_model_as_it_was(client, cut):
         with pytest.raises(ValueError, match=message):
             fit(model, *data)
         assert_array_equal(model.coef_, before)
+    (y_val,) = cut([0, 1, 25, 26, 60], Y)
+    with pytest.raises(ValueError, match=r"rows in X_val and \d+ in y_val"):
+        fit(model, *cut(BOUNDS, X, Y), X_val=rows[0], y_val=y_val)
+
+
+def test_few_validation_groups_draw_a_warning(client, cut):
+    rows, y, groups = cut([0, 60], X, Y, np.arange(60) // 3)
+    with pytest.warns(UserWarning, match="only 4 of the groups"):
+        fit(sr.FTRLClassifier(max_iter=2, early_stopping=True), rows, y, groups=groups)
 
 
 def test_a_fit_prints_its_rounds_and_frees_the_workers(client, cut, capsys):
