@@ -95,7 +95,8 @@ class LocalSource:
             else:
                 choices = encoding_choices(booster, data.count(), self.clocks, self.has_time)
                 model.encoding, X = encoder.learn(*choices)
-            data = data.replace(X=model.encoding.hide(X, sizes)[0])  # which frees their codes
+            data = data.replace(X=X)
+        data = data.replace(X=model.encoding.hide(data.X))  # which frees their codes
         validation = booster._check_validation_data(self.validation, self.unweighted)
         validation = validation and booster._with_init(self.validation.X, validation)
         self.sides = Split(data, self.held_out, validation)
@@ -108,7 +109,7 @@ class LocalSource:
         if len(sides.training.y) >= MIN_ROWS_TO_RELEASE:
             release_freed_memory()
         data, rows, n_threads = sides.training, sides.rows(), self._count_threads(sides.training)
-        visible, sizes = model.encoding.hide(data.X, model.schema.sizes)
+        visible, sizes = data.X, model.encoding.visible_sizes(model.schema.sizes)
         fewer_bins = dict.fromkeys(self.clocks, CLOCK_BINS) if self.has_time else None
         if booster._finds_rounds and not self.has_time:
             visible = with_ends_joined(visible, [j for j in self.clocks if j not in sizes])

@@ -28,7 +28,7 @@ SAMPLE_CELLS, SMALLEST_SAMPLE, LARGEST_SAMPLE = 2**23, 2**17, 2**20
 class Block(NamedTuple):
     """Rows of positive weight. Groups and queries are keys that hold in every block.
 
-    A training row has a fold below `HELD_OUT`, which is 0 until its targets are encoded.
+    `folds` is 0 for a training row, and `HELD_OUT` or `GIVEN` for a validation row.
     """
 
     data: Dataset
@@ -39,6 +39,7 @@ class Block(NamedTuple):
         return Block(self.data.take(rows).replace(X=X), self.folds[rows])
 
     def trains(self, validates: bool) -> np.ndarray:
+        """A mask. Unless the fit `validates`, the rows that were held out train too."""
         return self.folds < (HELD_OUT if validates else GIVEN)
 
 

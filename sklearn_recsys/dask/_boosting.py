@@ -18,16 +18,17 @@ from ..boosting._encoding.sharded import GIVEN
 from ..boosting._encoding.tables import EncodingTable
 from ..boosting._linear_start import Term, linear_start
 from ..boosting._resolved import SMALL
-from ..boosting._sharded import Ranking, RoundParams, Setup
+from ..boosting._round import RoundParams
+from ..boosting._sharded import Ranking, Setup
 from ..tree._layout import Layout
 from ..tree._schema import Schema
 from ._bins import NO_CUTS, BinFinder, cut_clocks
 from ._blocks import Block, Blocks
+from ._counts import CountedPartitions
 from ._encoding import Encoder
 from ._partitions import Partitions
 from ._rounds import RemoteRounds, training_side
 from ._schema import learn_schema
-from ._source import CountedPartitions
 from ._tasks import compute, lazy, persist, shared
 
 MAX_BINS = 4096
@@ -87,7 +88,7 @@ class BoosterSource:
     def encode_targets(self, is_resumed: bool) -> None:
         booster, model, training = self.booster, self.booster._model, self.training
         client, reader = self.client, shared(training.reader(booster))
-        encodes = not is_resumed and would_encode(booster, training.n_rows)
+        encodes = not is_resumed and would_encode(booster, training.n_rows, self.has_time)
         shares = training.shares(client, booster, self.fraction, model.seed)
         blocks = Blocks.read(client, training.partitions, shares, reader, self.class_units)
         self.blocks, self.given = self._prepared(blocks, encodes), None
@@ -153,7 +154,7 @@ class BoosterSource:
     def _layout(self, validates: bool) -> Layout:
         booster, model, settled = self.booster, self.booster._model, NO_CUTS
         max_bins, width = int(booster.max_bins or 0), self._width()
-        sizes = model.schema.sizes | dict.fromkeys(model.encoding.hidden, 1)
+        sizes = model.encoding.visible_sizes(model.schema.sizes)
         if booster._finds_rounds and (clocks := [j for j in self.clocks if j not in sizes]):
             task = lazy(cut_clocks, self.sample, validates, clocks, max_bins)
             (settled,) = compute(self.client, task)

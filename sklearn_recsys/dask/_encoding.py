@@ -9,6 +9,7 @@ import numpy as np
 
 from .._data.split import fold_numbers, period_numbers
 from .._loss.objective import Objective
+from ..boosting._encoding.encoder import may_be_unseen
 from ..boosting._encoding.out_of_fold import N_FOLDS, Variety
 from ..boosting._encoding.sharded import (
     HELD_OUT,
@@ -82,7 +83,7 @@ class Encoder:
             return candidates, compute(client, variety)[0]
 
         for columns in plan.column_sets:
-            sources = [columns, *((j,) for j in columns if j in self.n_categories)]
+            sources = may_be_unseen(columns, self.n_categories)
             candidates, varieties = count(columns)[0], {own: count(own)[1] for own in sources}
             total = _summed(blocks.parts, targets, columns, candidates)
             (table,) = persist(client, lazy(FoldTable.of, columns, candidates, total, *about_folds))
@@ -164,5 +165,5 @@ def _derive(
 
 
 def _extended(block: Block, derived: list[np.ndarray], hidden: list[int]) -> Block:
-    X = TargetEncoding((), hidden).hide(block.data.X.with_columns(derived), {})[0]
+    X = TargetEncoding((), hidden).hide(block.data.X.with_columns(derived))
     return block._replace(data=block.data.replace(X=X))

@@ -16,13 +16,8 @@ from .._data.duplicates import WeightedRows, in_arrival_order
 from .._loss.objective import Objective
 from .._online.estimator import OnlineEstimator
 from .._online.merging import Change, added, apply, change_between
+from ._counts import CountedPartitions, count_all, find_all_classes, learned_by
 from ._partitions import Partitions
-from ._source import (
-    CountedPartitions,
-    count_all,
-    find_all_classes,
-    learned_by,
-)
 from ._split import Share, split_partition
 from ._tasks import Lazy, compute, lazy, persist, reduced, shared
 

@@ -10,13 +10,8 @@ from .._data.dataset import Dataset
 from .._data.values import Category
 from ..boosting._booster import Booster
 from ..tree._schema import Schema
+from ._counts import Count, count, find_all_classes, unfitted_copy
 from ._partitions import Partitions
-from ._source import (
-    Count,
-    count,
-    find_all_classes,
-    unfitted_copy,
-)
 from ._tasks import compute, reduced, shared
 
 

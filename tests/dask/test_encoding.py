@@ -12,7 +12,7 @@ from sklearn_recsys import SecondOrderBoosting
 from sklearn_recsys._data.dataset import Dataset
 from sklearn_recsys._data.encoded import ColumnTable
 from sklearn_recsys._loss.objective import Objective
-from sklearn_recsys.boosting._encoding import sharded
+from sklearn_recsys.boosting._encoding import out_of_fold, sharded
 from sklearn_recsys.boosting._encoding.out_of_fold import OutOfFoldEncoder, outcomes_of
 from sklearn_recsys.boosting._encoding.sharded import (
     FoldSums,
@@ -68,7 +68,7 @@ def test_sums_by_block_give_the_local_encoding(columns, n_classes, in_time):
 
 
 def test_a_full_table_keeps_the_commonest_ids_with_all_their_rows(monkeypatch):
-    monkeypatch.setattr(sharded, "MAX_ENTRIES", 50)
+    monkeypatch.setattr(out_of_fold, "MAX_ENTRIES", 50)
     monkeypatch.setattr(sharded, "MOST_TALLIED", 100)
     ids = np.random.default_rng(0).permutation(np.append(np.arange(40).repeat(15), range(40, 2000)))
     X, folds = ColumnTable([ids], [], (len(ids), 1)), np.arange(len(ids)) % 9
@@ -156,3 +156,13 @@ def test_clocks_are_treated_as_in_a_local_fit(client, cut, has_time):
     assert all(0 not in own["column"] for own in nodes[:7])
     thresholds = np.concatenate([own["threshold"][own["column"] == 0] for own in nodes])
     assert 300 / 17 < thresholds.min() < thresholds.max() < 300 - 300 / 17
+
+
+def test_a_categorical_clock_is_hidden_even_if_nothing_is_encoded(client, cut):
+    rng, day = np.random.default_rng(0), np.arange(600) // 60
+    X = pd.DataFrame({"day": day.astype(str), "x": rng.normal(size=600)})
+    y, model = X["x"] + np.sin(day) > 0, SecondOrderBoosting(learning_rate=0.5, max_leaf_nodes=3)
+    X_parts, y_parts, time = cut([0, 250, 600], X, y, day)
+    remote = fit(model.set_params(early_stopping=True), X_parts, y_parts, time=time)
+    assert remote.feature_importances_[0] == 0
+    assert_allclose(remote.predict_proba(X), clone(model).fit(X, y, time=day).predict_proba(X))

@@ -1,6 +1,6 @@
 """From the encoded training table to the columns that trees split on."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -193,10 +193,10 @@ class TargetEncoder:
         self, fitted: Fitted, hidden: tuple[int, ...], rows: np.ndarray, rival: Pilot | None = None
     ) -> Pilot:
         X = self._X.with_columns([c for _, columns in fitted for c in columns])
-        X, sizes = TargetEncoding((), hidden).hide(X, self.n_categories)
+        encoding = TargetEncoding((), hidden)
         return Pilot.fit(
-            X.take(rows, self.n_threads),
-            sizes,
+            encoding.hide(X).take(rows, self.n_threads),
+            encoding.visible_sizes(self.n_categories),
             linear_columns([table for table, _ in fitted], self._X.shape[1]),
             self._probes[:MOST_OUTCOMES_TO_TRY, rows],
             self._probes_classify,
@@ -226,7 +226,7 @@ class TargetEncoder:
         self, fitted: Fitted, hidden: tuple[int, ...]
     ) -> tuple[TargetEncoding, ColumnTable]:
         def sources(table: EncodingTable) -> set[ColumnSet]:
-            return {table.columns, *((j,) for j in table.columns if j in self.n_categories)}
+            return may_be_unseen(table.columns, self.n_categories)
 
         column_sets = [*{columns for table, _ in fitted for columns in sources(table)}]
         rows = map_in_threads(self._rows_to_mask_as_unseen, column_sets, self.n_threads)
@@ -249,6 +249,11 @@ class TargetEncoder:
         padded = np.zeros(self.data.X.shape[0], np.int8)
         padded[self._rows] = column
         return padded
+
+
+def may_be_unseen(column_set: ColumnSet, categorical: Container[int]) -> set[ColumnSet]:
+    """A combination is new if it is so as a whole, or if one of its categories is."""
+    return {column_set, *((j,) for j in column_set if j in categorical)}
 
 
 def rows_to_mask_as_unseen(
@@ -287,9 +292,11 @@ def encoding_choices(
     return most, {*booster._directions(model), *clocks}, unused
 
 
-def would_encode(booster: Any, n_rows: int) -> bool:
-    """Whether a new fit could give any column, alone or in a cross, a target encoding."""
+def would_encode(booster: Any, n_rows: int, has_time: bool) -> bool:
+    """Whether a new fit could encode any column, alone or in a cross, or hide it as a clock."""
     sizes = booster._model.schema.sizes
     if not (sizes and booster.target_statistics):
         return False
+    if has_time and booster._finds_rounds:
+        return True
     return max(sizes.values()) > FEW_CATEGORIES or most_crosses(booster._max_crosses, n_rows, 1) > 0

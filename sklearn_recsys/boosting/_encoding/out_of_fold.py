@@ -23,6 +23,7 @@ STEPS_PER_DEVIATION = 6
 STEPS_PER_DOUBLING = 4
 PRIOR_ROWS = 3  # a mean shrinks as if so many average rows were in every category
 PRIORS = PRIOR_ROWS * 2.0 ** np.arange(7)
+NO_WEIGHT = 1e-9  # what rounding may leave of a code's weight, once its only fold is taken out
 
 
 class Codes(NamedTuple):
@@ -147,14 +148,13 @@ class OutOfFoldEncoder:
             prior = self._best_prior(means, others, weighted)
             means *= (others + PRIOR_ROWS) / (others + np.float32(prior))
             if steps is None:
-                variance = np.einsum("i,i", means, means, dtype=np.float64) / len(means)
-                widths[k] = np.sqrt(variance) / STEPS_PER_DEVIATION + 1e-9
+                widths[k] = step_for(np.einsum("i,i", means, means, dtype=np.float64) / len(means))
             of_codes.append(quantize(sums / (totals + prior) / widths[k]))
             of_rows.append(quantize(np.divide(means, widths[k], out=means)))
         too_rare = too_rare_count(column_set, counts, of_codes[1:], widths)
         kept = counts > too_rare
         # A row is known if a new one would be, without this row and its fold.
-        known = (counts - 1 > too_rare).take(codes.of_row) & (others > 1e-9)
+        known = (counts - 1 > too_rare).take(codes.of_row) & (others > NO_WEIGHT)
         values = np.array([self.X.columns[j][examples[kept]] for j in column_set], np.float64).T
         table = EncodingTable(column_set, values, np.column_stack(of_codes)[kept], widths)
         return table, [column * known for column in of_rows]
@@ -176,12 +176,11 @@ class OutOfFoldEncoder:
         return old._replace(values=values, quantized=quantized), columns
 
     def _best_prior(self, means: np.ndarray, others: np.ndarray, weighted: np.ndarray) -> float:
-        """The shrinkage under which the other folds' means best predict the training rows."""
         means, others, weighted, weights = (
             vector[self._sample].astype(float) for vector in (means, others, weighted, self.weights)
         )
-        means = means * (others + PRIOR_ROWS) / (others + PRIORS[:, None])
-        return PRIORS[(means * (weights * means - 2 * weighted)).sum(axis=1).argmin()]
+        errors = errors_by_prior(means * (others + PRIOR_ROWS), others, weighted, weights)
+        return PRIORS[errors.argmin()]
 
     def _count_others(self, codes: Codes, counts: np.ndarray) -> np.ndarray:
         """How often each row's code occurs without the row and its group, quantized."""
@@ -203,6 +202,30 @@ class OutOfFoldEncoder:
         return means_outside_runs(*codes, values, weights, PRIOR_ROWS, *folds)
 
 
+def errors_by_prior(
+    outside: np.ndarray, others: np.ndarray, sums: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """For each shrinkage in `PRIORS`, the squared error of the other folds' means, less a constant.
+
+    An entry is a row, or the rows of one code in one fold. They have these weighted `sums` and
+    `weights`. Their code has the sum `outside` and the weight `others` in the other folds.
+    """
+    shrunken = (outside / (others + prior) for prior in PRIORS)
+    return np.array([(means * (weights * means - 2 * sums)).sum() for means in shrunken])
+
+
+def step_for(variance: float) -> float:
+    """What an integer is worth, in a column of means that has this variance."""
+    return np.sqrt(variance) / STEPS_PER_DEVIATION + 1e-9
+
+
+def crowded_out_count(counts: np.ndarray) -> int:
+    """The largest count that a table has no room for."""
+    if len(counts) <= MAX_ENTRIES:
+        return 0
+    return int(np.partition(counts, -MAX_ENTRIES)[-MAX_ENTRIES])
+
+
 def too_rare_count(
     column_set: ColumnSet, counts: np.ndarray, means: list[np.ndarray], steps: np.ndarray
 ) -> int:
@@ -217,10 +240,7 @@ def too_rare_count(
         worth = variance * np.square(steps).mean() / counts.sum()
         is_negligible |= worth <= LEAST_WORTH * np.bincount(counts).cumsum()
     negligible = np.flatnonzero(is_negligible)[-1]
-    crowded_out = (
-        np.partition(counts, -MAX_ENTRIES)[-MAX_ENTRIES] if len(counts) > MAX_ENTRIES else 0
-    )
-    return int(max(min(negligible, counts.max() - 1), crowded_out))
+    return int(max(min(negligible, counts.max() - 1), crowded_out_count(counts)))
 
 
 def quantize(values: np.ndarray) -> np.ndarray:

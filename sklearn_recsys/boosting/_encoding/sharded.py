@@ -19,11 +19,14 @@ from .encoder import TargetEncoder, rows_to_mask_as_unseen
 from .out_of_fold import (
     MAX_ENTRIES,
     N_FOLDS,
+    NO_WEIGHT,
     PRIORS,
-    STEPS_PER_DEVIATION,
     Variety,
+    crowded_out_count,
+    errors_by_prior,
     quantize,
     quantize_counts,
+    step_for,
     too_rare_count,
     usual_weight,
 )
@@ -133,9 +136,7 @@ class Tally(NamedTuple):
         return cls(keys[kept], counts[kept])
 
     def candidates(self) -> Candidates:
-        if len(self.keys) <= MAX_ENTRIES:
-            return Candidates(self.keys, 0)
-        crowded_out = int(np.partition(self.counts, -MAX_ENTRIES)[-MAX_ENTRIES])
+        crowded_out = crowded_out_count(self.counts)
         is_kept = self.counts > crowded_out
         is_kept[self.counts.argmax()] = True  # so that there is one
         return Candidates(self.keys[is_kept], crowded_out)
@@ -205,7 +206,7 @@ class FoldTable(NamedTuple):
         in_time: bool,
         has_groups: bool,
     ) -> "FoldTable":
-        """By the rules of `OutOfFoldEncoder.fit`."""
+        """`OutOfFoldEncoder.fit`, with a fold's rows of one combination in place of a row."""
         n_rows, weights, *outcomes = total.sums.reshape(len(total.sums), N_FOLDS + 1, -1)
         informs = (
             np.tri(N_FOLDS + 1, k=-1, dtype=bool) if in_time else ~np.eye(N_FOLDS + 1, dtype=bool)
@@ -229,14 +230,14 @@ class FoldTable(NamedTuple):
             prior = _best_prior(means, others, sums, weights)
             means /= others + np.float32(prior)
             variance = np.einsum("fi,fi,fi", n_rows, means, means, dtype=float) / fold_sizes.sum()
-            steps[k] = np.sqrt(variance) / STEPS_PER_DEVIATION + 1e-9
+            steps[k] = step_for(variance)
             of_rows[1 + k] = quantize(means / np.float32(steps[k]))
             of_keys[1 + k] = quantize(sums.sum(axis=0) / (weights.sum(axis=0) + prior) / steps[k])
         negligible = too_rare_count(column_set, counts, list(of_keys[1:]), steps)
         too_rare = max(negligible, candidates.crowded_out)
         kept = counts > too_rare
         of_keys *= kept
-        of_rows *= (counts - 1 > too_rare) & (others > 1e-9)
+        of_rows *= (counts - 1 > too_rare) & (others > NO_WEIGHT)
         table = EncodingTable(column_set, total.values[kept], of_keys.T[kept], steps)
         return cls(table, candidates.keys, quantized)
 
@@ -255,11 +256,9 @@ class FoldTable(NamedTuple):
 def _best_prior(
     outside: np.ndarray, others: np.ndarray, sums: np.ndarray, weights: np.ndarray
 ) -> float:
-    """The shrinkage under which the other folds' means best predict the training rows."""
+    """The arrays go by fold and key. One fold is taken at a time, to save memory."""
     errors = np.zeros(len(PRIORS))
     for fold in range(N_FOLDS):
         keys = np.flatnonzero(weights[fold] * (others[fold] > 0))
-        for index, prior in enumerate(PRIORS):
-            means = outside[fold, keys] / (others[fold, keys] + prior)
-            errors[index] += (means * (weights[fold, keys] * means - 2 * sums[fold, keys])).sum()
+        errors += errors_by_prior(*(own[fold, keys] for own in (outside, others, sums, weights)))
     return PRIORS[errors.argmin()]

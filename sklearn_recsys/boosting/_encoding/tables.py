@@ -86,12 +86,16 @@ class TargetEncoding:
         )
         return X.with_columns(list(derived))
 
-    def hide(self, X: Any, n_categories: Mapping[int, int]) -> tuple[Any, dict[int, int]]:
-        """The table and its numbers of categories for binning, which drops constant columns."""
-        if self.hidden:
-            blank, hidden = np.zeros(X.shape[0], np.int8), set(self.hidden)
-            X = X._replace(columns=[blank if j in hidden else c for j, c in enumerate(X.columns)])
-        return X, {**n_categories, **dict.fromkeys(self.hidden, 1)}
+    def hide(self, X: Any) -> Any:
+        """Make the hidden columns constant, so that binning drops them."""
+        if not self.hidden:
+            return X
+        blank, hidden = np.zeros(X.shape[0], np.int8), set(self.hidden)
+        return X._replace(columns=[blank if j in hidden else c for j, c in enumerate(X.columns)])
+
+    def visible_sizes(self, n_categories: Mapping[int, int]) -> dict[int, int]:
+        """The numbers of categories after `hide`."""
+        return {**n_categories, **dict.fromkeys(self.hidden, 1)}
 
     def to_state(self) -> dict[str, Any]:
         tables = [

@@ -1,4 +1,4 @@
-"""What every `Source` on a cluster does: count the partitions' rows."""
+"""The first pass of every fit, which counts each partition's rows, weights and classes."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
