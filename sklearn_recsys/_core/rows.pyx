@@ -12,7 +12,7 @@ from libc.string cimport memset
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._core.mixing cimport mix
 from sklearn_recsys._core.simd cimport (
-    bits_of, prefetch, prefetch_span, vectorized_size, vectorized_void,
+    bits_of, prefetch, prefetch_span, prefetch_stream, vectorized_size, vectorized_void,
 )
 from sklearn_recsys._core.types cimport index_t, real_t
 
@@ -23,6 +23,7 @@ from sklearn_recsys._core.threads import map_in_threads
 cdef enum:
     LOOKAHEAD = 2  # rows; enough to hide a cache miss, and less than RING_SIZE
     COHORT = 32768  # columns
+    STRETCH = 256  # entries
     WORTH_A_THREAD = 1048576  # entries
 
 
@@ -71,28 +72,45 @@ cdef void drop_zeros(Row* row) noexcept nogil:
     row.size = size
 
 
+cdef inline Py_ssize_t list_unmet(const index_t* indices, Py_ssize_t n, const uint32_t* met,
+                                    int32_t* unmet) noexcept nogil:
+    """It only reads the bits, so that the processor need not wait for one before the next."""
+    cdef Py_ssize_t j, n_unmet = 0
+    cdef uint32_t column
+    for j in range(n):  # without a branch, which would guess badly
+        unmet[n_unmet] = column = indices[j]
+        n_unmet += ~met[column // 32] >> column % 32 & 1
+    return n_unmet
+
+
 def first_uses(const index_t[::1] indptr, const index_t[::1] indices, Py_ssize_t width):
-    """The columns of a CSR matrix in order of arrival, and the row that brings each `COHORT`."""
-    cdef Py_ssize_t i, j, n = 0, n_cohorts = 0, n_rows = indptr.shape[0] - 1
+    """The columns of a CSR matrix in order of arrival, and a row no later than each `COHORT`."""
+    cdef Py_ssize_t j, size, n = 0, n_cohorts = 0, start = indptr[0]
+    cdef Py_ssize_t stop = indptr[indptr.shape[0] - 1]
     cdef uint32_t column, word
+    cdef int32_t[STRETCH] unmet
     cdef uint32_t[::1] met = np.zeros(width // 32 + 1, np.uint32)  # bits, to stay in the cache
-    cdef int32_t[::1] columns = np.empty(min(width, indptr[n_rows]) + 1, np.int32)
-    cdef int64_t[::1] rows = np.empty(width // COHORT + 1, np.int64)
+    cdef int32_t[::1] columns = np.empty(min(width, stop) + 1, np.int32)
+    cdef int64_t[::1] starts = np.empty(width // COHORT + 1, np.int64)
     with nogil:
-        for i in range(n_rows):
-            for j in range(indptr[i], indptr[i + 1]):  # without a branch, which would guess badly
-                columns[n] = column = indices[j]
+        while start < stop:
+            size = min(stop - start, <Py_ssize_t>STRETCH)
+            prefetch_span(&indices[start] + 4 * STRETCH, STRETCH * sizeof(index_t))
+            for j in range(list_unmet(&indices[start], size, &met[0], unmet)):
+                columns[n] = column = unmet[j]
                 word = met[column // 32]
                 met[column // 32] = word | 1u << column % 32
                 n += ~word >> column % 32 & 1
-            while n_cohorts * COHORT < n:
-                rows[n_cohorts] = i
+            if n_cohorts * COHORT < n:
+                starts[n_cohorts] = start
                 n_cohorts += 1
-    return columns.base[:n], rows.base[:n_cohorts]
+            start += size
+    firsts = starts.base[:n_cohorts].astype(indptr.base.dtype)
+    return columns.base[:n], np.searchsorted(indptr, firsts, "right") - 1
 
 
 def first_uses_in_parts(X, Py_ssize_t n_parts):
-    """The same columns, from a thread for each part. A cohort's row may come out earlier."""
+    """The same, from a thread for each part."""
     cuts = np.linspace(0, X.shape[0], n_parts + 1).astype(np.int64)
     spans = [X.indptr[cuts[i]:cuts[i + 1] + 1] for i in range(n_parts)]
     parts = map_in_threads(lambda span: first_uses(span, X.indices, X.shape[1]), spans, n_parts)
@@ -252,6 +270,7 @@ cdef class RowReader:
 
     cdef void load_ahead(self, Py_ssize_t position) noexcept nogil:
         if position + 6 < self.order.shape[0]:
+            prefetch_stream(&self.order[position + 6])
             self.rows.prefetch_start(self.order[position + 6])
             self.rows.prefetch_entries(self.order[position + 3])
         if position < self.order.shape[0]:

@@ -23,3 +23,8 @@ cdef inline void prefetch_span(const void* start, Py_ssize_t n_bytes) noexcept n
         prefetch(<const char*>start + offset)
         offset += 64
     prefetch(<const char*>start + n_bytes - 1)
+
+
+cdef inline void prefetch_stream(const void* item) noexcept nogil:
+    """For an array that is read an item a row. The hardware loses its track among the misses."""
+    prefetch(<const char*>item + 128)

@@ -1,6 +1,6 @@
 """Every loss, a class each. Online models call `row`, and boosters its vectorized twins."""
 
-from libc.math cimport INFINITY, exp, fabs, log, log1p, pow
+from libc.math cimport INFINITY, exp, fabs, log, pow
 
 from sklearn_recsys._core.simd cimport vector_exp, vector_log1p, vectorized_void
 from sklearn_recsys._core.simd512 cimport widely_vectorized_void
@@ -117,7 +117,7 @@ cdef class LogLoss(Loss):
         cdef double score = scores[0], tail = exp(-fabs(score))
         cdef double chance = (1 if score > 0 else tail) / (1 + tail)
         gradients[0], hessian[0] = chance - y, chance * (1 - chance)
-        return max(score, 0) - y * score + log1p(tail)
+        return max(score, 0) - y * score + vector_log1p(tail)  # libm's has branches
 
     cdef void sum_block(self, Block block, const double* weights, double* total) noexcept nogil:
         cdef double[BLOCK] tails

@@ -12,7 +12,7 @@ from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._loss.base cimport Loss
 from sklearn_recsys._core.mixing cimport mix
 from sklearn_recsys._core.rows cimport padded
-from sklearn_recsys._core.simd cimport prefetch_far, prefetch_span, vectorized_size
+from sklearn_recsys._core.simd cimport prefetch_far, prefetch_span, prefetch_stream, vectorized_size
 from sklearn_recsys._online.progress cimport Monitor, monitor_of, record
 from sklearn_recsys.fm._entry cimport (
     ADAGRAD,
@@ -46,6 +46,11 @@ cdef enum:
 
 cdef extern from * nogil:
     bint unlikely(bint condition)  # Cython defines it
+
+
+cdef extern from "subnormals.h" nogil:
+    unsigned int flush_subnormals()
+    void restore_mode(unsigned int mode)
 
 
 cdef struct Row:  # of a `Lookup`
@@ -281,13 +286,18 @@ cdef class Learner:
         """Learn each update, and `record` it in `totals`. Return False on divergence."""
         cdef Py_ssize_t update, n = 0, n_faults = 0
         cdef Row row
+        cdef unsigned int mode
         with nogil:
+            mode = flush_subnormals()
             for update in range(targets.shape[0]):
                 row.size, row.slots = lookup.sizes[update], lookup.slots + n
                 row.values, row.columns = lookup.values + n, lookup.columns + n
                 # Another core wrote these, and the hardware would fetch them too late.
                 prefetch_span(row.slots + 4 * LEAD, row.size * sizeof(char*))
                 prefetch_span(row.values + 4 * LEAD, row.size * sizeof(float))
+                prefetch_stream(lookup.sizes + update)
+                prefetch_stream(&targets[update])
+                prefetch_stream(&weights[update])
                 n_faults = self.learn_next(
                     row, loss, targets[update], weights[update],
                     &offset[update, 0] if offset is not None else <const double*>NULL,
@@ -296,4 +306,5 @@ cdef class Learner:
                 if n_faults:
                     break
                 n += row.size
+            restore_mode(mode)
         return n_faults == 0

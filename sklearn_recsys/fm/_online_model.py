@@ -51,7 +51,7 @@ ALTERNATIVES = (
     {"learning_rate": 0.2, "l2_factors": 0.01},
 )
 FACTOR_BETA = 2.0  # times beta, since a vector's AdaGrad sum covers all its factors
-LOOKUP_STEPS = 64  # as much as keeps the `Lookup` of a block in the cache
+LOOKUP_STEPS = 16  # as much as keeps the `Lookup` of a block in the cache
 
 Job = Callable[[], Any]
 # A row, and a job on entries that no earlier row uses. It can run while those are being learned.

@@ -15,7 +15,7 @@ from libc.stdlib cimport free
 from sklearn_recsys._core.allocation cimport allocate
 from sklearn_recsys._loss.base cimport Loss
 from sklearn_recsys._core.rows cimport Row, RowReader, Rows, padded
-from sklearn_recsys._core.simd cimport prefetch, vectorized_size, vectorized_void
+from sklearn_recsys._core.simd cimport prefetch, prefetch_stream, vectorized_size, vectorized_void
 from sklearn_recsys._online.progress cimport Monitor, monitor_of, record
 from sklearn_recsys.linear._backup cimport Backup
 from sklearn_recsys.linear._fused cimport (
@@ -376,6 +376,8 @@ cdef class Walk:
         with nogil:
             for i in range(self.n_updates):
                 update.target, update.weight = targets[i], weights[i]
+                prefetch_stream(&targets[i])
+                prefetch_stream(&weights[i])
                 if offset is not None:
                     update.offset = &offset[i, 0]
                 n_faults = self.learn_next(&update)

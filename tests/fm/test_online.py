@@ -258,3 +258,10 @@ def test_a_stored_zero_does_not_give_its_column_a_field():
     attach_fields(X, ["a", "b"], np.array([0, 0, 1, 0], np.uint8))
     model = sr.FFMClassifier().partial_fit(X, [0, 1], [0, 1])
     assert_array_equal(snapshot(model)["model"]["field"][:2, 0], [1, 0])
+
+
+def test_factors_may_shrink_to_nothing_and_the_thread_keeps_its_subnormal_numbers():
+    X = sp.csr_array(np.ones((3000, 2)))
+    model = sr.FMRegressor(solver="sgd", learning_rate=0.1, l2_factors=1, random_state=0)
+    assert np.abs(model.partial_fit(X, np.zeros(3000)).factors_).max() < 1e-36
+    assert np.float32(1e-37) / np.float32(100) > 0
