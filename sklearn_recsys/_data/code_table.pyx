@@ -73,6 +73,26 @@ cdef quick_category_of(value):
     return category_of(value)
 
 
+def categories_among(values):
+    """Numbers come before text, and each are sorted, so the order of the rows does not matter."""
+    cdef set numbers = set()
+    cdef list texts = []
+    for value in values:
+        category = quick_category_of(value)
+        if type(category) is str:
+            texts.append(category)
+        elif category is not None:
+            numbers.add(category)
+    texts.sort()
+    cdef list found = sorted(numbers)
+    latest = ""
+    for text in texts:  # a set of them would take longer than all the rest
+        if <str>text != <str>latest:
+            found.append(text)
+        latest = text
+    return found
+
+
 cdef class CodeTable:
     """Its methods take a list or, far more quickly and without the GIL, a buffer of int64."""
 

@@ -271,7 +271,10 @@ class PandasColumn(Column):
             numbers = series.to_numpy(np.float64, na_value=np.nan)
             if dtype.kind not in "iu" or not (np.abs(numbers) >= 2**53).any():
                 return Cells(numbers)
-        codes, values = series.factorize()
+        # Arrow sorts without the GIL, and leaves a vocabulary little to do.
+        codes, values = series.factorize(
+            sort=self.kind == "text" and len(series) > MOST_CELLS_TO_LIST
+        )
         return Cells(values, _narrowed(codes, len(values)))
 
 

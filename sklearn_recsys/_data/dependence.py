@@ -47,9 +47,10 @@ def warn_of_dependent_rows(
     clocks = _clocks(X, rows, names) if near > ALONG_A_CLOCK else {}
     signs = [f"Column {name!r} counts up like a clock, and y drifts" for name in clocks.values()]
     in_sessions = near - correlation(slice(lag, None), slice(-lag)) > IN_SESSIONS
+    shuffled = np.random.default_rng(0).permutation(min(len(rows), SAMPLE_SIZE))
     for _, name, values in _columns(X, rows[:SAMPLE_SIZE], names):
         has_runs = in_sessions and _comes_in_runs(values)
-        if has_runs or _agreement_within(values, correlation) > UNDER_AN_ID:
+        if has_runs or _agreement_within(values, shuffled, correlation) > UNDER_AN_ID:
             signs.append(f"Column {name!r} behaves like a session id, whose rows share a target")
     if in_sessions and not signs:
         signs.append("Neighbouring rows have similar targets, as in sessions")
@@ -125,9 +126,8 @@ def _clocks(X: Any, rows: np.ndarray, names: Sequence[Any] | None) -> dict[int, 
     }
 
 
-def _agreement_within(values: np.ndarray, correlation: Correlation) -> float:
-    order = np.random.default_rng(0).permutation(len(values))
-    order = order[np.argsort(values[order], kind="stable")]
+def _agreement_within(values: np.ndarray, shuffled: np.ndarray, correlation: Correlation) -> float:
+    order = shuffled[np.argsort(values[shuffled], kind="stable")]
     is_same = values[order[1:]] == values[order[:-1]]
     if np.count_nonzero(is_same[1:] & ~is_same[:-1]) < FEWEST_IDS:
         return 0

@@ -41,11 +41,13 @@ def observations_of(merged: WeightedRows, hashes: np.ndarray) -> Observations:
 
 def as_observations(data: Dataset, n_threads: int = 1) -> tuple[Dataset, np.ndarray | None]:
     """For an encoded table. If X has to change, also return the old row of each new one."""
-    given = in_arrival_order(data)
-    keys = row_keys_of(data.X, rounds=False, n_threads=n_threads)
-    all_hashes = with_offsets(keys, data.offset)[given.rows]
-    if np.diff(np.sort(all_hashes)).all():
+    keys = with_offsets(row_keys_of(data.X, rounds=False, n_threads=n_threads), data.offset)
+    in_order = keys[data.has_weight()]
+    in_order.sort()
+    if (in_order[1:] != in_order[:-1]).all():
         return data, None
+    given = in_arrival_order(data)
+    all_hashes = keys[given.rows]
     merged, hashes = merge_duplicates(given, all_hashes)
     kinds = np.cumsum(np.append(False, hashes[1:] != hashes[:-1]))
     disagree = _disagree_often(merged.targets, kinds)

@@ -2,16 +2,17 @@
 
 from array import array
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .._core.warn import warn
-from .code_table import CodeTable
+from .code_table import CodeTable, categories_among
+from .packed_list import PackedList
 from .spelling import spelled_by
 from .values import Category, category_of
 
-MIN_INTEGERS_TO_PACK = 1_000
+MIN_SIZE_TO_PACK = 1_000
 _FORMS = {int: "numbers", float: "numbers", str: "words", tuple: "dates"}
 
 
@@ -34,14 +35,6 @@ def _by_meaning(categories: Sequence[Category], first_code: int) -> dict[Any, in
     return {meaning: code for code, text in coded if (meaning := _meaning(text)) is not text}
 
 
-def _in_order(categories: Iterable[Category]) -> list[Any]:
-    """Numbers come before text, and each are sorted, so the order of the rows does not matter."""
-    try:
-        return sorted(categories)
-    except TypeError:
-        return sorted(categories, key=lambda category: (type(category) is str, category))
-
-
 class Vocabulary(CodeTable):
     """A code for each of some categories, counted from 0. Any form of a value finds its code.
 
@@ -51,13 +44,19 @@ class Vocabulary(CodeTable):
 
     def __init__(self, categories: Sequence[Any] = ()) -> None:
         """Many integers may come as an `array`, which takes a fifth of a list's memory."""
-        self.categories = categories if isinstance(categories, array) else list(categories)
+        self.categories: Any = categories if isinstance(categories, array) else list(categories)
         self._append(self.categories)
         self._by_meaning: dict[Any, int] | None = None  # of the texts; made when first needed
         self._has_form: dict[str, bool] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Vocabulary, (self.categories,)
+
+    def packed(self) -> Self:
+        """For one that gets no more categories. Its table holds their hashes, and not them."""
+        if type(self.categories) is list and len(self.categories) >= MIN_SIZE_TO_PACK:
+            self.categories = PackedList(self.categories)
+        return self
 
     def add(self, categories: Iterable[Any]) -> None:
         """The categories are new ones, in the form that `category_of` gives."""
@@ -71,23 +70,18 @@ class Vocabulary(CodeTable):
     def including(self, values: Iterable[Any]) -> Sequence[Category]:
         """The categories, followed by those that have no code among a list or an array of int64."""
         if not isinstance(values, np.ndarray):
-            return [*self.categories, *_in_order(self._without_code(values))]
-        if self or len(values) < MIN_INTEGERS_TO_PACK:
+            return [*self.categories, *self.new_among(values)] if self else categories_among(values)
+        if self or len(values) < MIN_SIZE_TO_PACK:
             return self.including(values.tolist())
         integers = np.sort(values)
         return array("q", integers[np.append(True, integers[1:] != integers[:-1])].tobytes())
 
     def new_among(self, values: Iterable[Any]) -> dict[Category, Any]:
         """The categories that have no code, each with the first value that spells it."""
-        found = self._without_code(values)
-        return {category: found[category] for category in _in_order(found)}
-
-    def _without_code(self, values: Iterable[Any]) -> dict[Category, Any]:
         found = self._absent_among(values)
-        if not self:
-            return found
-        codes = self.encode(list(found), -1, -1).tolist()
-        return {c: found[c] for c, code in zip(found, codes, strict=True) if code < 0}
+        absent = categories_among(found)
+        codes = self.encode(absent, -1, -1).tolist()
+        return {c: found[c] for c, code in zip(absent, codes, strict=True) if code < 0}
 
     def _fall_back(self, category: Category, unknown: int) -> int:
         meaning = _meaning(category)

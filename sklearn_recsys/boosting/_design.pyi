@@ -2,5 +2,5 @@ import numpy as np
 
 def scores_of(design: np.ndarray, slopes: np.ndarray, n_threads: int) -> np.ndarray: ...
 def newton_sums(
-    design: np.ndarray, gradients: np.ndarray, hessians: np.ndarray, n_threads: int
+    design: np.ndarray, pairs: np.ndarray, n_threads: int
 ) -> tuple[np.ndarray, np.ndarray]: ...

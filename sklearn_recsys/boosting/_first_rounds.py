@@ -42,10 +42,7 @@ class DefaultRounds(Rounds):
         self.index = index
         if index >= len(self.terms):
             return super().grow(index)
-        term = self.terms[index]
-        if term.values is not None and self.rows is not None:
-            term = term._replace(values=term.values.take(self.rows))
-        trees = [self.shard.add_term(term)]
+        trees = [self.shard.add_term(self.terms[index]._replace(rows=self.rows))]
         return trees, self._losses(trees)
 
     def _grow_tree(self, output: int, draw: Draw) -> Tree:

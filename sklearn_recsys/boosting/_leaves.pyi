@@ -8,5 +8,10 @@ def sum_by_leaf(
     pairs: np.ndarray, leaf_of_row: np.ndarray, n_nodes: int, n_threads: int
 ) -> np.ndarray: ...
 def aim_at_line(
-    pairs: np.ndarray, values: np.ndarray, intercept: float, slope: float, n_threads: int
+    pairs: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray | None,
+    intercept: float,
+    slope: float,
+    n_threads: int,
 ) -> None: ...

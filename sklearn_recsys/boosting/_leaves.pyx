@@ -1,7 +1,7 @@
 """Loops between the rows and the leaves that they fell into."""
 
 from cython.parallel cimport prange
-from libc.stdint cimport int8_t, int32_t
+from libc.stdint cimport int8_t, int32_t, int64_t
 
 import numpy as np
 
@@ -44,10 +44,13 @@ def sum_by_leaf(const double[:, ::1] pairs, const int32_t[::1] leaf_of_row, Py_s
     return result.sum(axis=0).T
 
 
-def aim_at_line(double[:, ::1] pairs, const int8_t[::1] values, double intercept, double slope,
-                int n_threads):
-    """Give each row the gradient under which Newton's step is `intercept + slope * value`."""
+def aim_at_line(double[:, ::1] pairs, const int8_t[::1] values, const int64_t[::1] rows,
+                double intercept, double slope, int n_threads):
+    """Give each row the gradient under which Newton's step is `intercept + slope * value`.
+
+    `rows` has the place of each among the values, or is None.
+    """
     cdef Py_ssize_t i, n = pairs.shape[0]
     for i in prange(n, num_threads=n_threads, nogil=True, schedule="static",
                     use_threads_if=n >= MIN_ROWS_FOR_THREADS):
-        pairs[i, 0] = -(intercept + slope * values[i]) * pairs[i, 1]
+        pairs[i, 0] = -(intercept + slope * values[i if rows is None else rows[i]]) * pairs[i, 1]

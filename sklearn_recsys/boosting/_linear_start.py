@@ -30,6 +30,7 @@ class Term(NamedTuple):
     values: Any = None
     slope: float = 0.0
     intercept: float = 0.0
+    rows: np.ndarray | None = None  # the training rows among the values, unless all are
 
     def scores(self) -> np.ndarray:
         return self.intercept + self.slope * self.values
@@ -52,25 +53,26 @@ def fit_slopes(
         sums_at = partial(objective.sums_at, y, weights, data.offset)
         base = data.offset[:, 0] + objective.constant_beside(sums_at)[0]
 
-    def measure(slopes: np.ndarray) -> list[np.ndarray]:
-        """Each row's weighted loss, gradient and Hessian."""
-        scores = base + scores_of(design, slopes, n_threads)
-        return [weights * term for term in loss.newton_terms(scores, y)]
+    pairs = np.empty((len(y), 2))
+
+    def measure(slopes: np.ndarray) -> tuple[float, np.ndarray]:
+        """The loss, and the scores."""
+        scores = (base + scores_of(design, slopes, n_threads))[None]
+        return loss.total(scores, y, weights, n_threads), scores
 
     slopes, is_free = np.zeros(len(design)), np.ones(len(design), bool)
-    losses, *derivatives = measure(slopes)
+    total, scores = measure(slopes)
     for _ in range(N_STEPS):
-        gradient, curvature = newton_sums(
-            design[is_free], derivatives[0], derivatives[1], n_threads
-        )
+        loss.derivatives(scores, y, weights, 0, True, pairs, n_threads)
+        gradient, curvature = newton_sums(design[is_free], pairs, n_threads)
         curvature += np.diag(1e-3 * np.diag(curvature) + 1e-12)
         step = np.zeros(len(design))
         step[is_free] = np.linalg.solve(curvature, gradient)
         for length in 1, 0.5, 0.2, 0.05:
             trial = slopes - length * step
             trial[1:] = np.maximum(trial[1:], 0)
-            if (measured := measure(trial))[0].sum() < losses.sum():
-                slopes, is_free[1:], (losses, *derivatives) = trial, trial[1:] > 0, measured
+            if (measured := measure(trial))[0] < total:
+                slopes, is_free[1:], (total, scores) = trial, trial[1:] > 0, measured
                 break
     # The last digits of `solve` depend on the threads of the BLAS.
     return np.array([float(f"{slope:.3g}") for slope in slopes])
@@ -90,7 +92,7 @@ def terms_of(
         return []
     columns = [data.X.columns[j] for j in positions]
     some = slice(None, None, 1 + len(data.y) // MOST_ROWS)
-    sample = np.arange(data.X.shape[0])[rows][some].copy()
+    sample = np.arange(data.X.shape[0], dtype=np.int32)[rows][some].astype(np.intp)
     design = np.array([np.ones(len(sample), np.int8), *(column.take(sample) for column in columns)])
     intercept, *slopes = fit_slopes(objective, design, data.take(some), n_threads).tolist()
     # The terms share the intercept, so that the model is about calibrated after each.

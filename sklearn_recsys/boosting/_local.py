@@ -31,6 +31,11 @@ MIN_CELLS_FOR_THREADS = 10_000
 MIN_ROWS_TO_RELEASE = 100_000  # fewer leave too little behind to be worth a walk through the heap
 
 
+def _release_after(n_rows: int) -> None:
+    if n_rows >= MIN_ROWS_TO_RELEASE:
+        release_freed_memory()
+
+
 class LocalSource:
     def __init__(self, booster: Any, training: Dataset, validation: Dataset) -> None:
         self.booster, self.data, self.validation = booster, training, validation
@@ -45,7 +50,10 @@ class LocalSource:
         booster = self.booster
         table = booster._read(self.data.X, reset=not known)
         schema = (known or booster._new_schema(table)).extended(table, booster.n_jobs)
+        _release_after(table.shape[0])
         X = schema.encode(table, booster.n_jobs)
+        del table  # which has an object for each distinct text
+        _release_after(X.shape[0])
         self.unweighted = booster._check_data(self.data.replace(X=X))
         self.data = booster._weigh_classes(self.unweighted, self.unweighted)
         require_weight(self.data.weights)
@@ -106,8 +114,7 @@ class LocalSource:
         booster, model, sides = self.booster, self.booster._model, self.sides
         if not validates:
             sides.rejoin()
-        if len(sides.training.y) >= MIN_ROWS_TO_RELEASE:
-            release_freed_memory()
+        _release_after(len(sides.training.y))
         data, rows, n_threads = sides.training, sides.rows(), self._count_threads(sides.training)
         visible, sizes = data.X, model.encoding.visible_sizes(model.schema.sizes)
         fewer_bins = dict.fromkeys(self.clocks, CLOCK_BINS) if self.has_time else None

@@ -52,7 +52,9 @@ class Shard:
     def totals(self) -> np.ndarray:
         """The weight of each class, or else the total weight and the sum of the targets."""
         y, weights = self.bound.y, self.bound.weights
-        if n_classes := self.bound.objective.n_classes:
+        if (n_classes := self.bound.objective.n_classes) == 2 and weights is None:
+            return np.array([len(y) - (n_ones := y.sum()), n_ones])
+        if n_classes:
             return np.bincount(y.astype(np.intp), weights, n_classes).astype(float)
         return np.array([self.bound.total_weight, (y if weights is None else weights * y).sum()])
 
@@ -219,7 +221,7 @@ class LocalShard(Shard):
         grower.row_sums.forget()
         self.bound.derivatives(self.scores, 0, self.params.uses_hessians, pairs)
         if term.values is not None:
-            aim_at_line(pairs, term.values, term.intercept, term.slope, n_threads)
+            aim_at_line(pairs, term.values, term.rows, term.intercept, term.slope, n_threads)
         tree = grower.grow(None, Draw(allowed, 0))
         add_leaf_values(self.scores[0], tree.nodes["value"].copy(), grower.leaf_of_row, n_threads)
         return tree

@@ -100,7 +100,7 @@ class WorkerShard(Shard):
         self.bound.derivatives(self.scores, output, uses_hessians, pairs := row_sums.derivatives)
         if term.values is not None:
             values = np.concatenate(self.term_values.pop(term.column))
-            aim_at_line(pairs, values, term.intercept, term.slope, self.bound.n_threads)
+            aim_at_line(pairs, values, None, term.intercept, term.slope, self.bound.n_threads)
         return row_sums.measure()
 
     def set_bias(self, bias: np.ndarray) -> None:

@@ -18,7 +18,8 @@ from .._core.stored import stored_array, stored_columns
 from .._data.duplicates import WeightedRows
 from .._online.model import IterativeModel
 from ._parameters import FMParameters, check_model_fits
-from ._sweep import Sweeper, exclusive_runs
+from ._runs import exclusive_runs
+from ._sweep import Sweeper
 
 OVERFLOWED = "Training overflowed. Scale the features, y and the weights to about 1."
 ERROR, PRECISION, SUMS = range(3)  # columns of a cache, as in _sweep.pyx

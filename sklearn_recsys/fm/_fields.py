@@ -8,7 +8,7 @@ from .._core.rows import Rows
 from .._core.warn import warn
 from .._data.fields import FieldMatrix, attached_fields
 from ._lookup import find_fields
-from ._sweep import exclusive_runs
+from ._runs import exclusive_runs
 
 MAX_FIELDS = 255
 

@@ -2,10 +2,6 @@ from typing import Any
 
 import numpy as np
 
-from .._core.rows import Rows
-
-def exclusive_runs(rows: Rows, order: np.ndarray) -> np.ndarray: ...
-
 class Sweeper:
     def __init__(self, X: Any, runs: np.ndarray, n_factors: int, n_threads: int) -> None: ...
     def write_scores(

@@ -58,10 +58,11 @@ def bin_table(
     def bin_column(j: int) -> _Binned:
         if j in n_categories:
             return _bin_codes(columns[j][everything.which], n_categories[j], narrow[j])
-        if columns[j].dtype == np.int8:
-            bounds = bin_bytes(columns[j], mask, weights, max_bins or 0, narrow[j])
-            return _Binned(narrow[j], bounds, len(bounds), False, False)
         n_bins = min(max_bins, fewer_bins.get(j, max_bins)) if fewer_bins and max_bins else max_bins
+        if columns[j].dtype == np.int8:
+            bounds = bin_bytes(columns[j], mask, weights, n_bins or 0, narrow[j])
+            if not sampled or len(bounds) != n_bins:  # else the sample decides, as for floats
+                return _Binned(narrow[j], bounds, len(bounds), False, False)
         return _cut_numbers(columns[j], everything, sampled, n_bins, narrow[j])
 
     def bin_group(group: np.ndarray) -> list[_Binned]:

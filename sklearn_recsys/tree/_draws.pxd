@@ -2,13 +2,12 @@
 
 from libc.stdint cimport uint8_t, uint64_t
 
+from sklearn_recsys._core.mixing cimport mix
+
 
 cdef inline uint64_t next_key(uint64_t key, uint64_t step) noexcept nogil:
     """SplitMix64."""
-    key += (step + 1) * 0x9E3779B97F4A7C15ULL
-    key = (key ^ (key >> 30)) * 0xBF58476D1CE4E5B9ULL
-    key = (key ^ (key >> 27)) * 0x94D049BB133111EBULL
-    return key ^ (key >> 31)
+    return mix(key + step * 0x9E3779B97F4A7C15ULL)
 
 
 cdef inline void keep_some(uint8_t* marks, Py_ssize_t n, Py_ssize_t n_kept,

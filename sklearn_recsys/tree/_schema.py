@@ -100,12 +100,16 @@ class Schema:
     `times` holds the positions of the dates and timestamps, which become seconds since 1970.
     """
 
-    def __init__(
-        self, categories: Mapping[int, Sequence[Category]], times: Iterable[int] = ()
-    ) -> None:
-        self.categories = categories
+    def __init__(self, categories: Mapping[int, Any], times: Iterable[int] = ()) -> None:
+        """A column's categories may come as a `Vocabulary`."""
+        self._vocabularies = {
+            j: values if isinstance(values, Vocabulary) else Vocabulary(values).packed()
+            for j, values in categories.items()
+        }
+        self.categories: dict[int, Sequence[Category]] = {
+            j: vocabulary.categories for j, vocabulary in self._vocabularies.items()
+        }
         self.times = tuple(sorted(times))
-        self._vocabularies = {j: Vocabulary(values) for j, values in categories.items()}
 
     @classmethod
     def empty_for(cls, table: Any, declared: Iterable[int]) -> "Schema":
@@ -130,11 +134,12 @@ class Schema:
             return self
         table = _by_columns(table)
 
-        def extend(j: int) -> Sequence[Category]:
-            return self._vocabularies[j].including(table.columns[j].occurring())
+        def extend(j: int) -> Vocabulary:
+            categories = self._vocabularies[j].including(table.columns[j].occurring())
+            return Vocabulary(categories).packed()
 
-        lists = _map_columns(extend, self.categories, table, n_jobs)
-        return Schema(dict(zip(self.categories, lists, strict=True)), self.times)
+        vocabularies = _map_columns(extend, self.categories, table, n_jobs)
+        return Schema(dict(zip(self.categories, vocabularies, strict=True)), self.times)
 
     def including(self, values: Mapping[int, Iterable[Any]]) -> "Schema":
         """With the new ones among each categorical column's `values` added, in sorted order."""

@@ -425,10 +425,11 @@ def test_products_with_a_design_equal_numpys(shape):
     design, slopes = rng.integers(-127, 128, shape, np.int8), rng.normal(size=shape[0])
     gradients, hessians = rng.random((2, shape[1]))
     assert_allclose(_design.scores_of(design, slopes, 2), slopes @ design, atol=1e-9)
-    gradient, hessian = _design.newton_sums(design, gradients, hessians, 2)
+    pairs = np.column_stack([gradients, hessians])
+    gradient, hessian = _design.newton_sums(design, pairs, 2)
     assert_allclose(gradient, design @ gradients)
     assert_allclose(hessian, (design * hessians) @ design.T, atol=1e-6)
-    assert_array_equal(hessian, _design.newton_sums(design, gradients, hessians, 1)[1])
+    assert_array_equal(hessian, _design.newton_sums(design, pairs, 1)[1])
 
 
 def test_a_pilot_gives_up_only_when_it_is_clearly_behind():

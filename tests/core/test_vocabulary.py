@@ -114,4 +114,18 @@ def test_many_integers_are_coded_by_rank_whatever_their_dtype(dtype):
     assert schema.to_state() == [[0, distinct.tolist()]]
     assert_array_equal(schema.encode(table).columns[0], ranks)
     longer = schema.including({0: [str(ids[0]), "new", -5]})
-    assert longer.categories[0][-3:] == [distinct[-1], -5, "new"]
+    assert list(longer.categories[0])[-3:] == [distinct[-1], -5, "new"]
+
+
+def test_many_texts_are_packed_and_read_as_a_list():
+    categories = [7, 2**70, *sorted(f"u{i}\udc80" for i in range(2500)), "v1.50"]
+    schema = Schema({0: []}).including({0: categories[::-1]}).including({0: [3, "07.5"]})
+    categories += [3, "07.5"]
+    packed = pickle.loads(pickle.dumps(schema)).categories[0]
+    assert not isinstance(packed, list)
+    assert list(packed) == [packed[code] for code in range(len(packed))] == categories
+    assert packed[-1] == "07.5"
+    table = read_columns(
+        pd.DataFrame({"user": pd.Series([categories[2000], 7.5, "x"], dtype=object)})
+    )
+    assert_array_equal(schema.encode(table).columns[0], [2000, 2504, -2])

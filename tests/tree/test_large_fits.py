@@ -1,12 +1,13 @@
 """What only fits of many rows do: 16-bit gradients, several shards, and waves of splits."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import sklearn_recsys as sr
-from sklearn_recsys.tree import _scales
+from sklearn_recsys.tree import _binning, _scales
 from sklearn_recsys.tree._transposition import transposed
 
 from support import snapshot
@@ -136,3 +137,12 @@ def test_threads_share_out_wide_features():
     y = np.sin(X / 70).sum(axis=1) > 0
     model = booster(max_bins=None, max_leaf_nodes=16, n_jobs=5)
     assert_equal(snapshot(model.fit(X, y)), snapshot(model.fit(sp.csr_array(X), y)))
+
+
+@pytest.mark.parametrize("max_bins", [16, 255])
+def test_bytes_get_the_bins_of_floats_where_a_sample_places_them(max_bins, monkeypatch):
+    monkeypatch.setattr(_binning, "SAMPLE_SIZE", 200)
+    X = np.random.default_rng(0).integers(-100, 100, (3000, 1), np.int8)
+    model = sr.SecondOrderBoostingRegressor(n_estimators=3, max_bins=max_bins, random_state=0)
+    expected = model.fit(X.astype(float), X[:, 0]).predict(X)
+    assert_array_equal(model.fit(pd.DataFrame(X), X[:, 0]).predict(X), expected)

@@ -2,12 +2,14 @@
 
 import heapq
 from collections.abc import Container, Mapping, Sequence
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import chdtri
 
-from ..._core.threads import map_in_threads
+from ..._core.threads import map_in_threads, run_ahead
 from ..._data.observations import design_effect
 from .combinations import means_of_others, means_outside_runs
 from .out_of_fold import PRIOR_ROWS, Codes
@@ -19,6 +21,7 @@ LEAST_EVIDENCE = 2.0  # for a column's own encoding, in standard errors
 # is taken adds as much again, up to the second figure.
 CHANCE_OF_FALSE_CROSS, MOST_CHANCE = 0.02, 0.3
 LONGEST_CROSS = 4
+ROOM_STEP = 32  # rows by which a basis grows
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -73,26 +76,26 @@ class Regression:
         self.inflation: float = others.n_uses
         if others.groups is not None:
             self.inflation *= design_effect(self.residuals, others.groups)
-        self.basis = np.empty((0, len(scores)), np.float32)
-        self._absorb(self.scale)
-        self._absorb(self.scale * scores.astype(np.float32))
+        self._room = np.empty((ROOM_STEP, len(scores)), np.float32)
+        self.basis = self._room[:0]
+        self.absorb(self.scale)
+        self.absorb(self.scale * scores.astype(np.float32))
 
-    def _feature(self, codes: Codes) -> np.ndarray:
+    def feature(self, codes: Codes) -> np.ndarray:
         return self.scale * self.others.means(codes, self.pairs)
 
-    def _absorb(self, feature: np.ndarray) -> None:
+    def absorb(self, feature: np.ndarray) -> None:
         new = feature - np.einsum("k,ki", _dot(self.basis, feature), self.basis)
         if _dot(new, new) > 1e-3 * _dot(feature, feature):
             new /= np.sqrt(_dot(new, new))
-            self.basis = np.vstack([self.basis, new])
+            if (n := len(self.basis)) == len(self._room):
+                self._room = np.pad(self._room, ((0, ROOM_STEP), (0, 0)))
+            self._room[n], self.basis = new, self._room[: n + 1]
             self.residuals -= _dot(self.residuals, new) * new
-
-    def take(self, codes: Codes) -> None:
-        self._absorb(self._feature(codes))
 
     def gain(self, codes: Codes) -> float:
         """The fall in the squared residuals, in units in which chance gives a chi-square."""
-        feature = self._feature(codes)
+        feature = self.feature(codes)
         if (agreement := float(_dot(self.residuals, feature))) <= 0:
             return 0.0
         size, explained = _dot(feature, feature), _dot(self.basis, feature)
@@ -113,8 +116,7 @@ class CrossSearch:
 
     def run(self, categorical: Container[int], most: int) -> list[ColumnSet]:
         """A numeric column alone is a candidate too, as it may hold ids."""
-        for j in filter(categorical.__contains__, self.columns):
-            self._take((j,))
+        self._take([(j,) for j in self.columns if j in categorical])
         self._offer([(), *((j,) for j in self.columns)])
         chosen: list[ColumnSet] = []
         while self.waiting and len(chosen) < most:
@@ -124,7 +126,7 @@ class CrossSearch:
                 self._queue(cross, gain)
             elif gain > self._least_gain(CHANCE_OF_FALSE_CROSS * (1 + len(chosen))):
                 chosen.append(cross)
-                self._take(cross)
+                self._take([cross])
                 if len(cross) < LONGEST_CROSS:
                     self._offer([cross])
             else:
@@ -140,10 +142,14 @@ class CrossSearch:
     def _gain(self, codes: Codes) -> float:
         return sum(r.gain(codes) for r in self.regressions) if codes.n > FEW_CATEGORIES else 0.0
 
-    def _take(self, cross: ColumnSet) -> None:
-        self.seen.add(cross)
+    def _take(self, crosses: list[ColumnSet]) -> None:
+        self.seen.update(crosses)
+        codes = list(map(self._codes, crosses))
         for regression in self.regressions:
-            regression.take(self._codes(cross))
+            jobs = [partial(regression.feature, own) for own in codes]
+            with closing(run_ahead(jobs, self.n_threads)) as features:
+                for feature in features:
+                    regression.absorb(feature)
 
     def _queue(self, cross: ColumnSet, gain: float) -> None:
         self.seen.add(cross)
