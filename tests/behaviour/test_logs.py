@@ -19,6 +19,8 @@ from sklearn_recsys._data.dataset import Dataset
 from sklearn_recsys._data.metadata import check_time
 from sklearn_recsys._data.split import validation_rows
 
+from support import SKLEARN
+
 HASHER = sr.FieldHasher(n_features=2**14)
 FAMILIES = [
     sr.SecondOrderBoosting(learning_rate=0.2),
@@ -240,10 +242,12 @@ def test_metadata_is_routed_through_a_pipeline_without_a_request():
     with sklearn.config_context(enable_metadata_routing=True):
         found = cross_validate(model, X, y, cv=GroupKFold(2), params=told, error_score="raise")
         chances = model.fit(X, y, **told).predict_proba(X, offset=scores)
+        assert model.score(X, y, offset=scores) == np.mean((chances[:, 1] > 0.5) == y)
     leaves = sr.LeafEncoder()
     by_hand = clone(FTRL).fit(leaves.fit_transform(X, y, **told), y, **told)
     assert_array_equal(chances, by_hand.predict_proba(leaves.transform(X), offset=scores))
-    assert found["test_score"].min() > np.mean((scores > 0) == y) - 0.08
+    if SKLEARN >= (1, 8):  # before, its default scorer does not ask a Pipeline what it takes
+        assert found["test_score"].min() > np.mean((scores > 0) == y) - 0.08
 
 
 def test_leaves_of_a_session_come_from_a_booster_that_never_saw_it():

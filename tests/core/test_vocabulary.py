@@ -119,12 +119,12 @@ def test_many_integers_are_coded_by_rank_whatever_their_dtype(dtype):
 
 def test_many_texts_are_packed_and_read_as_a_list():
     categories = [7, 2**70, *sorted(f"u{i}\udc80" for i in range(2500)), "v1.50"]
-    schema = Schema({0: []}).including({0: categories[::-1]}).including({0: [3, "07.5"]})
-    categories += [3, "07.5"]
+    schema = Schema({0: []}).including({0: categories[::-1]}).including({0: [3, "7.50"]})
+    categories += [3, "7.50"]
     packed = pickle.loads(pickle.dumps(schema)).categories[0]
     assert not isinstance(packed, list)
     assert list(packed) == [packed[code] for code in range(len(packed))] == categories
-    assert packed[-1] == "07.5"
+    assert packed[-1] == "7.50"
     table = read_columns(
         pd.DataFrame({"user": pd.Series([categories[2000], 7.5, "x"], dtype=object)})
     )
