@@ -33,6 +33,10 @@ cdef enum:
     POOL_BYTES = 256 << 20
     WAVE_BYTES = 2 << 20  # of histograms, for each thread but one. Large ones need no company.
 
+# Over the gain at which a tree is expected to end. At 0.9, up to a sixth of the rows were summed
+# for splits that never fell due, on four data sets. Past 1.1, waves shrink and little is saved.
+cdef double MARGIN = 1.1
+
 
 @cython.final
 cdef class HistogramPool:
@@ -217,9 +221,9 @@ cdef class Grower(Planner):
         cdef double least = 0
         cdef Py_ssize_t node, n = 1, first_child = self.n_nodes
         cdef Py_ssize_t most = min(self.largest_wave, self.pool.n_free() // 2)
-        if self.is_best_first:  # a tree ends at about the gain that the last one ended at
+        if self.is_best_first:  # a tree ends near the gain that the last one ended at
             most = min(most, 1 + self.n_to_risk())
-            least = 0.9 * min(self.promises[due], self.last_cutoff)
+            least = MARGIN * min(self.promises[due], self.last_cutoff)
         wave[0] = self.divide(due, 0)
         while n < most and self.n_unsplit and self.unsplit[0].priority >= least:
             self.n_unsplit -= 1
