@@ -73,7 +73,7 @@ cdef void drop_zeros(Row* row) noexcept nogil:
 
 
 cdef inline Py_ssize_t list_unmet(const index_t* indices, Py_ssize_t n, const uint32_t* met,
-                                    int32_t* unmet) noexcept nogil:
+                                  int32_t* unmet) noexcept nogil:
     """It only reads the bits, so that the processor need not wait for one before the next."""
     cdef Py_ssize_t j, n_unmet = 0
     cdef uint32_t column
