@@ -1,4 +1,4 @@
-"""What to know before a kernel runs: whether it may trust an input, and what OpenMP allows."""
+"""Scans of an input, which tell whether a kernel may trust it."""
 
 from cython.parallel cimport prange
 from libc.math cimport INFINITY, fabs, fabsf
@@ -6,47 +6,6 @@ from libc.math cimport INFINITY, fabs, fabsf
 from sklearn_recsys._core.simd cimport prefetch_far, vectorized_size
 from sklearn_recsys._core.types cimport index_t, real_t
 from sklearn_recsys._core.views cimport address_of
-
-
-cdef extern from *:
-    """
-    #ifdef _OPENMP
-    #include <omp.h>
-    #define BUILT_WITH_OPENMP 1
-    #else
-    #define omp_get_max_threads() 1
-    #define omp_get_num_procs() 1
-    #define BUILT_WITH_OPENMP 0
-    #endif
-    #if BUILT_WITH_OPENMP && __GNUC__ >= 9 && !defined(__clang__)
-    #define end_pool() omp_pause_resource_all(omp_pause_soft)
-    #else
-    #define end_pool() ((void)0)
-    #endif
-    """
-    int omp_get_max_threads()
-    int omp_get_num_procs()
-    void end_pool() nogil
-    bint BUILT_WITH_OPENMP
-
-HAS_OPENMP = BUILT_WITH_OPENMP
-
-
-def max_threads():
-    """Follows OMP_NUM_THREADS, threadpoolctl and joblib's workers."""
-    return omp_get_max_threads()
-
-
-def n_cores():
-    """Those of the CPU affinity or, if OpenMP binds threads, those that it had before."""
-    return omp_get_num_procs()
-
-
-def end_idle_threads():
-    """GCC's OpenMP starts them again when it needs them. Other runtimes survive a fork."""
-    with nogil:
-        end_pool()
-
 
 cdef enum:
     # A scan goes in stretches, and prefetches a later one: the hardware stops at each page's end.

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from .cgroups import cpu_limit
-from .scan import HAS_OPENMP, end_idle_threads, max_threads, n_cores
+from .openmp import HAS_OPENMP, end_idle_threads, max_threads, n_cores
 from .warn import warn
 
 T = TypeVar("T")

@@ -33,6 +33,15 @@ def canonical_csr(X: Any, n_threads: int = 1) -> Any:
     return _canonical(X.tocsr(), *X.shape)
 
 
+def csr_arrays(matrix: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Its indptr, indices and data, as the recommenders' kernels take them."""
+    return (
+        matrix.indptr.astype(np.int64, copy=False),
+        matrix.indices.astype(np.int32, copy=False),
+        matrix.data.astype(np.float32, copy=False),
+    )
+
+
 def as_floats(values: np.ndarray, *layout: Any) -> np.ndarray:
     """Without a `layout` such as "C", floats are read in place, however they are strided."""
     dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64

@@ -14,6 +14,7 @@ from .._core.blocks import blocks
 from .._core.memory import aligned_zeros
 from .._core.warn import warn
 from .._data.duplicates import WeightedRows
+from .._data.sparse import csr_arrays
 from .._online.model import shuffled, split_into_updates
 from ._fm import FMClassifier
 from ._parameters import check_model_fits
@@ -94,7 +95,7 @@ def fit_implicit(
     pool = np.repeat(np.arange(len(sampling_weights), dtype=np.int32), sampling_weights)
     log_chances = np.log(np.maximum(sampling_weights, 1)).astype(np.float32)
     rate = AUTO_LEARNING_RATE if isinstance(fm.learning_rate, str) else fm.learning_rate
-    learn = partial(learn_interactions, entries, _arrays(queries), _arrays(items))
+    learn = partial(learn_interactions, entries, csr_arrays(queries), csr_arrays(items))
     n_entries = np.diff(queries.indptr).max() + (1 + n_negatives) * items.nnz / items.shape[0]
     # The mean of the later epochs has less of the sampling's noise than the last one.
     losses, total, first_averaged = [], np.zeros(entries.shape), fm.max_iter // 2
@@ -124,7 +125,3 @@ def _first_entries(fm: FMClassifier, used: np.ndarray, rng: np.random.Generator)
     normals = rng.standard_normal((used.sum(), fm.n_factors), np.float32)
     entries[used, FACTORS : FACTORS + fm.n_factors] = fm.init_scale * normals
     return entries
-
-
-def _arrays(X: Any) -> tuple[np.ndarray, ...]:
-    return X.indptr.astype(np.int64), X.indices.astype(np.int32), X.data.astype(np.float32)

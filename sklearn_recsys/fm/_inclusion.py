@@ -10,15 +10,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from .._core.mixing import mix
 from .._data.fields import attach_fields, attached_fields
-
-
-def _mixed(x: np.ndarray) -> np.ndarray:
-    """As `_core/mixing.pxd`."""
-    x = x.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return x ^ (x >> np.uint64(31))
 
 
 def included(
@@ -38,8 +31,8 @@ def included(
 
     new = np.flatnonzero(is_kept & ~has_entered(columns))
     times = n_rows_before + np.repeat(np.arange(len(order)), lengths)[new]
-    keys = _mixed((columns[new].astype(np.uint64) << np.uint64(32)) ^ np.uint64(seed))
-    is_lucky = _mixed(keys ^ _mixed(times)) < probability * 2.0**64
+    keys = mix((columns[new].astype(np.uint64) << np.uint64(32)) ^ np.uint64(seed))
+    is_lucky = mix(keys ^ mix(times.astype(np.uint64))) < probability * 2.0**64
     entering, which = np.unique(columns[new], return_inverse=True)
     first_lucky = np.full(len(entering), len(columns))
     np.minimum.at(first_lucky, which[is_lucky], new[is_lucky])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core import mixing
 from ._graph import Tensor
 
 LOWEST_EXPONENT, HIGHEST_EXPONENT = -1074, 1023
@@ -16,12 +17,8 @@ def shift_right(x: Tensor, n_bits: int) -> Tensor:
 
 
 def mix(x: Any) -> Any:
-    """As in `_core/mixing.pxd`, for a tensor or for an array."""
-    shift = shift_right if isinstance(x, Tensor) else np.right_shift
-    x = x + np.uint64(0x9E3779B97F4A7C15)
-    x = (x ^ shift(x, 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ shift(x, 27)) * np.uint64(0x94D049BB133111EB)
-    return x ^ shift(x, 31)
+    """For a tensor or for an array."""
+    return mixing.mix(x, shift_right) if isinstance(x, Tensor) else mixing.mix(x)
 
 
 def choose(mask: Tensor, if_true: Tensor, if_false: Tensor) -> Tensor:

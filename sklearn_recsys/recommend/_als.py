@@ -10,8 +10,9 @@ from sklearn.utils import check_random_state
 from .._core import parameters as accepts
 from .._core.memory import aligned_zeros, check_fits_in_memory
 from .._core.stored import require, stored_array
+from .._data.sparse import csr_arrays
 from ._conjugate import solve_rows
-from ._csr import csr_arrays, one_hot
+from ._csr import one_hot
 from ._heaps import dots_at
 from ._implicit import AUTO, PENALTY, RetrievalModel
 from ._log import Log

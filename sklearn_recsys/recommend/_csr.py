@@ -1,4 +1,4 @@
-"""CSR matrices of float32: how they are made, handed to kernels and stored."""
+"""CSR matrices of float32: how they are made and stored."""
 
 from typing import Any
 
@@ -6,15 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.stored import require, stored_array
-
-
-def csr_arrays(matrix: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """As the kernels take them."""
-    return (
-        matrix.indptr.astype(np.int64, copy=False),
-        matrix.indices.astype(np.int32, copy=False),
-        matrix.data.astype(np.float32, copy=False),
-    )
+from .._data.sparse import csr_arrays
 
 
 def csr_state(matrix: Any) -> dict[str, np.ndarray]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ._csr import csr_arrays
+from .._data.sparse import csr_arrays
 from ._largest import Product
 from ._retriever import Best
 from ._threads import in_blocks

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ._csr import csr_arrays, one_hot
+from .._data.sparse import csr_arrays
+from ._csr import one_hot
 from ._largest import Product
 from ._lists import Lists
 from ._log import RECENT_SHARE, Log

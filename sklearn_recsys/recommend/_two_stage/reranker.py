@@ -8,8 +8,9 @@ import numpy as np
 
 from ..._core.parameters import integer
 from ..._core.stored import require, stored_array
+from ..._data.sparse import csr_arrays
 from .._als import Factors
-from .._csr import csr_arrays, csr_state, one_hot, with_values
+from .._csr import csr_state, one_hot, with_values
 from .._ease import ItemWeights
 from .._largest import Product
 from .._log import Log

@@ -9,8 +9,9 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
 from ..._core.stored import require
+from ..._data.sparse import csr_arrays
 from .._als import Factors
-from .._csr import csr_arrays, csr_state, one_hot, stored_csr, with_values
+from .._csr import csr_state, one_hot, stored_csr, with_values
 from .._lists import Lists
 from .._log import Log
 from .._neighbors import Neighbors
