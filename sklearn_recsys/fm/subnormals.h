@@ -1,6 +1,7 @@
-/* Under a penalty, factors that explain nothing shrink for ever. On x86, arithmetic on the subnormal
-   numbers that they reach is several times slower, so a thread takes those for zero while it learns. */
-#if defined(__x86_64__) || defined(_M_X64)
+/* Under a penalty, factors that explain nothing shrink for ever. On x86, arithmetic on the
+   subnormal numbers that they reach is several times slower, so a thread takes those for zero while
+   it learns. MSVC gets the plain branch, as in the other headers. */
+#ifdef __x86_64__
 #include <xmmintrin.h>
 
 enum { FLUSH_TO_ZERO = 0x8000 };
