@@ -77,13 +77,15 @@ def _disagree_often(targets: np.ndarray, kinds: np.ndarray) -> bool:
 
 def _fills_its_grid(X: Any, rows: np.ndarray, n_kinds: int) -> bool:
     """Whether most combinations of the columns' values occur, so that a new row repeats one."""
+    if X.shape[1] > 64:  # no log fills such a grid, and a CSR column costs the matrix's width
+        return False
     n_combinations = 1
-    for j in range(min(X.shape[1], 64)):
+    for j in range(X.shape[1]):
         column = X.columns[j][rows] if isinstance(X, ColumnTable) else X[:, [j]][rows]
         n_combinations *= len(np.unique(column.toarray() if hasattr(column, "nnz") else column))
         if n_combinations > 2 * n_kinds:
             return False
-    return X.shape[1] <= 64
+    return True
 
 
 def _count_events(merged: WeightedRows) -> np.ndarray | None:

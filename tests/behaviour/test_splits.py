@@ -1,5 +1,7 @@
 """What every model made of trees does with raw columns and awkward values."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -141,11 +143,15 @@ def test_unusable_columns_are_named(model):
         model.set_params(categorical_features=["typo"]).fit(pd.DataFrame({"age": [1, 2]}), y)
 
 
-@each(TREES)
+@each([*TREES, sr.SecondOrderBoosting(early_stopping=True, validation_fraction=0.3)])
 def test_a_very_wide_sparse_matrix_costs_only_its_entries(model):
     X = sp.csr_matrix(([1.0] * 20, [7, 2**31 - 2] * 10, np.arange(21)), shape=(20, 2**31 - 1))
+    tracemalloc.start()
     low, high = last(model.fit(X, [0, 1] * 10), X[:2])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
     assert low < high
+    assert peak < X.shape[1] / 8  # a bit a column
 
 
 @each(TREES)
